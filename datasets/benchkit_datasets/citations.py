@@ -1,0 +1,120 @@
+"""BibTeX for the people who made the data."""
+
+
+def _entry(kind: str, key: str, author: str, title: str, year: int, **fields: str) -> str:
+    values = {"author": author, "title": title, **fields, "year": year}
+    lines = "".join(f"  {name} = {{{value}}},\n" for name, value in values.items())
+    return f"@{kind}{{{key},\n{lines}}}\n"
+
+
+def _paper(key: str, author: str, title: str, booktitle: str, year: int) -> str:
+    return _entry("inproceedings", key, author, title, year, booktitle=booktitle)
+
+
+DIGITS = _entry(
+    "misc",
+    "alpaydin1998digits",
+    "Alpaydin, Ethem and Kaynak, Cenk",
+    "Optical Recognition of Handwritten Digits",
+    1998,
+    howpublished="UCI Machine Learning Repository",
+)
+_CALTECH_IMAGES = _entry(
+    "techreport",
+    "griffin2007caltech",
+    "Griffin, Gregory and Holub, Alex and Perona, Pietro",
+    "Caltech-256 Object Category Dataset",
+    2007,
+    institution="California Institute of Technology",
+)
+CALTECH256_FULL = _CALTECH_IMAGES + _paper(
+    "gehler2009feature",
+    "Gehler, Peter and Nowozin, Sebastian",
+    "On Feature Combination for Multiclass Object Classification",
+    "ICCV",
+    2009,
+)
+CALTECH256 = CALTECH256_FULL + _paper(
+    "patricia2014learning",
+    "Patricia, Novi and Caputo, Barbara",
+    "Learning to Learn, from Transfer Learning to Domain Adaptation: A Unifying Perspective",
+    "CVPR",
+    2014,
+)
+CALTECH10_SURF = _CALTECH_IMAGES + _paper(
+    "gong2012geodesic",
+    "Gong, Boqing and Shi, Yuan and Sha, Fei and Grauman, Kristen",
+    "Geodesic Flow Kernel for Unsupervised Domain Adaptation",
+    "CVPR",
+    2012,
+)
+_SCENE_FEATURES = _paper(
+    "dai2013ensemble",
+    "Dai, Dengxin and Van Gool, Luc",
+    "Ensemble Projection for Semi-supervised Image Classification",
+    "ICCV",
+    2013,
+)
+SCENE15 = (
+    _paper(
+        "lazebnik2006beyond",
+        "Lazebnik, Svetlana and Schmid, Cordelia and Ponce, Jean",
+        "Beyond Bags of Features: Spatial Pyramid Matching for Recognizing Natural Scene Categories",
+        "CVPR",
+        2006,
+    )
+    + _SCENE_FEATURES
+)
+LANDUSE21 = _paper(
+    "yang2010bag",
+    "Yang, Yi and Newsam, Shawn",
+    "Bag-of-Visual-Words and Spatial Extensions for Land-Use Classification",
+    "ACM SIGSPATIAL GIS",
+    2010,
+)
+HANDWRITTEN = _entry(
+    "article",
+    "breukelen1998handwritten",
+    "van Breukelen, M. and Duin, R. P. W. and Tax, D. M. J. and den Hartog, J. E.",
+    "Handwritten Digit Recognition by Combined Classifiers",
+    1998,
+    journal="Kybernetika",
+)
+LEAVES100 = _paper(
+    "mallah2013plant",
+    "Mallah, Charles and Cope, James and Orwell, James",
+    "Plant Leaf Classification Using Probabilistic Integration of Shape, Texture and Margin Features",
+    "Signal Processing, Pattern Recognition and Applications",
+    2013,
+)
+ISOLET = _paper("fanty1990spoken", "Fanty, Mark and Cole, Ronald", "Spoken Letter Recognition", "NIPS", 1990)
+LANDMINE = _entry(
+    "article",
+    "xue2007multitask",
+    "Xue, Ya and Liao, Xuejun and Carin, Lawrence and Krishnapuram, Balaji",
+    "Multi-Task Learning for Classification with {Dirichlet} Process Priors",
+    2007,
+    journal="Journal of Machine Learning Research",
+)
+AWA = _paper(
+    "lampert2009learning",
+    "Lampert, Christoph H. and Nickisch, Hannes and Harmeling, Stefan",
+    "Learning to Detect Unseen Object Classes by Between-Class Attribute Transfer",
+    "CVPR",
+    2009,
+) + _entry(
+    "article",
+    "xian2019zeroshot",
+    "Xian, Yongqin and Lampert, Christoph H. and Schiele, Bernt and Akata, Zeynep",
+    "Zero-Shot Learning: A Comprehensive Evaluation of the Good, the Bad and the Ugly",
+    2019,
+    journal="IEEE Transactions on Pattern Analysis and Machine Intelligence",
+)
+ILSVRC2010 = _entry(
+    "article",
+    "russakovsky2015imagenet",
+    "Russakovsky, Olga and Deng, Jia and others",
+    "{ImageNet} Large Scale Visual Recognition Challenge",
+    2015,
+    journal="International Journal of Computer Vision",
+)

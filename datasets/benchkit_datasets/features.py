@@ -1,0 +1,53 @@
+"""Small steps that several data sets share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from benchkit import BadInput
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+def check_views(wanted: Sequence[str], known: Sequence[str]) -> None:
+    unknown = [view for view in wanted if view not in known]
+    if unknown or not wanted:
+        cause = f"There is no view {unknown[0]!r}" if unknown else "No view is chosen"
+        raise BadInput(f"{cause}. Choose from {', '.join(known)}.")
+
+
+def side_by_side(blocks: Mapping[str, NDArray[Any]]) -> tuple[NDArray[Any], dict[str, slice]]:
+    """Join (rows, width) blocks into one C-ordered float64 matrix, and say which columns each has."""
+    views, start = {}, 0
+    for name, block in blocks.items():
+        views[name] = slice(start, start + block.shape[1])
+        start += block.shape[1]
+    first = next(iter(blocks.values()))
+    if len(blocks) == 1:
+        return np.ascontiguousarray(first, dtype=np.float64), views
+    X = np.empty((len(first), start))
+    for name, block in blocks.items():
+        X[:, views[name]] = block
+    return X, views
+
+
+def unit_rows(block: NDArray[Any]) -> NDArray[Any]:
+    """Each row at length 1. No row affects another, so this cannot leak test rows."""
+    block = np.asarray(block, dtype=np.float64)
+    lengths = np.sqrt(np.einsum("ij,ij->i", block, block))[:, None]
+    return block / np.where(lengths > 0, lengths, 1)
+
+
+def first_copies(X: NDArray[Any]) -> NDArray[Any]:
+    """(rows,) the number of the first row that equals each row."""
+    first = np.arange(len(X))
+    seen: dict[int, int] = {}
+    for number, row in enumerate(X):
+        earlier = seen.setdefault(hash((row + 0.0).tobytes()), number)  # adding 0.0 turns -0.0 into 0.0
+        if earlier != number and np.array_equal(X[earlier], row):
+            first[number] = earlier
+    return first

@@ -1,0 +1,29 @@
+"""The entry point: announces the data sets."""
+
+import benchkit
+from benchkit_datasets.caltech256 import Caltech256
+from benchkit_datasets.digits import Digits
+from benchkit_datasets.public import (
+    Caltech10Surf,
+    Handwritten,
+    Isolet,
+    Landmine,
+    LandUse21,
+    Leaves100,
+    Scene15,
+)
+
+
+@benchkit.hookimpl
+def benchkit_datasets() -> list[type]:
+    return [
+        Digits,
+        Caltech256,
+        Scene15,
+        LandUse21,
+        Handwritten,
+        Caltech10Surf,
+        Isolet,
+        Leaves100,
+        Landmine,
+    ]
