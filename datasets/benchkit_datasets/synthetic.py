@@ -1,0 +1,113 @@
+"""Zweig and Weinshall's synthetic tasks: the leaves of a tree whose nodes are the features."""
+
+from collections import deque
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+import benchkit
+
+# Each purpose has a random stream of its own, so that changing one parameter leaves the other draws alone.
+_ROWS, _NOISE, _ROTATION, _KEPT = range(4)
+
+
+@dataclass
+class SyntheticTree:
+    """Binary tasks at the leaves of a tree of features, drawn afresh for each split.
+
+    A row is positive for a task when all the features on the path from the root to its leaf are +1.
+    Features are numbered from the root down, and the noise features come last.
+    """
+
+    name: ClassVar[str] = "synthetic-tree"
+    default_for: ClassVar[tuple[str, ...]] = ("multitask", "novel-task")
+    citation: ClassVar[str] = """@inproceedings{zweig2013hierarchical,
+  title = {Hierarchical Regularization Cascade for Joint Learning},
+  author = {Zweig, Alon and Weinshall, Daphna},
+  booktitle = {International Conference on Machine Learning},
+  year = {2013}
+}"""
+
+    tasks: int = 100
+    rotate: float = 0.0  # the share of the features that a random rotation mixes
+    noise_features: int = 0
+    trees: int = 1  # above 1: a forest of loosely related groups, which share one feature and no more
+    keep: int | None = None  # use only this many of the tasks, tree by tree; all the features stay
+
+    def __post_init__(self) -> None:
+        if self.tasks < 1:
+            raise ValueError(f"tasks must be at least 1, not {self.tasks}")
+        if not 0 <= self.rotate <= 1:
+            raise ValueError(f"rotate is a share of the features, from 0 to 1, not {self.rotate}")
+        if self.noise_features < 0:
+            raise ValueError(f"noise_features must be 0 or more, not {self.noise_features}")
+        for name, value in (("trees", self.trees), ("keep", self.keep)):
+            if value is not None and not 1 <= value <= self.tasks:
+                raise ValueError(f"{name} must be from 1 to tasks ({self.tasks}), not {value}")
+
+    def paths(self) -> list[list[int]]:
+        """For each leaf, from left to right, the features from the root down to it."""
+        shared = [0] if self.trees > 1 else []
+        waiting = deque((leaves, shared) for leaves in self._groups())
+        paths: list[list[int]] = [[] for _ in range(self.tasks)]
+        feature = len(shared)
+        while waiting:
+            leaves, above = waiting.popleft()
+            path = [*above, feature]
+            feature += 1
+            if len(leaves) == 1:
+                paths[leaves[0]] = path
+            else:
+                waiting.extend((half, path) for half in np.array_split(leaves, 2))
+        return paths
+
+    def draw(self, seed: int, rows: int) -> benchkit.Data:
+        """`rows` positive and `rows` negative rows for each task."""
+        paths = self.paths()
+        nodes = 1 + max(path[-1] for path in paths)
+        leaves = self._kept_leaves(seed)
+        X = np.empty((len(leaves), 2, rows, nodes + self.noise_features), dtype=np.float32)
+        for task, leaf in enumerate(leaves):
+            for side in (0, 1):
+                rng = np.random.default_rng([seed, _ROWS, leaf, side])
+                X[task, side, :, :nodes] = _tree_rows(rng, rows, nodes, paths[leaf], positive=side == 0)
+                rng = np.random.default_rng([seed, _NOISE, leaf, side])
+                X[task, side, :, nodes:] = np.where(rng.random((rows, self.noise_features)) < 0.5, -1, 1)
+        flat = X.reshape(-1, X.shape[-1])
+        _rotate(flat, self.rotate, np.random.default_rng([seed, _ROTATION]))
+        y = np.tile(np.repeat([1, -1], rows), len(leaves))
+        return benchkit.Data(flat, y, task=np.repeat(np.arange(len(leaves)), 2 * rows))
+
+    def _groups(self) -> list[NDArray[Any]]:
+        return np.array_split(np.arange(self.tasks), self.trees)
+
+    def _kept_leaves(self, seed: int) -> NDArray[Any]:
+        rng = np.random.default_rng([seed, _KEPT])
+        return np.sort(np.concatenate([rng.permutation(group) for group in self._groups()])[: self.keep])
+
+
+def _tree_rows(
+    rng: np.random.Generator, rows: int, nodes: int, path: list[int], positive: bool
+) -> NDArray[Any]:
+    """(rows, nodes) of -1 and +1. The stream is read row by row, so more rows leave the first ones alone."""
+    on = np.empty((0, nodes), dtype=bool)
+    while len(on) < rows:
+        drawn = rng.random((rows, nodes)) < 0.5
+        if positive:
+            drawn[:, path] = True
+        on = np.concatenate([on, drawn[drawn[:, path].all(axis=1) == positive]])
+    return np.where(on[:rows], 1, -1)
+
+
+def _rotate(X: NDArray[Any], share: float, rng: np.random.Generator) -> None:
+    """Mix a random `share` of the columns, in place, by a uniformly drawn orthogonal matrix."""
+    count = round(share * X.shape[1])
+    if count == 0:
+        return
+    columns = rng.permutation(X.shape[1])[:count]
+    q, r = np.linalg.qr(rng.standard_normal((count, count)))
+    # On this grid sums of +-1 multiples are exact, so a row does not depend on how BLAS splits the product.
+    rotation = np.round(q * np.sign(np.diag(r)) * 2.0**26) / 2.0**26
+    X[:, columns] = X[:, columns] @ rotation
