@@ -1,0 +1,122 @@
+"""What the estimators have in common: labels, input checks, and a fitted source that survives `clone`."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+import benchkit
+from benchkit_incremental.kernels import Array, Scorer
+from benchkit_incremental.parameters import check_ranges
+
+
+def one_vs_all(labels: Array, classes: int) -> Array:
+    """(rows, classes): +1 in the column of each row's class number, else -1."""
+    return np.where(labels[:, None] == np.arange(classes), 1.0, -1.0)
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """Predicts the class with the highest score. `chosen_` and `grids_` tell what `fit` tuned."""
+
+    scorer_: Scorer
+
+    def decision_function(self, X: Any) -> Array:
+        """(rows, classes) in the order of `classes_`; with two classes, (rows,) in favour of the second."""
+        scores = self._checked_scores(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> Array:
+        best = self._checked_scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _checked_scores(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return self._scores(validate_data(self, X, reset=False, dtype=np.float64, order="C"))
+
+    def _scores(self, X: Array) -> Array:
+        return self.scorer_(X)
+
+    def _begin(self, X: Any, y: Any) -> tuple[Array, Array]:
+        """Check the input and set `classes_`. Returns the rows and their class numbers."""
+        check_ranges(self)
+        X, y = validate_data(self, X, y, dtype=np.float64, order="C")
+        if y.dtype.kind not in "iubU":  # these are always labels, and one row per class needs no warning
+            check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        self.chosen_: dict[str, Any] = {}
+        self.grids_: dict[str, tuple[float, ...]] = {}
+        return X, labels
+
+    def _record(self, name: str, value: float, grid: Any) -> float:
+        self.chosen_[name], self.grids_[name] = float(value), tuple(map(float, grid))
+        return float(value)
+
+
+class Transfer(Classifier):
+    """Adds one class to a fitted `source`, from a few rows of all the classes."""
+
+    source: Any
+    _source_type: type
+
+    def __sklearn_clone__(self) -> Self:
+        # The source is given knowledge, not something to be learnt again.
+        return type(self)(**self.get_params())
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        # A search over the source's parameters would change nothing, so they are not offered.
+        return super().get_params(deep=False)
+
+    def _begin(self, X: Any, y: Any) -> tuple[Array, Array]:
+        """Also sets `old_`, the column of each source class, and `new_`, that of the new class."""
+        source = self.source
+        inside = getattr(source, "estimator", source)  # sees through a FrozenEstimator
+        if not isinstance(inside, self._source_type) or not hasattr(source, "classes_"):
+            wanted = self._source_type.__name__
+            raise benchkit.BadInput(
+                f"{type(self).__name__} needs a fitted {wanted} as its source: pass {wanted}().fit(X_old, y_old)."
+            )
+        X, labels = super()._begin(X, y)
+        if X.shape[1] != source.n_features_in_:
+            raise benchkit.BadInput(
+                f"X has {X.shape[1]} features, but the source was fitted on {source.n_features_in_}; "
+                "give both the same columns."
+            )
+        columns = {label: column for column, label in enumerate(self.classes_.tolist())}
+        if missing := [label for label in source.classes_.tolist() if label not in columns]:
+            raise benchkit.BadInput(
+                f"y has no row of the source's classes {missing}; give at least one of each."
+            )
+        self.old_ = np.array([columns.pop(label) for label in source.classes_.tolist()])
+        if len(columns) != 1:
+            raise benchkit.BadInput(
+                f"y must have exactly one class that the source lacks, but has {list(columns) or 'none'}; "
+                "add one new class at a time."
+            )
+        (self.new_,) = columns.values()
+        return X, labels
+
+    def _reuse_C(self, C: float | None) -> float:
+        """The given C, else the source's."""
+        if C is not None:
+            return C
+        self.chosen_.update(self.source.chosen_)
+        self.grids_.update(self.source.grids_)
+        return self.source.C_
+
+
+class Correction(Transfer):
+    """Scores are a mix of the source's scores, plus a correction that is learnt from the new rows."""
+
+    mix_: Array  # (source classes, classes)
+
+    def _mix(self, beta: Array | float) -> Array:
+        """Each old class takes its own source score, and the new class a weighted sum of them all."""
+        mix = np.zeros((len(self.old_), len(self.classes_)))
+        mix[np.arange(len(self.old_)), self.old_] = 1
+        mix[:, self.new_] = beta
+        return mix
+
+    def _scores(self, X: Array) -> Array:
+        return self.source._scores(X) @ self.mix_ + self.scorer_(X)

@@ -1,0 +1,95 @@
+"""BibTeX for the methods."""
+
+
+def _entry(kind: str, key: str, author: str, title: str, venue: str, year: int) -> str:
+    where = "journal" if kind == "article" else "booktitle"
+    fields = {"author": author, "title": title, where: venue, "year": year}
+    return (
+        f"@{kind}{{{key},\n" + "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items()) + "}\n"
+    )
+
+
+_CVPR = "IEEE Conference on Computer Vision and Pattern Recognition (CVPR)"
+_ICCV = "IEEE International Conference on Computer Vision (ICCV)"
+_NEURIPS = "Advances in Neural Information Processing Systems (NeurIPS)"
+
+KUZBORSKIJ = _entry(
+    "inproceedings",
+    "kuzborskij2013multiple",
+    "Kuzborskij, Ilja and Orabona, Francesco and Caputo, Barbara",
+    "From {N} to {N+1}: Multiclass Transfer Incremental Learning",
+    _CVPR,
+    2013,
+)
+SUYKENS = _entry(
+    "article",
+    "suykens1999lssvm",
+    "Suykens, Johan and Vandewalle, Joos",
+    "Least Squares Support Vector Machine Classifiers",
+    "Neural Processing Letters",
+    1999,
+)
+TOMMASI = _entry(
+    "inproceedings",
+    "tommasi2010multikt",
+    "Tommasi, Tatiana and Orabona, Francesco and Caputo, Barbara",
+    "Safety in Numbers: Learning Categories from Few Examples with Multi Model Knowledge Transfer",
+    _CVPR,
+    2010,
+)
+AYTAR = _entry(
+    "inproceedings",
+    "aytar2011tabula",
+    "Aytar, Yusuf and Zisserman, Andrew",
+    "Tabula Rasa: Model Transfer for Object Category Detection",
+    _ICCV,
+    2011,
+)
+YAO = _entry(
+    "inproceedings",
+    "yao2010boosting",
+    "Yao, Yi and Doretto, Gianfranco",
+    "Boosting for Transfer Learning with Multiple Sources",
+    _CVPR,
+    2010,
+)
+JIE = _entry(
+    "inproceedings",
+    "jie2011mktl",
+    "Jie, Luo and Tommasi, Tatiana and Caputo, Barbara",
+    "Multiclass Transfer Learning from Unconstrained Priors",
+    _ICCV,
+    2011,
+)
+WANG = _entry(
+    "article",
+    "wang2019simpleshot",
+    "Wang, Yan and Chao, Wei-Lun and Weinberger, Kilian Q. and van der Maaten, Laurens",
+    "{SimpleShot}: Revisiting Nearest-Neighbor Classification for Few-Shot Learning",
+    "arXiv:1911.04623",
+    2019,
+)
+HAYES = _entry(
+    "inproceedings",
+    "hayes2020slda",
+    "Hayes, Tyler L. and Kanan, Christopher",
+    "Lifelong Machine Learning with Deep Streaming Linear Discriminant Analysis",
+    "CVPR Workshops",
+    2020,
+)
+MCDONNELL = _entry(
+    "inproceedings",
+    "mcdonnell2023ranpac",
+    "McDonnell, Mark D. and Gong, Dong and Parvaneh, Amin and Abbasnejad, Ehsan and van den Hengel, Anton",
+    "{RanPAC}: Random Projections and Pre-trained Models for Continual Learning",
+    _NEURIPS,
+    2023,
+)
+CAWLEY = _entry(
+    "inproceedings",
+    "cawley2006loo",
+    "Cawley, Gavin C.",
+    "Leave-One-Out Cross-Validation Based Model Selection Criteria for Weighted {LS-SVMs}",
+    "International Joint Conference on Neural Networks (IJCNN)",
+    2006,
+)

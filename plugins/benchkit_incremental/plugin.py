@@ -1,0 +1,18 @@
+"""The entry point: announces the methods and the experiments."""
+
+from collections.abc import Sequence
+
+import benchkit
+from benchkit_incremental import methods
+
+
+@benchkit.hookimpl
+def benchkit_methods() -> Sequence[type[benchkit.Method]]:
+    return [
+        methods.Multiple,
+        methods.MultiKT,
+        methods.Source,
+        methods.SourcePlusOne,
+        methods.NoTransfer,
+        methods.Batch,
+    ]
