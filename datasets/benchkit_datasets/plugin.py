@@ -3,6 +3,7 @@
 import benchkit
 from benchkit_datasets.caltech256 import Caltech256
 from benchkit_datasets.digits import Digits
+from benchkit_datasets.file import File
 from benchkit_datasets.public import (
     Caltech10Surf,
     Handwritten,
@@ -12,6 +13,7 @@ from benchkit_datasets.public import (
     Leaves100,
     Scene15,
 )
+from benchkit_datasets.synthetic import SyntheticTree
 
 
 @benchkit.hookimpl
@@ -26,4 +28,6 @@ def benchkit_datasets() -> list[type]:
         Isolet,
         Leaves100,
         Landmine,
+        SyntheticTree,
+        File,
     ]

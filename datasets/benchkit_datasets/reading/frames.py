@@ -1,0 +1,116 @@
+"""pandas DataFrames, and Parquet files by way of them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from benchkit import BadInput
+from benchkit_datasets.reading import limits
+from benchkit_datasets.reading.cells import Notation, clean, find_notation
+from benchkit_datasets.reading.options import Options
+from benchkit_datasets.reading.table import LABEL_NAMES, Table, show
+
+EXACT_INTEGERS = 2**53
+
+
+def read_parquet(path: Path, options: Options) -> Table:
+    import pyarrow.parquet
+
+    about = pyarrow.parquet.read_metadata(path)
+    limits.check_shape(about.num_rows, about.num_columns)
+    groups = map(about.row_group, range(about.num_row_groups))
+    chunks = [group.column(c) for group in groups for c in range(about.num_columns)]
+    limits.check_values(sum(chunk.num_values for chunk in chunks))  # counts the values inside lists too
+    limits.check_held(sum(chunk.total_uncompressed_size for chunk in chunks))
+    leaves = [about.schema.column(c) for c in range(about.num_columns)]
+    limits.check_held(about.num_rows * sum(max(leaf.length, 0) for leaf in leaves))
+    # As dictionaries, so that one long text that every row repeats is held once.
+    texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
+    with pyarrow.parquet.ParquetFile(path, read_dictionary=texts) as file:
+        frame = file.read().to_pandas(split_blocks=True, self_destruct=True)
+    table = read_frame(frame, options)
+    del frame
+    pyarrow.default_memory_pool().release_unused()
+    return table
+
+
+def read_frame(frame: pd.DataFrame, options: Options) -> Table:
+    wanted = {*LABEL_NAMES, str(options.label).casefold(), str(options.task).casefold()}
+    if levels := [n for n in frame.index.names if n and str(n).casefold() in wanted and n not in frame]:
+        frame = frame.reset_index(levels)
+    limits.check_shape(*frame.shape)
+    series = [values for _, values in frame.items()]
+    widths = [_vector_width(values) for values in series]
+    total = sum(width or 1 for width in widths)
+    limits.check_shape(len(frame), total)
+
+    table = Table(np.empty((len(frame), total), order="F"))
+    column = 0
+    for key, values, width in zip(frame.columns, series, widths, strict=True):
+        name = clean("_".join(filter(None, map(str, key))) if isinstance(key, tuple) else str(key))
+        if width:
+            _add_vectors(table, column, width, name, values)
+        else:
+            table.names[column] = name
+            _add_column(table, column, values, options)
+        column += width or 1
+    table.why_no_label = " If a class is called NA or None, read the data with keep_default_na=False."
+    return table
+
+
+def _vector_width(values: pd.Series) -> int:
+    """The length of the vectors in a column of embeddings; 0 for any other column."""
+    if values.dtype.kind != "O" or isinstance(values.dtype, pd.CategoricalDtype):
+        return 0
+    first = next((value for value in values if value is not None), None)
+    if not isinstance(first, list | tuple | np.ndarray):
+        return 0
+    return len(first) if all(isinstance(item, int | float | np.number) for item in first) else 0
+
+
+def _add_vectors(table: Table, start: int, width: int, name: str, values: pd.Series) -> None:
+    for row, vector in enumerate(values):
+        if np.shape(vector) != (width,):
+            raise BadInput(
+                f"Row {row + 1}, column {show(name)} does not hold {width} numbers as the others do."
+            )
+        table.numbers[row, start : start + width] = vector
+    table.names[start : start + width] = [f"{name}.{i}" for i in range(1, width + 1)]
+    table.views[name] = range(start, start + width)
+
+
+def _add_column(table: Table, column: int, values: pd.Series, options: Options) -> None:
+    if values.dtype.kind in "biuf":
+        numbers = values.to_numpy(dtype=np.float64, na_value=np.nan)
+        table.numbers[:, column] = numbers
+        if values.dtype.kind in "iu" and (np.abs(numbers) >= EXACT_INTEGERS).any():
+            table.texts[column] = _as_texts(values)
+        return
+    texts = _as_texts(values)
+    distinct = [text for text in dict.fromkeys(texts) if text is not None]
+    try:
+        notation = find_notation(distinct[:1000], options.decimal)
+    except BadInput:
+        notation = Notation()  # "1,234" stays text, and is refused only if the column is used as a feature
+    known = {None: np.nan} | {text: notation.number(text) for text in distinct}
+    table.numbers[:, column] = [known[text] for text in texts]
+    table.texts[column] = texts
+
+
+def _as_texts(values: pd.Series) -> NDArray[Any]:
+    """(rows,) str objects, and None for what is missing."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return np.append(_as_texts(pd.Series(values.cat.categories)), np.array([None]))[values.cat.codes]
+    texts = [None if gone else _text(value) for value, gone in zip(values, values.isna(), strict=True)]
+    return np.array(texts, dtype=object)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, dict | list | np.ndarray):
+        return f"<{type(value).__name__}>"  # images and the like: spelt out, they could be huge
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)

@@ -1,0 +1,70 @@
+"""Cells that cannot be features: empty, infinite or text. Nothing here is estimated from other rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchkit import BadInput
+from benchkit_datasets.reading.cells import is_missing, is_number
+from benchkit_datasets.reading.table import Table, count, listing, show
+
+LARGEST = 1e100  # sums of squares of greater numbers overflow
+
+
+def find_gaps(X: NDArray[Any]) -> NDArray[Any]:
+    gaps = X <= LARGEST
+    gaps &= X >= -LARGEST
+    return np.logical_not(gaps, out=gaps)
+
+
+def refuse_text_columns(table: Table, columns: Sequence[int]) -> None:
+    """No option for missing values can mend a column that is mostly words."""
+    first_words = {}
+    for c in columns:
+        if c in table.texts:
+            empty = np.isnan(table.numbers[:, c])
+            texts = table.texts[c]
+            words = [r for r in np.flatnonzero(empty) if texts[r] is not None and not is_missing(texts[r])]
+            if len(words) > (~empty).sum():
+                first_words[c] = words[0]
+    if first_words:
+        column, row = next(iter(first_words.items()))
+        specs = [table.spec(c) for c in list(first_words)[:20]]
+        ignore = specs[0] if len(specs) == 1 else f"[{','.join(specs)}]"
+        raise BadInput(
+            f"{_describe(table, row, column)} Features must be numbers: turn "
+            f"{listing([*map(table.title, first_words)])} into numbers, or give ignore={ignore}."
+        )
+
+
+def refuse_gaps(table: Table, gaps: NDArray[Any], columns: Sequence[int]) -> BadInput:
+    row, place = np.unravel_index(gaps.argmax(), gaps.shape)
+    column = columns[place]
+    hint = table.why_no_value * bool(column not in table.texts)
+    return BadInput(
+        f"{_describe(table, int(row), column)}{hint} In all, {count(int(gaps.any(axis=1).sum()), 'row')} and "
+        f"{count(int(gaps.any(axis=0).sum()), 'column')} have such cells. Give missing=drop-rows, "
+        f"missing=drop-columns, a number to fill in such as missing=0, or ignore={table.spec(column)}."
+    )
+
+
+def _describe(table: Table, row: int, column: int) -> str:
+    place = f"{table.row(row).capitalize()}, {table.title(column)}"
+    number = table.numbers[row, column]
+    text = table.texts[column][row] if column in table.texts else None
+    if math.isinf(number):
+        return f"{place} is infinite."
+    if not math.isnan(number):
+        return f"{place} holds {number:g}, which is too large to compute with."
+    if text is None or not text.strip():
+        return f"{place} has a missing value."
+    if is_missing(text):
+        return f"{place} has a missing value ({show(text)})."
+    if is_number(text):
+        return f"{place} holds {show(text)}: if that is a number, give decimal=comma or decimal=point."
+    return f"{place} holds the text {show(text)}."

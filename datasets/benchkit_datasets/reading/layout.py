@@ -1,0 +1,185 @@
+"""Where the table is among the first rows of a text file or a sheet: titles, header, and first data row."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from benchkit import BadInput
+from benchkit_datasets.reading.cells import POINT, Cell, clean, is_number, is_text
+from benchkit_datasets.reading.options import Options
+from benchkit_datasets.reading.table import LABEL_NAMES, count, listing, matching, show
+
+Row = tuple[int, Sequence[Cell]]  # a line number, and that line's cells
+
+
+@dataclass
+class Layout:
+    first_line: int  # of the data
+    names: list[str]
+    needed: int  # a row may lack the columns after these: they come from separators at the lines' ends
+    verbatim: set[int]  # the columns that hold text or may be labels: 1.1 and 1.10 are two classes
+    numeric_cells: list[Cell]  # a sample that shows how numbers are written
+    notes: list[str]
+
+
+def is_blank(cell: Cell) -> bool:
+    return isinstance(cell, str) and not cell.strip()
+
+
+def used_width(cells: Sequence[Cell]) -> int:
+    width = len(cells)
+    while width and is_blank(cells[width - 1]):
+        width -= 1
+    return width
+
+
+def find_layout(sample: Sequence[Row], options: Options) -> Layout:
+    """`sample` is the first rows that are not blank."""
+    if not sample:
+        raise BadInput("It is empty." + " Is skip= too large?" * bool(options.skip))
+    body = [cells for _, cells in sample[len(sample) // 2 :]]
+    width = Counter(map(len, body)).most_common(1)[0][0]
+    body = [cells for cells in body if len(cells) == width]
+    columns = list(zip(*body, strict=True))
+    numeric = {c for c, cells in enumerate(columns) if sum(map(is_number, cells)) > sum(map(is_text, cells))}
+    if not numeric:
+        raise BadInput(
+            f"It has no rows of numbers: row {sample[-1][0]} reads {_quote(sample[-1][1])}. "
+            "A table needs a row per example, with numeric features and a label."
+        )
+
+    header, start = _find_header(sample, columns, numeric, options)
+    if start == len(sample):
+        raise BadInput("It has a header but no rows.")
+    needed = max(map(used_width, body))
+    names = [""] * width if header is None else _names(sample[header], sample[start:], width, needed)
+
+    labels = [c for spec in (options.label, options.task) if spec for c in matching(spec, names)]
+    labels += [c for c, name in enumerate(names) if name.casefold() in LABEL_NAMES]
+    verbatim = {*labels, needed - 1} | (set(range(width)) - numeric)
+    features = numeric - {*labels} - {c for spec in options.ignore for c in matching(spec, names)}
+    numeric_cells = [cell for _, cells in sample[start:] for c, cell in enumerate(cells) if c in features]
+
+    notes = ["There is no header row."] if header is None else []
+    if skipped := [
+        f"{line} ({_quote(cells)})" for r, (line, cells) in enumerate(sample[:start]) if r != header
+    ]:
+        notes.append(f"Skipped {count(len(skipped), 'row')} above the data: {listing(skipped, 3)}.")
+    if header is not None and any(map(is_number, sample[header][1])):
+        notes.append(f"Row {sample[header][0]} is read as column names; header=false reads it as data.")
+    return Layout(sample[start][0], names, needed, verbatim, numeric_cells, notes)
+
+
+def _find_header(
+    sample: Sequence[Row], columns: Sequence[Sequence[Cell]], numeric: set[int], options: Options
+) -> tuple[int | None, int]:
+    """The places in `sample` of the header and of the first data row."""
+    if options.header is not None and (options.skip or not options.header):
+        return (0, 1) if options.header else (None, 0)
+
+    def tally(r: int) -> tuple[int, int]:
+        cells = [cell for c, cell in enumerate(sample[r][1]) if c in numeric]
+        return sum(map(is_number, cells)), sum(map(is_text, cells))
+
+    def filled(r: int) -> int:
+        return sum(not is_blank(cell) for cell in sample[r][1])
+
+    def fitness(r: int) -> tuple[bool, int, int]:
+        names = {str(cell).strip().casefold() for cell in sample[r][1] if not is_blank(cell)}
+        return not names.isdisjoint(LABEL_NAMES), len(names), -r
+
+    usual = sorted(map(filled, range(len(sample) // 2, len(sample))))[len(sample) // 4]
+    full = (r for r in range(len(sample)) if 4 * filled(r) >= 3 * usual and tally(r)[0] > tally(r)[1])
+    first = next(full, len(sample) // 2)
+    wide = [r for r in range(first) if 2 * filled(r) > usual and tally(r)[1]]
+    labelled = any(fitness(r)[0] for r in wide)
+    if not labelled and _names_that_are_numbers(sample, first, numeric, options, has_rival=bool(wide)):
+        return first, first + 1
+    if wide:
+        header = max(wide, key=fitness)
+        # Below the header only a row of words, such as units, may be skipped.
+        below = (r for r in range(header + 1, first) if tally(r)[0] or not tally(r)[1])
+        return header, next(below, first)
+    if options.header:
+        return first, first + 1
+    while first and _may_be_data(sample[first - 1][1], len(columns), numeric):
+        first -= 1
+    if first:
+        _refuse_short_header(sample[first - 1], sample[first], len(columns))
+    return None, first
+
+
+def _may_be_data(cells: Sequence[Cell], width: int, numeric: set[int]) -> bool:
+    """For a row that is short or has gaps, which must be refused later and not skipped as a title."""
+    own = [cell for c, cell in enumerate(cells) if c in numeric]
+    numbers, texts = sum(map(is_number, own)), sum(map(is_text, own))
+    return numbers > texts or (len(cells) == width and not is_blank(cells[-1]))
+
+
+def _refuse_short_header(above: Row, row: Row, width: int) -> None:
+    line, cells = above
+    if len(cells) < width and line + 1 == row[0] and used_width(cells) > 2 and all(map(is_text, cells)):
+        raise _mismatch(above, width)
+
+
+def _mismatch(header: Row, width: int) -> BadInput:
+    line, cells = header
+    return BadInput(
+        f"Row {line} has {count(used_width(cells), 'name')}, but the rows below have {width} values. "
+        f"Put quotes round values that hold the separator, or give skip={line},header=false."
+    )
+
+
+def _names_that_are_numbers(
+    sample: Sequence[Row], r: int, numeric: set[int], options: Options, has_rival: bool
+) -> bool:
+    """Whether a row of mostly numbers is a header: pandas' 0,1,2,... or a spectrum's wavelengths."""
+    line, cells = sample[r]
+    below = [other for _, other in sample[r + 1 :]]
+    words = {c: cell.strip() for c, cell in enumerate(cells) if isinstance(cell, str) and is_text(cell)}
+    for c, word in words.items():
+        others = [str(other[c]).strip() for other in below if c < len(other)]
+        named = word.casefold() in LABEL_NAMES or word == options.label
+        if word not in others and (named or (c not in numeric and _is_lone_word(others, has_rival))):
+            return True
+    if has_rival:
+        return False
+    numbers = [POINT.number(cell) for cell in cells if is_number(cell)]
+    whole = all("." not in cell for cell in cells if isinstance(cell, str) and is_number(cell))
+    counting = all(b - a == 1 or b == 0 for a, b in pairwise(numbers))  # frames side by side restart at 0
+    if whole and counting and numbers[:3] in ([0, 1, 2], [1, 2, 3]):
+        return True
+    if whole and numbers == [0, 1] and is_blank(cells[0]):
+        return True
+    if options.header is None and (stray := [word for c, word in words.items() if c in numeric]):
+        raise BadInput(
+            f"Row {line} holds numbers and the text {show(stray[0])}, so it could be names or data. "
+            "Say which: header=true or header=false."
+        )
+    return False
+
+
+def _is_lone_word(others: Sequence[str], has_rival: bool) -> bool:
+    """Whether a word above these repeating classes would be their column's name, not one more class."""
+    return not has_rival and len(others) >= 10 and min(Counter(others[:-10]).values(), default=0) >= 5
+
+
+def _names(header: Row, rows: Sequence[Row], width: int, needed: int) -> list[str]:
+    _, cells = header
+    names = [clean(cell) if isinstance(cell, str) else f"{cell:.15g}" for cell in cells]
+    if names[0].startswith("# "):  # NumPy's savetxt
+        names[0] = names[0][2:]
+    elif names[0] == "#" and len(names) == width + 1:
+        del names[0]
+    if len(names) == needed - 1 and len({row[0] for _, row in rows}) == len(rows):
+        names.insert(0, "")  # R's write.table leaves out the name of the row names
+    if len(names) < needed or used_width(names) > width:
+        raise _mismatch(header, width)
+    return (names + [""] * width)[:width]
+
+
+def _quote(cells: Sequence[Cell]) -> str:
+    return show(" ".join(str(cell) for cell in cells[:30] if not is_blank(cell)))

@@ -1,0 +1,66 @@
+"""How large data may be. Each check runs before the memory is taken."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from benchkit import BadInput
+
+MAX_ROWS = 10_000_000
+MAX_COLUMNS = 500_000
+MAX_VALUES = 500_000_000
+MAX_SHEET_VALUES = 50_000_000
+MAX_UNPACKED_BYTES = 12 * 10**9
+MAX_TEXT_BYTES = 500 * 10**6
+MAX_LINE_LENGTH = 20 * 10**6
+# Tables of real features shrink some 3 to 50 times.
+MAX_COMPRESSION = 200
+HARMLESS_BYTES = 200 * 10**6
+# A reader holds up to three float64 copies at its peak.
+BYTES_PER_VALUE = 24
+
+SMALLER = "Save a part of it: fewer rows, or fewer features."
+
+
+def memory_bytes() -> float:
+    """This machine's memory, or its container's if that is less."""
+    sizes = [float("inf")]
+    with suppress(AttributeError, ValueError, OSError):
+        sizes.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    for limit in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(ValueError, OSError):
+            sizes.append(int(Path("/sys/fs/cgroup", limit).read_text()))
+    return min(sizes)
+
+
+def check_count(count: int, limit: float, what: str, cure: str = SMALLER) -> None:
+    if count > limit:
+        raise BadInput(f"Too large: it has at least {count:,} {what}, and the limit is {limit:,.0f}. {cure}")
+
+
+def check_values(count: int, cure: str = SMALLER) -> None:
+    check_count(count, MAX_VALUES, "values", cure)
+    if count * BYTES_PER_VALUE > HARMLESS_BYTES:
+        memory = memory_bytes()
+        check_count(count, memory / BYTES_PER_VALUE, f"values for {memory / 1e9:.1f} GB of memory", cure)
+
+
+def check_shape(rows: int, columns: int, cure: str = SMALLER) -> None:
+    check_count(rows, MAX_ROWS, "rows", cure)
+    check_count(columns, MAX_COLUMNS, "columns", cure)
+    check_values(rows * columns, cure)
+
+
+def check_held(size: int) -> None:
+    """For a format that is unpacked into memory."""
+    check_count(size, min(MAX_VALUES * 8, memory_bytes() / 3), "bytes when unpacked")
+
+
+def check_streamed(size: int, packed: int) -> None:
+    """For a format that is unpacked piece by piece: it costs time, if not memory."""
+    check_count(size, MAX_UNPACKED_BYTES, "bytes when unpacked")
+    if size > max(HARMLESS_BYTES, MAX_COMPRESSION * packed):
+        raise BadInput(
+            f"Too large: it unpacks to over {size // 10**6:,} MB, more than {MAX_COMPRESSION} times its size. "
+            "If it is real data, save it as NPZ or as plain CSV."
+        )

@@ -1,0 +1,69 @@
+"""What a user can say about their data."""
+
+import codecs
+import math
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from benchkit import BadInput
+
+Scaling = Literal["standard", "none", "unit", "tfidf"]
+Missing = Literal["refuse", "drop-rows", "drop-columns"]
+Duplicates = Literal["keep", "drop"]
+DecimalMark = Literal["point", "comma"]
+
+DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
+
+
+@dataclass(eq=False)
+class Options:
+    source: Any = None
+    label: str | None = None
+    task: str | None = None
+    features: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    views: tuple[str, ...] = ()
+    scaling: Scaling = "standard"
+    missing: Missing | float = "refuse"
+    duplicates: Duplicates = "keep"
+    header: bool | None = None
+    skip: int = 0
+    delimiter: str | None = None
+    decimal: DecimalMark | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    transpose: bool | None = None
+    zero_based: bool | None = None
+
+    def __post_init__(self) -> None:
+        # From Python, a column may be named by an int, and one column needs no tuple.
+        for option in ("label", "task", "sheet"):
+            value = getattr(self, option)
+            if not isinstance(value, str | int | None):
+                raise BadInput(f"{option} must be a name or a number, not a {type(value).__name__}.")
+            setattr(self, option, None if value is None else str(value))
+        for option in ("features", "ignore", "keep", "views"):
+            value = getattr(self, option)
+            setattr(self, option, tuple(map(str, [value] if isinstance(value, str | int) else value)))
+        _check_choice("scaling", self.scaling, get_args(Scaling))
+        _check_choice("duplicates", self.duplicates, get_args(Duplicates))
+        if self.decimal is not None:
+            _check_choice("decimal", self.decimal, get_args(DecimalMark))
+        if not (isinstance(self.missing, int | float) and math.isfinite(self.missing)):
+            _check_choice("missing", self.missing, (*get_args(Missing), "a number"))
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
+            _check_choice("delimiter", self.delimiter, (*DELIMITERS, "one character"))
+        if self.skip < 0:
+            raise BadInput(f"skip is a number of lines, so it cannot be {self.skip}.")
+        if self.encoding is not None:
+            try:
+                "a".encode(self.encoding)
+                codecs.getincrementaldecoder(self.encoding)
+            except LookupError:
+                raise BadInput(f"There is no encoding {self.encoding!r}. Try utf-8 or cp1252.") from None
+
+
+def _check_choice(option: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices or " " in str(value):
+        raise BadInput(f"{option} cannot be {value!r}. Give {', '.join(choices[:-1])} or {choices[-1]}.")

@@ -1,0 +1,110 @@
+"""What every reader returns, and how users point at its columns."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchkit import BadInput
+
+LABEL_NAMES = ("label", "labels", "class", "target", "y")
+
+
+@dataclass
+class Table:
+    numbers: NDArray[Any]  # (rows, columns) float64; NaN where a cell holds no number
+    names: list[str] = field(default_factory=list)  # "" for a column without a name
+    # By column, (rows,) objects: a cell as it was written, or None where `numbers` says it all.
+    texts: dict[int, NDArray[Any]] = field(default_factory=dict)
+    lines: NDArray[Any] | None = None  # (rows,) each row's number as the user's editor shows it
+    label: NDArray[Any] | None = None  # (rows,) for a format that keeps labels apart from the features
+    task: NDArray[Any] | None = None
+    views: dict[str, Sequence[int]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    spent: set[str] = field(default_factory=set)  # options that named keys, and so do not name columns
+    why_no_label: str = ""  # hints that are particular to the format
+    why_no_value: str = ""
+
+    def __post_init__(self) -> None:
+        self.names = self.names or [""] * self.numbers.shape[1]
+
+    def row(self, index: int) -> str:
+        return f"row {index + 1 if self.lines is None else self.lines[index]}"
+
+    def title(self, column: int) -> str:
+        """A column, for a sentence."""
+        return f"column {show(self.names[column])}" if self.names[column] else f"column {column + 1}"
+
+    def spec(self, column: int) -> str:
+        """A column, as it is typed in an option."""
+        name = self.names[column]
+        if not name or self.names.count(name) > 1:
+            number = str(column + 1)
+            return f"{number}-{number}" if number in self.names else number
+        return typed(name)
+
+    def cells(self, column: int) -> NDArray[Any]:
+        """(rows,) a column's text where it has any, else its numbers."""
+        if column not in self.texts:
+            return self.numbers[:, column]
+        texts = self.texts[column]
+        return np.where(np.equal(texts, np.array(None)), self.numbers[:, column], texts)
+
+    def find(self, option: str, specs: Iterable[str]) -> list[int]:
+        found: dict[int, None] = {}
+        for spec in specs:
+            if not (columns := matching(spec, self.names)):
+                near = get_close_matches(spec, self.names[:5000], n=1)
+                named = listing([show(name) for name in self.names if name])
+                raise BadInput(
+                    f"{option}={spec} matches no column. "
+                    + (
+                        f"Did you mean {show(near[0])}? "
+                        if near
+                        else f"The names are {named}. " * bool(named)
+                    )
+                    + f"Give a name, or a number from 1 to {len(self.names)}."
+                )
+            found.update(dict.fromkeys(columns))
+        return list(found)
+
+
+def matching(spec: str, names: Sequence[str]) -> list[int]:
+    """The columns meant by a name, a number from 1, a range such as 3-10, or a pattern such as sift*."""
+    spec = spec.strip()
+    if exact := [c for c, name in enumerate(names) if name == spec]:
+        return exact
+    if caseless := [c for c, name in enumerate(names) if name.casefold() == spec.casefold()]:
+        return caseless
+    if span := re.fullmatch(r"(\d+)(?:-(\d+))?", spec):
+        first, last = int(span[1]), int(span[2] or span[1])
+        return list(range(first - 1, last)) if 1 <= first <= last <= len(names) else []
+    return [c for c, name in enumerate(names) if fnmatchcase(name.casefold(), spec.casefold())]
+
+
+def show(text: object) -> str:
+    """A user's text, quoted, short, and without control characters."""
+    text = str(text)
+    return repr(text if len(text) <= 50 else text[:47] + "...")
+
+
+def typed(name: str) -> str:
+    return name if re.fullmatch(r"[\w.+-]+", name) else f'"{name}"'
+
+
+def listing(items: Sequence[str], most: int = 6) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def count(number: int, noun: str) -> str:
+    plural = noun + ("es" if noun.endswith("s") else "s")
+    return f"{number:,} {noun if number == 1 else plural}"
