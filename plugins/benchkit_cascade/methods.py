@@ -1,0 +1,242 @@
+"""The methods as plugins: thin layers over the estimators, which they import only when they run."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+import benchkit
+from benchkit_cascade.settings import DEFAULT_LEVELS, check_parameters
+
+CITATION = """@inproceedings{zweig2013hierarchical,
+  title = {Hierarchical Regularization Cascade for Joint Learning},
+  author = {Zweig, Alon and Weinshall, Daphna},
+  booktitle = {International Conference on Machine Learning},
+  year = {2013}
+}"""
+
+
+@dataclass
+class _Method:
+    citation: ClassVar[str] = CITATION
+    fixed: ClassVar[dict[str, str]] = {"kernel": "linear"}
+    preset: ClassVar[dict[str, Any]] = {}  # the cascade's parameters that make this method what it is
+
+    def __post_init__(self) -> None:
+        check_parameters(asdict(self))
+
+
+@dataclass
+class _Levels:
+    levels: int = DEFAULT_LEVELS
+    lambdas: tuple[float, ...] | None = None
+    phi: float | None = None
+    phis: tuple[float, ...] | None = None
+
+
+@dataclass
+class _OneLevel:
+    phi: float | None = None
+
+
+@dataclass
+class _BatchSolver:
+    smoothing: float = 1.0
+    tol: float = 0.01
+    max_iter: int = 20_000
+
+
+@dataclass
+class _Joint(_BatchSolver, _Method):
+    scenarios: ClassVar[tuple[str, ...]] = ("multitask", "incremental")
+
+    solver: Literal["batch", "online"] = "batch"
+    threshold: Literal["training", "folds", "none"] = "training"
+    folds: int = 5
+    gamma: float | None = None
+    epochs: int = 10
+
+    def warm_up(self) -> None:
+        for rows in (_tiny_rows(tasks=True), _tiny_rows(tasks=False)):
+            _cascade(rows, {"solver": self.solver, "epochs": 1}, 0)
+
+    def fit(self, train: benchkit.Rows, memory: None, seed: int) -> Any:
+        settings = asdict(self) | self.preset
+        if train.task is not None:
+            return _cascade(train, settings, seed)
+        # In `incremental` every target has the same rows, so with one seed they can share one fit.
+        return _shared_cascade(train, settings, 0)
+
+
+@dataclass
+class HCascade(_Levels, _Joint):
+    """The hierarchical cascade: levels that go from features shared by all tasks to those of one."""
+
+    name: ClassVar[str] = "h-cascade"
+    aliases: ClassVar[tuple[str, ...]] = ("H",)
+    reference_for: ClassVar[tuple[str, ...]] = ("multitask",)
+
+
+@dataclass
+class L1Reg(_OneLevel, _Joint):
+    """One level with the l1 norm: sparse weights, and nothing shared."""
+
+    name: ClassVar[str] = "l1reg"
+    aliases: ClassVar[tuple[str, ...]] = ("L1", "L11")
+    preset: ClassVar[dict[str, Any]] = {"lambdas": (1.0,)}
+
+
+@dataclass
+class L12Reg(_OneLevel, _Joint):
+    """One level with the group norm: all tasks share one set of features."""
+
+    name: ClassVar[str] = "l12reg"
+    aliases: ClassVar[tuple[str, ...]] = ("L12",)
+    preset: ClassVar[dict[str, Any]] = {"lambdas": (0.0,)}
+
+
+@dataclass
+class NoReg(_Joint):
+    """The hinge loss with no penalty."""
+
+    name: ClassVar[str] = "noreg"
+    preset: ClassVar[dict[str, Any]] = {"phis": (0.0,)}
+
+    centre: bool = False
+
+
+@dataclass
+class _BatchNewTask(_BatchSolver, _Method):
+    scenarios: ClassVar[tuple[str, ...]] = ("novel-task",)
+
+    def warm_up(self) -> None:
+        _cascade(_tiny_rows(tasks=True), {}, 0)
+        self.fit(_tiny_rows(tasks=False), None, 0)
+
+    def fit(self, train: benchkit.Rows, memory: Any, seed: int) -> Any:
+        from benchkit_cascade.transfer import ProjectionTransfer
+
+        model = ProjectionTransfer(smoothing=self.smoothing, tol=self.tol, max_iter=self.max_iter)
+        return _fit_new_task(model, train, memory)
+
+
+@dataclass
+class _BatchTransfer(_BatchNewTask):
+    variance: float = 0.999
+    project: Literal["increments", "sums"] = "increments"
+
+    def pretrain(self, source: benchkit.Rows, seed: int) -> Any:
+        from benchkit_cascade.transfer import Subspaces
+
+        settings = {
+            name: value for name, value in asdict(self).items() if name not in ("variance", "project")
+        }
+        cascade = _shared_cascade(source, settings | self.preset, seed)
+        return Subspaces.of(cascade, self.variance, self.project), cascade.chosen_, cascade.grids_
+
+
+@dataclass
+class KTBatchH(_Levels, _BatchTransfer):
+    """The new task is learnt in the subspaces that the cascade's levels found for the old tasks."""
+
+    name: ClassVar[str] = "kt-batch-h"
+    reference_for: ClassVar[tuple[str, ...]] = ("novel-task",)
+
+
+@dataclass
+class KTBatchNoReg(_BatchTransfer):
+    """The new task is learnt in the span of old tasks that were fitted with no penalty."""
+
+    name: ClassVar[str] = "kt-batch-noreg"
+    preset: ClassVar[dict[str, Any]] = {"phis": (0.0,), "centre": True}
+
+
+@dataclass
+class NoKTBatch(_BatchNewTask):
+    """The new task alone, with no penalty."""
+
+    name: ClassVar[str] = "nokt-batch"
+
+
+@dataclass
+class _OnlineNewTask(_Method):
+    scenarios: ClassVar[tuple[str, ...]] = ("novel-task",)
+
+    gamma: float | None = None
+    epochs: int = 100
+
+    def warm_up(self) -> None:
+        _cascade(_tiny_rows(tasks=True), {"solver": "online", "epochs": 1}, 0)
+        self.fit(_tiny_rows(tasks=False), None, 0)
+
+    def fit(self, train: benchkit.Rows, memory: Any, seed: int) -> Any:
+        from benchkit_cascade.transfer import OnlineTransfer
+
+        model = OnlineTransfer(gamma=self.gamma, epochs=self.epochs, random_state=seed % 2**32)
+        return _fit_new_task(model, train, memory)
+
+
+@dataclass
+class _OnlineTransfer(_OnlineNewTask):
+    source_epochs: int = 10
+
+    def pretrain(self, source: benchkit.Rows, seed: int) -> Any:
+        from benchkit_cascade.transfer import Subgradients
+
+        settings = asdict(self) | self.preset | {"solver": "online"}
+        settings["epochs"] = settings.pop("source_epochs")
+        cascade = _shared_cascade(source, settings, seed)
+        return Subgradients.of(cascade), cascade.chosen_, cascade.grids_
+
+
+@dataclass
+class KTOnH(_Levels, _OnlineTransfer):
+    """The online cascade goes on with the new task, favouring the features that the old tasks use."""
+
+    name: ClassVar[str] = "kt-on-h"
+
+
+@dataclass
+class KTOnL12(_OneLevel, _OnlineTransfer):
+    """Online transfer with one level, the group norm."""
+
+    name: ClassVar[str] = "kt-on-l12"
+    aliases: ClassVar[tuple[str, ...]] = ("KT-Online-L12",)
+    preset: ClassVar[dict[str, Any]] = {"lambdas": (0.0,)}
+
+
+@dataclass
+class NoKTOnNoReg(_OnlineNewTask):
+    """The new task alone, online, with no penalty."""
+
+    name: ClassVar[str] = "nokt-on-noreg"
+
+
+def _cascade(rows: benchkit.Rows, settings: dict[str, Any], seed: int) -> Any:
+    from benchkit_cascade.cascade import Cascade
+
+    return Cascade(**settings, random_state=seed % 2**32).fit(
+        _narrowed(rows.X), rows.y, rows.task, rows.weight
+    )
+
+
+_shared_cascade = benchkit.shared(_cascade)
+
+
+def _fit_new_task(model: Any, train: benchkit.Rows, memory: Any) -> Any:
+    model.source, model.chosen_, model.grids_ = memory or (None, {}, {})
+    return model.fit(_narrowed(train.X), train.y, train.weight)
+
+
+def _narrowed(X: Any) -> Any:
+    """In float32, which is twice as fast, unless that would blur a feature or overflow its square."""
+    size, spread = np.abs(X).max(axis=0), np.ptp(X, axis=0)
+    safe = 1e-12 < size.max() < 1e12 and np.all((spread == 0) | (spread > 1e-3 * size))
+    return X.astype(np.float32 if safe else np.float64, copy=False)
+
+
+def _tiny_rows(tasks: bool) -> benchkit.Rows:
+    """Enough to run, and so to compile, the loops that real rows will need."""
+    X = np.random.default_rng(0).standard_normal((16, 6), dtype=np.float32)
+    task = np.repeat([0, 1], 8) if tasks else None
+    return benchkit.Rows(X, np.tile([-1, 1], 8), {"all": slice(0, 6)}, task)

@@ -1,0 +1,266 @@
+"""Algorithm 2: regularised dual averaging, level upon level.
+
+A level's weights are a closed form of its mean subgradient, so the state holds subgradients and no weights:
+
+    weight[i, j] = -(sqrt(t) / gamma) * factor[j] * soft(mean subgradient[i, j], phi * lambda)
+    factor[j] = max(0, 1 - phi * (1 - lambda) / the norm of those softened values over the tasks i)
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import numba
+import numpy as np
+
+from benchkit_cascade.compiling import Array, compiled
+from benchkit_cascade.penalty import Penalty
+from benchkit_cascade.problem import Problem, dense
+
+BLOCK_WEIGHTS = 2**18  # tasks go to the cores in blocks of at least this many weights
+MOST_BLOCKS = 64
+GAMMA_SCALE = 4.0  # the default gamma, for features whose mean square is 1
+
+
+class OnlineLearner:
+    """A step takes as many consecutive rows as there are outputs. Rows short of a step wait for more."""
+
+    def __init__(
+        self, penalties: Sequence[Penalty], gamma: float | None, outputs: int, features: int, dtype: Any
+    ) -> None:
+        self.penalties, self.gamma = list(penalties), gamma
+        self.bias_rate = 1.0  # the square of the constant feature that the bias multiplies
+        levels = len(self.penalties)
+        self.sums = np.zeros((levels, outputs, features), dtype)  # of subgradients
+        self.bias_sums = np.zeros((levels, outputs))
+        self.factors = np.zeros((levels, features), dtype)
+        self.counts = np.zeros(outputs, np.int64)  # the subgradients in each sum
+        self._waiting: list[tuple[Array, Array, Array]] = []
+
+    def learn(self, problem: Problem, order: Array | None = None) -> None:
+        """Stream the rows through, as they stand or in the given order."""
+        size, blocks = len(self.counts), problem.blocks
+        total = len(problem.labels) if order is None else len(order)
+        threads = min(numba.config.NUMBA_NUM_THREADS, len(self._bounds()) - 1)
+        with ThreadPoolExecutor(threads) as pool:  # starts no thread until it is given work
+            start = 0
+            while start < total:
+                missing = size - sum(len(labels) for _, labels, _ in self._waiting)
+                rows = slice(start, start + missing) if order is None else order[start : start + missing]
+                start += missing
+                X = dense(problem.X[rows]).astype(self.sums.dtype, copy=False)
+                labels, task = problem.labels[rows], blocks[rows]
+                if start > total:  # copied, since the caller may refill its arrays
+                    self._waiting.append((X.copy(), labels.copy(), task.copy()))
+                    return
+                if self._waiting:
+                    X, labels, task = map(np.concatenate, zip(*self._waiting, (X, labels, task), strict=True))
+                    self._waiting = []
+                if self.gamma is None:
+                    self.gamma, self.bias_rate = rates_for(X)
+                if problem.task is None:
+                    self._class_step(X, labels)
+                else:
+                    self._task_step(X, labels, task, pool.map if threads > 1 else map)
+
+    def weights(self, level: int) -> Array:
+        """(outputs, features) this level's increment."""
+        entry = self.penalties[level].entry
+        return _weights(self.sums[level], self.factors[level], self.counts, self._rate(), entry)
+
+    def total_weights(self) -> Array:
+        total = self.weights(0)
+        for level in range(1, len(self.penalties)):
+            total += self.weights(level)
+        return total
+
+    def biases(self) -> Array:
+        """(levels, outputs)"""
+        return -self._rate() * self.bias_rate * self.bias_sums / np.maximum(self.counts, 1)
+
+    def _rate(self) -> float:
+        return math.sqrt(self.counts.max()) / (self.gamma or 1.0)
+
+    def _bounds(self) -> Array:
+        """The blocks depend on the problem alone, so sums round alike with any number of cores."""
+        outputs = len(self.counts)
+        blocks = min(max(self.sums[0].size // BLOCK_WEIGHTS, 1), MOST_BLOCKS, outputs)
+        return np.arange(blocks + 1) * outputs // blocks
+
+    def _task_step(self, X: Array, labels: Array, task: Array, run: Callable[..., Any]) -> None:
+        rows = np.bincount(task, minlength=len(self.counts))
+        order, ends = np.argsort(task, kind="stable"), np.cumsum(rows)
+        old_rate = self._rate()
+        self.counts += rows
+        rates = (old_rate, self._rate(), self.bias_rate)
+        entries = np.array([penalty.entry for penalty in self.penalties])
+        bounds, below, X = self._bounds(), np.zeros(len(X)), X.view()
+        X.flags.writeable = False  # one compiled version then serves all callers
+        step = (X, labels, order, ends, rows, below)
+        state = (self.sums, self.bias_sums, self.factors, self.counts, entries, rates)
+        for level, penalty in enumerate(self.penalties):
+            squares = sum(run(partial(_update_tasks, *step, *state, level), bounds[:-1], bounds[1:]))
+            _set_factors(self.factors[level], squares, penalty.group)
+
+    def _class_step(self, X: Array, labels: Array) -> None:
+        X = X.view()
+        X.flags.writeable = False
+        old_counts, old_rate, old_biases = self.counts.copy(), self._rate(), self.biases()
+        self.counts += 1
+        below = np.zeros((len(X), len(self.counts)))
+        for level, (entry, group) in enumerate(self.penalties):
+            if level:
+                below += X @ self.weights(level - 1).T + self.biases()[level - 1]
+            sums, factors = self.sums[level], self.factors[level]
+            scores = below + X @ _weights(sums, factors, old_counts, old_rate, entry).T + old_biases[level]
+            squares = _update_classes(X, labels, scores, sums, self.bias_sums[level], self.counts[0], entry)
+            _set_factors(factors, squares, group)
+
+
+def rates_for(X: Array) -> tuple[float, float]:
+    """Gamma and the bias's rate, such that rescaling the features changes no prediction."""
+    mean_square = float(np.einsum("ij,ij->", X, X, dtype=np.float64)) / X.size or 1.0
+    return GAMMA_SCALE * mean_square, mean_square
+
+
+def schedule(problem: Problem, epochs: int, rng: np.random.RandomState | None) -> Array:
+    """Row numbers, such that each step holds one row of every task. `rng` shuffles each pass.
+
+    Rows recur in proportion to their weights, the heaviest once in a pass. Smaller tasks are cycled.
+    """
+    members = [np.flatnonzero(problem.blocks == block) for block in range(problem.blocks.max() + 1)]
+    length = epochs * max(round(problem.weight[rows].sum() / problem.weight[rows].max()) for rows in members)
+    if problem.task is None:  # leave no rows waiting
+        length += -length % problem.outputs
+    return np.column_stack([_stream(rows, problem.weight[rows], length, rng) for rows in members]).ravel()
+
+
+def _stream(rows: Array, weight: Array, length: int, rng: np.random.RandomState | None) -> Array:
+    often = weight / weight.max()
+    passes = math.ceil(length / often.sum()) + 1
+    # A row's turn comes whenever its running total passes a whole number. The totals start evenly spread.
+    ranks = np.arange(len(rows)) if rng is None else rng.permutation(len(rows))
+    totals = np.arange(passes + 1)[:, None] * often + ranks / len(rows)
+    while np.floor(totals[-1]).sum() < length:
+        totals = np.vstack([totals, totals[-1] + often])
+    number, row = np.nonzero(np.diff(np.floor(totals), axis=0))
+    if rng is not None:
+        row = row[np.argsort(number + rng.random_sample(len(row)))]
+    return rows[row[:length]]
+
+
+@compiled
+def _soft(value: float, cut: float) -> float:
+    return value - min(max(value, -cut), cut)
+
+
+@compiled
+def _weights(sums: Array, factors: Array, counts: Array, rate: float, entry: float) -> Array:
+    weights, real = np.empty_like(sums), sums.dtype.type
+    for i in range(len(sums)):
+        cut, scale = real(entry * counts[i]), real(-rate / max(counts[i], 1))
+        for j in range(len(factors)):
+            weights[i, j] = scale * factors[j] * _soft(sums[i, j], cut)
+    return weights
+
+
+@compiled
+def _score(
+    x: Array, sums: Array, bias: float, factors: Array, count: int, rate: float, entry: float
+) -> float:
+    """One row's score at one level, without forming the weights."""
+    total, cut = np.float32(0), sums.dtype.type(entry * count)
+    for j in range(len(x)):
+        total += x[j] * factors[j] * _soft(sums[j], cut)
+    return -rate * (total + bias) / max(count, 1)
+
+
+@compiled
+def _add_squares(squares: Array, sums: Array, count: int, entry: float) -> None:
+    cut, scale = sums.dtype.type(entry * count), sums.dtype.type(1 / max(count, 1))
+    for j in range(len(sums)):
+        mean = scale * _soft(sums[j], cut)
+        squares[j] += mean * mean
+
+
+@compiled
+def _set_factors(factors: Array, squares: Array, group: float) -> None:
+    for j in range(len(factors)):
+        norm = np.sqrt(squares[j])
+        factors[j] = 1 - group / norm if norm > group else 0
+
+
+@compiled
+def _update_tasks(
+    X: Array,
+    labels: Array,
+    order: Array,
+    ends: Array,
+    rows: Array,
+    below: Array,
+    sums: Array,
+    bias_sums: Array,
+    factors: Array,
+    counts: Array,
+    entries: Array,
+    rates: tuple[float, float, float],
+    level: int,
+    first: int,
+    last: int,
+) -> Array:
+    """One level of one step, for the tasks from `first` to `last`. Returns their part of the squared norms.
+
+    The subgradient is taken at this step's lower levels, whose scores gather in `below`, plus this level's
+    weights from the step before.
+    """
+    old_rate, rate, bias_rate = rates
+    squares = np.zeros(X.shape[1], X.dtype)
+    short = np.empty(len(X), np.bool_)
+    lower, entry = level - 1, entries[level]
+    for i in range(first, last):
+        own = sums[level, i]
+        for at in range(ends[i] - rows[i], ends[i]):
+            r = order[at]
+            if level:
+                bias = bias_rate * bias_sums[lower, i]
+                below[r] += _score(
+                    X[r], sums[lower, i], bias, factors[lower], counts[i], rate, entries[lower]
+                )
+            bias = bias_rate * bias_sums[level, i]
+            score = below[r] + _score(X[r], own, bias, factors[level], counts[i] - rows[i], old_rate, entry)
+            short[r] = (2 * labels[r] - 1) * score < 1
+        for at in range(ends[i] - rows[i], ends[i]):
+            r = order[at]
+            if short[r]:
+                sign = np.float32(2 * labels[r] - 1)
+                bias_sums[level, i] -= sign
+                for j in range(len(own)):
+                    own[j] -= sign * X[r, j]
+        _add_squares(squares, own, counts[i], entry)
+    return squares
+
+
+@compiled
+def _update_classes(
+    X: Array, labels: Array, scores: Array, sums: Array, bias_sums: Array, count: int, entry: float
+) -> Array:
+    """Add the subgradient of the rows' mean multi-class loss. Returns the squared norms."""
+    share = X.dtype.type(1 / len(X))
+    for r in range(len(X)):
+        own = labels[r]
+        rival = 1 if own == 0 else 0
+        for c in range(len(sums)):
+            if c != own and scores[r, c] > scores[r, rival]:
+                rival = c
+        if scores[r, own] - scores[r, rival] < 1:
+            bias_sums[own] -= share
+            bias_sums[rival] += share
+            for j in range(X.shape[1]):
+                sums[own, j] -= share * X[r, j]
+                sums[rival, j] += share * X[r, j]
+    squares = np.zeros(X.shape[1], X.dtype)
+    for c in range(len(sums)):
+        _add_squares(squares, sums[c], count, entry)
+    return squares
