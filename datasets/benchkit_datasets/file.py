@@ -25,7 +25,8 @@ class File(Options):
     def load(self) -> Data:
         from benchkit_datasets.reading.arrays import read_pair
         from benchkit_datasets.reading.assemble import assemble
-        from benchkit_datasets.reading.formats import read_path, reading
+        from benchkit_datasets.reading.faults import reading
+        from benchkit_datasets.reading.formats import read_path
 
         if isinstance(self.source, str | os.PathLike):
             path = Path(os.path.expanduser(self.source))

@@ -4,6 +4,9 @@ import benchkit
 from benchkit_datasets.caltech256 import Caltech256
 from benchkit_datasets.digits import Digits
 from benchkit_datasets.file import File
+from benchkit_datasets.folders.awa import Awa
+from benchkit_datasets.folders.caltech256_full import Caltech256Full
+from benchkit_datasets.folders.ilsvrc2010 import Ilsvrc2010
 from benchkit_datasets.public import (
     Caltech10Surf,
     Handwritten,
@@ -29,5 +32,8 @@ def benchkit_datasets() -> list[type]:
         Leaves100,
         Landmine,
         SyntheticTree,
+        Awa,
+        Caltech256Full,
+        Ilsvrc2010,
         File,
     ]

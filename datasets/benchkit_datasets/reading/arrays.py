@@ -171,7 +171,7 @@ def _feature_key(arrays: dict[str, Any], label_key: str, task_key: str | None) -
 def _labelled(
     arrays: dict[str, Any], keys: list[str], label_key: str, options: Options, matlab: bool
 ) -> Table:
-    blocks = {}
+    blocks: dict[str, Any] = {}
     for key in keys:
         parts = _parts(_value(arrays, key))
         blocks |= {key if len(parts) == 1 else f"{key}{n}": part for n, part in enumerate(parts, 1)}

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -15,7 +13,7 @@ from benchkit_datasets.reading.options import Options
 from benchkit_datasets.reading.table import Table, show
 
 UNSUPPORTED = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as xlsx or CSV, without a password",
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as plain xlsx or as CSV",
     b"version https://git-lfs": "only a Git LFS pointer. Fetch the file itself with `git lfs pull`",
     b"ARROW1": "a Feather file. Save it as Parquet",
     b"<": "HTML or XML, as a failed download often is. Save the data as CSV",
@@ -27,22 +25,6 @@ UNSUPPORTED = {
         for protocol in (2, 3, 4, 5)
     },
 }
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turns whatever goes wrong with a file into one message that names it."""
-    try:
-        yield
-    except BadInput as error:
-        raise BadInput(f"{path}: {error}") from None
-    except MemoryError:
-        raise BadInput(f"{path}: Too large for this machine's memory. Save a part of it.") from None
-    except PermissionError:
-        raise BadInput(f"{path}: You have no permission to read it.") from None
-    except Exception as error:  # the formats' libraries raise a dozen kinds for a damaged file
-        cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0][:150]}"
-        raise BadInput(f"{path}: It seems damaged or cut short ({cause}). Save or copy it again.") from error
 
 
 def read_path(path: Path, options: Options) -> Table:

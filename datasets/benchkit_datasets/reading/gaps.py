@@ -29,7 +29,9 @@ def refuse_text_columns(table: Table, columns: Sequence[int]) -> None:
         if c in table.texts:
             empty = np.isnan(table.numbers[:, c])
             texts = table.texts[c]
-            words = [r for r in np.flatnonzero(empty) if texts[r] is not None and not is_missing(texts[r])]
+            words = [
+                r for r in np.flatnonzero(empty).tolist() if texts[r] is not None and not is_missing(texts[r])
+            ]
             if len(words) > (~empty).sum():
                 first_words[c] = words[0]
     if first_words:
@@ -43,11 +45,10 @@ def refuse_text_columns(table: Table, columns: Sequence[int]) -> None:
 
 
 def refuse_gaps(table: Table, gaps: NDArray[Any], columns: Sequence[int]) -> BadInput:
-    row, place = np.unravel_index(gaps.argmax(), gaps.shape)
+    row, place = divmod(int(gaps.argmax()), gaps.shape[1])
     column = columns[place]
-    hint = table.why_no_value * bool(column not in table.texts)
     return BadInput(
-        f"{_describe(table, int(row), column)}{hint} In all, {count(int(gaps.any(axis=1).sum()), 'row')} and "
+        f"{_describe(table, row, column)} In all, {count(int(gaps.any(axis=1).sum()), 'row')} and "
         f"{count(int(gaps.any(axis=0).sum()), 'column')} have such cells. Give missing=drop-rows, "
         f"missing=drop-columns, a number to fill in such as missing=0, or ignore={table.spec(column)}."
     )
@@ -62,7 +63,7 @@ def _describe(table: Table, row: int, column: int) -> str:
     if not math.isnan(number):
         return f"{place} holds {number:g}, which is too large to compute with."
     if text is None or not text.strip():
-        return f"{place} has a missing value."
+        return f"{place} has a missing value.{table.why_no_value}"
     if is_missing(text):
         return f"{place} has a missing value ({show(text)})."
     if is_number(text):

@@ -35,8 +35,8 @@ class Grid:
             return
         if used > self.width or len(cells) < self.layout.needed:
             raise BadInput(
-                f"Row {line} has {count(max(used, min(len(cells), self.width)), 'value')}, and the rows above "
-                f"have {self.layout.needed}. Mend or remove it; a value that holds the separator needs quotes."
+                f"Row {line} has {count(max(used, min(len(cells), self.width)), 'value')}, and the others "
+                f"have {self.layout.needed}. Mend or remove it; a value with the separator needs quotes."
             )
         cells = [*cells[: self.width], *[""] * (self.width - len(cells))]
         numbers = [self.notation.number(cell) for cell in cells]

@@ -154,9 +154,7 @@ def _refuse_one_hot(table: Table, free: Sequence[int]) -> None:
             return
         if total.min() == 1:
             span = f"{column + 1}-{free[-1] + 1}"
-            raise BadInput(
-                f"Columns {span} are one-hot. Give label={span} if they are the label, else name it."
-            )
+            raise BadInput(f"Columns {span} are one-hot. Name the label: label={span} takes them all.")
 
 
 def _ask(table: Table, cause: str, columns: Sequence[int]) -> BadInput:

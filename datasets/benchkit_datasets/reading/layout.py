@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from benchkit import BadInput
-from benchkit_datasets.reading.cells import POINT, Cell, clean, is_number, is_text
+from benchkit_datasets.reading.cells import POINT, Cell, clean, is_missing, is_number, is_text
 from benchkit_datasets.reading.options import Options
 from benchkit_datasets.reading.table import LABEL_NAMES, count, listing, matching, show
 
@@ -87,6 +87,9 @@ def _find_header(
     def filled(r: int) -> int:
         return sum(not is_blank(cell) for cell in sample[r][1])
 
+    def all_missing(r: int) -> bool:
+        return all(map(is_missing, sample[r][1]))
+
     def fitness(r: int) -> tuple[bool, int, int]:
         names = {str(cell).strip().casefold() for cell in sample[r][1] if not is_blank(cell)}
         return not names.isdisjoint(LABEL_NAMES), len(names), -r
@@ -101,7 +104,7 @@ def _find_header(
     if wide:
         header = max(wide, key=fitness)
         # Below the header only a row of words, such as units, may be skipped.
-        below = (r for r in range(header + 1, first) if tally(r)[0] or not tally(r)[1])
+        below = (r for r in range(header + 1, first) if tally(r)[0] or not (tally(r)[1] or all_missing(r)))
         return header, next(below, first)
     if options.header:
         return first, first + 1

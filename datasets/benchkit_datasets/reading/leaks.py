@@ -114,13 +114,13 @@ def leak_warnings(
         (ordered, "The rows are in the order of {}, as with a time stamp, so it may leak the label"),
         (telling, "The class can be told from {} alone, as from an id or a copy of the label"),
     ):
-        if suspects := [columns[f] for f in found if columns[f] not in vouched]:
+        if suspects := [columns[f] for f in found.tolist() if columns[f] not in vouched]:
             titles, specs = listing([*map(table.title, suspects)]), ",".join(map(table.spec, suspects[:6]))
             warnings.append(f"{what.format(titles)}. To leave it out, give ignore=[{specs}].")
     return warnings
 
 
-def _separates(X: NDArray[Any], codes: NDArray[Any]) -> NDArray[Any]:
+def _separates(X: NDArray[Any], codes: NDArray[Any]) -> Any:
     """(columns,) True where no two classes' ranges overlap."""
     order = np.argsort(codes, kind="stable")
     starts = np.unique(codes[order], return_index=True)[1]

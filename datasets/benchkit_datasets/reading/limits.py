@@ -61,6 +61,6 @@ def check_streamed(size: int, packed: int) -> None:
     check_count(size, MAX_UNPACKED_BYTES, "bytes when unpacked")
     if size > max(HARMLESS_BYTES, MAX_COMPRESSION * packed):
         raise BadInput(
-            f"Too large: it unpacks to over {size // 10**6:,} MB, more than {MAX_COMPRESSION} times its size. "
+            f"Too large: it unpacks to over {size // 10**6:,} MB, over {MAX_COMPRESSION} times its size. "
             "If it is real data, save it as NPZ or as plain CSV."
         )

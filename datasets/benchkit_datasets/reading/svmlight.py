@@ -27,7 +27,8 @@ def is_svmlight(text: TextFile) -> bool:
 
 
 def read_svmlight(text: TextFile, options: Options) -> Table:
-    labels, queries, lines, rows = [], [], [], []
+    labels, queries, lines = [], [], []
+    rows: list[tuple[NDArray[Any], NDArray[Any]]] = []
     zero_based, highest = options.zero_based, 0
     with text.open() as file:
         for number, whole_line in enumerate(file, 1):

@@ -1,0 +1,1 @@
+"""The papers' full data sets, read from a folder that the user has."""
