@@ -1,5 +1,8 @@
 """Which transfer-learning method is better here, and is the difference real?"""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from benchkit.hooks import hookimpl
 from benchkit.protocols import (
     BadInput,
@@ -18,6 +21,13 @@ from benchkit.protocols import (
 )
 from benchkit.sharing import shared
 
+if TYPE_CHECKING:
+    from benchkit.comparing import compare, load
+    from benchkit.results import Results
+
+# Imported on first use, so that plugins, workers and `benchkit --help` start quickly.
+_LAZY = {"compare": "benchkit.comparing", "load": "benchkit.comparing", "Results": "benchkit.results"}
+
 __all__ = [
     "BadInput",
     "Data",
@@ -27,11 +37,20 @@ __all__ = [
     "Metric",
     "Outcome",
     "Published",
+    "Results",
     "Rows",
     "Scenario",
     "Selection",
     "Split",
     "Trial",
+    "compare",
     "hookimpl",
+    "load",
     "shared",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'benchkit' has no attribute '{name}'")
+    return getattr(importlib.import_module(_LAZY[name]), name)

@@ -1,0 +1,55 @@
+"""The `benchkit` command. Each subcommand imports what it needs when it runs, so `--help` is quick."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from benchkit.cli import comparing, housekeeping, plugins
+from benchkit.notices import say
+from benchkit.protocols import BadInput
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+app.command()(comparing.compare)
+app.command()(comparing.report)
+app.command()(comparing.reproduce)
+app.command("list")(plugins.list_plugins)
+app.command()(plugins.check)
+app.command()(plugins.new_plugin)
+app.command()(housekeeping.ui)
+app.command()(housekeeping.cache)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib import metadata
+
+        from benchkit.registry import DISTRIBUTION
+
+        print(f"benchkit {metadata.version(DISTRIBUTION)}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Which transfer-learning method is better here, and is the difference real?"""
+
+
+def main() -> None:
+    # Before NumPy loads: idle BLAS threads here would spin on the workers' cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="benchkit")
+    except BadInput as error:
+        say(f"Error: {error}")
+        sys.exit(2)
+    except OSError as error:
+        say(f"Error: {error}")
+        sys.exit(1)

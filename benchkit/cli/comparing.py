@@ -1,0 +1,151 @@
+"""`compare`, `report` and `reproduce`."""
+
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
+
+import typer
+
+from benchkit.cli import flags
+from benchkit.cli.output import results_only
+from benchkit.notices import printable, wrapped
+
+if TYPE_CHECKING:
+    from benchkit.results import Results
+
+_INTERRUPTED = "Interrupted. Finished trials are in the cache: the same command goes on from here."
+
+
+def _given(arguments: dict[str, Any], *others: str) -> dict[str, Any]:
+    return {
+        key: value
+        for key, value in arguments.items()
+        if key not in others and value is not False and value != []
+    }
+
+
+def _show(results: "Results", as_json: bool, output: TextIO) -> None:
+    from benchkit.stored.summary import to_json
+
+    if as_json:
+        output.write(to_json(results.summary))
+    else:
+        print(f"{results}\n", file=output)
+    trials = results.summary["trials"]
+    lines = [
+        f"Trials: {trials['run']:,} run, {trials['cached']:,} from the cache, {trials['failed']:,} failed.",
+        f"Report: {printable(str(results.folder / 'report.html'))}",
+    ]
+    if results.links:
+        lines += ["In MLflow (an embedded store needs `benchkit ui` running):"]
+        lines += [f"  {name}: {link}" for name, link in results.links.items()]
+    print(*lines, sep="\n", file=None if as_json else output)
+
+
+def compare(
+    methods: flags.Methods = None,
+    dataset: flags.Dataset = None,
+    scenario: flags.Scenario = None,
+    set: flags.Set = None,
+    shots: flags.Shots = None,
+    splits: flags.Splits = None,
+    seed: flags.Seed = None,
+    classes: flags.Classes = None,
+    targets: flags.Targets = None,
+    metrics: flags.Metrics = None,
+    alpha: flags.Alpha = None,
+    pairs: flags.Pairs = None,
+    plugin: flags.Plugin = None,
+    config: flags.Config = None,
+    jobs: flags.Jobs = None,
+    timeout: flags.Timeout = None,
+    scheduler: flags.Scheduler = None,
+    no_cache: flags.NoCache = None,
+    out: flags.Out = None,
+    as_json: flags.Json = False,
+    tracking_uri: flags.TrackingUri = None,
+    experiment: flags.Experiment = None,
+    no_track: flags.NoTrack = None,
+) -> None:
+    """Run methods on the same splits and test the differences."""
+    options = _given(locals(), "as_json")
+    with results_only("Interrupted." if no_cache else _INTERRUPTED) as output:
+        from benchkit import comparing
+
+        results = comparing.compare(**options)
+        _show(results, as_json, output)
+    raise typer.Exit(0 if results.ok else 1)
+
+
+def report(
+    source: Annotated[str, typer.Argument(metavar="DIR", help="A comparison's folder, or an MLflow run id.")],
+    reference: Annotated[str | None, typer.Option(metavar="METHOD", help="Test against this method.")] = None,
+    metric: Annotated[
+        str | None,
+        typer.Option("--metric", "--metrics", metavar="NAME", help="Give the verdict on this metric."),
+    ] = None,
+    alpha: flags.Alpha = None,
+    pairs: flags.Pairs = None,
+    out: flags.Out = None,
+    as_json: flags.Json = False,
+    track: Annotated[bool, typer.Option("--track", help="Log to MLflow what is not there yet.")] = False,
+    tracking_uri: flags.TrackingUri = None,
+    experiment: flags.Experiment = None,
+) -> None:
+    """Draw a comparison's reports again, without fitting."""
+    with results_only() as output:
+        from benchkit import comparing
+        from benchkit.planning.options import gather
+
+        options = gather({"out": out, "track": track, "tracking_uri": tracking_uri, "experiment": experiment})
+        framing = {"reference": reference, "metric": metric, "alpha": alpha, "pairs": pairs}
+        results = comparing.report(source, framing, options)
+        _show(results, as_json, output)
+    raise typer.Exit(1 if results.tracking_error else 0)
+
+
+def reproduce(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="Without it, the experiments are listed.")
+    ] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Run a small version.")] = False,
+    dataset: flags.Dataset = None,
+    shots: flags.Shots = None,
+    splits: flags.Splits = None,
+    seed: flags.Seed = None,
+    plugin: flags.Plugin = None,
+    jobs: flags.Jobs = None,
+    timeout: flags.Timeout = None,
+    scheduler: flags.Scheduler = None,
+    no_cache: flags.NoCache = None,
+    out: flags.Out = None,
+    as_json: flags.Json = False,
+    tracking_uri: flags.TrackingUri = None,
+    experiment: flags.Experiment = None,
+    no_track: flags.NoTrack = None,
+) -> None:
+    """List or run the papers' experiments."""
+    given = _given(locals(), "name", "quick", "as_json")
+    with results_only("Interrupted." if no_cache else _INTERRUPTED) as output:
+        from dataclasses import replace
+
+        from benchkit.planning.options import gather
+        from benchkit.planning.plan import load_registry
+
+        registry = load_registry(gather(given))
+        if name is None:
+            for entry in registry.entries("experiment"):
+                print(printable(entry.name), wrapped(entry.value.title, "    "), sep="\n", file=output)
+            print("\nRun one with `benchkit reproduce NAME`; add --quick for a small version.", file=output)
+            return
+        from benchkit import comparing
+
+        chosen = registry.find("experiment", name).value
+        if quick:
+            chosen = replace(
+                chosen, note=f"{chosen.note} This is the quick version, too small to judge a claim.".strip()
+            )
+        options = gather({"config": chosen.config}, chosen.quick if quick else {}, given)
+        results = comparing.run(
+            options, registry if options.plugin == tuple(plugin or ()) else load_registry(options), chosen
+        )
+        _show(results, as_json, output)
+    raise typer.Exit(0 if results.ok else 1)

@@ -1,0 +1,43 @@
+"""The options that several subcommands share. None means "not given", so that a config file can fill it in."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def _option(name: str, metavar: str | None, text: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, show_default=False)
+
+
+Methods = Annotated[
+    list[str] | None, _option("--methods", "A,B[k=v]", "The first is the reference; 'all' takes every one.")
+]
+Dataset = Annotated[list[str] | None, _option("--dataset", "NAME[k=v]", "A data set or a file. Repeatable.")]
+Scenario = Annotated[str | None, _option("--scenario", "NAME[k=v]", "Default: one that the methods share.")]
+Set = Annotated[
+    list[str] | None, _option("--set", "K=V", "Set a parameter on every method that has it. Repeatable.")
+]
+Shots = Annotated[str | None, _option("--shots", "N,N", "Training rows per class. Default: the scenario's.")]
+Splits = Annotated[int | None, _option("--splits", "N", "Random splits, the unit of the tests. Default: 10.")]
+Seed = Annotated[int | None, _option("--seed", "N", "Default: 0.")]
+Classes = Annotated[str | None, _option("--classes", "A,B", "Keep these classes or groups.")]
+Targets = Annotated[int | None, _option("--targets", "N", "How many classes take a turn as the new one.")]
+Metrics = Annotated[str | None, _option("--metrics", "A,B", "The verdict is about the first.")]
+Alpha = Annotated[float | None, _option("--alpha", "P", "Level of the tests. Default: 0.05.")]
+Pairs = Annotated[
+    str | None, _option("--pairs", "reference|all", "Which pairs are tested. Default: reference.")
+]
+Plugin = Annotated[list[Path] | None, _option("--plugin", "FILE.py", "Load a plugin file. Repeatable.")]
+Config = Annotated[Path | None, _option("--config", "FILE.toml", "Read options from a file; flags win.")]
+Jobs = Annotated[int | None, _option("--jobs", "N", "Workers; 0 runs in this process. Default: all cores.")]
+Timeout = Annotated[float | None, _option("--timeout", "SECONDS", "Stop a fit that takes longer.")]
+Scheduler = Annotated[str | None, _option("--scheduler", "ADDRESS", "Run on this Dask cluster.")]
+NoCache = Annotated[bool | None, _option("--no-cache", None, "Neither read nor write the cache.")]
+Out = Annotated[Path | None, _option("--out", "DIR", "The folder for the results.")]
+Json = Annotated[bool, _option("--json", None, "Print summary.json in place of the tables.")]
+TrackingUri = Annotated[str | None, _option("--tracking-uri", "URI", "An MLflow server or database.")]
+Experiment = Annotated[
+    str | None, _option("--experiment", "NAME", "The MLflow experiment. Default: benchkit.")
+]
+NoTrack = Annotated[bool | None, _option("--no-track", None, "Do not log to MLflow.")]

@@ -1,0 +1,10 @@
+"""How predictions become numbers."""
+
+from benchkit.hooks import hookimpl
+from benchkit.metrics.classification import AUC, Accuracy, BalancedAccuracy, MacroF1, NewAccuracy, OldAccuracy
+from benchkit.metrics.cost import FitSeconds, MemoryBytes
+
+
+@hookimpl
+def benchkit_metrics() -> list[type]:
+    return [Accuracy, OldAccuracy, NewAccuracy, BalancedAccuracy, MacroF1, AUC, FitSeconds, MemoryBytes]

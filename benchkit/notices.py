@@ -1,0 +1,61 @@
+"""Plain sentences for the user, on standard error."""
+
+import difflib
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a name cannot steer the terminal."""
+    return _CONTROL.sub(lambda match: repr(match.group())[1:-1], text)
+
+
+def width() -> int:
+    return max(40, min(shutil.get_terminal_size((80, 24)).columns, 120))
+
+
+def wrapped(text: str, indent: str = "") -> str:
+    """Fold long lines, leaving paths, links and flags whole."""
+    fold = textwrap.TextWrapper(
+        width(),
+        initial_indent=indent,
+        subsequent_indent=indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return "\n".join(fold.fill(line) for line in printable(text).split("\n"))
+
+
+def say(text: str) -> None:
+    # In a log, a message stays on one line, where grep finds it.
+    print(wrapped(text) if sys.stderr.isatty() else printable(text), file=sys.stderr, flush=True)
+
+
+def warn(text: str) -> None:
+    say(f"Warning: {text}")
+
+
+def cause(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+
+
+def listed(items: Iterable[object], last: str = "and") -> str:
+    words = [str(item) for item in items]
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def counted(number: int, noun: str) -> str:
+    plural = "" if number == 1 else "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{plural}"
+
+
+def suggestion(typed: str, names: Iterable[str]) -> str:
+    """A sentence that offers the nearest name, with a space before it; empty if none is near."""
+    by_lower = {name.lower(): name for name in names}
+    nearest = difflib.get_close_matches(typed.lower(), by_lower, n=1, cutoff=0.55)
+    return f" Did you mean '{by_lower[nearest[0]]}'?" if nearest else ""

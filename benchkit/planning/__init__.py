@@ -1,0 +1,1 @@
+"""From what the user typed to a plan that is known to be sound, before anything is fitted."""

@@ -1,0 +1,158 @@
+"""The options of a comparison, the same from the command, from Python and from a config file."""
+
+import math
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from benchkit.notices import listed, suggestion
+from benchkit.planning.parameters import convert, parameters_of
+from benchkit.planning.specs import Word, parse_spec, parse_value, split_list
+from benchkit.protocols import BadInput
+
+_ALIASES = {"datasets": "dataset", "plugins": "plugin"}
+_NEGATED = {"no_cache": "cache", "no_track": "track"}
+_LEAST = {"splits": 1, "seed": 0, "targets": 1, "jobs": 0}
+
+
+@dataclass(frozen=True)
+class Options:
+    # Names, or from Python the objects themselves.
+    methods: tuple[Any, ...] = ()
+    dataset: tuple[Any, ...] = ()
+    scenario: Any = None
+    metrics: tuple[Any, ...] = ()
+    set: Mapping[str, Any] = field(default_factory=dict)
+    shots: tuple[int, ...] = ()
+    splits: int = 10
+    seed: int = 0
+    classes: tuple[str, ...] = ()
+    targets: int | None = None
+    alpha: float = 0.05
+    pairs: Literal["reference", "all"] = "reference"
+    plugin: tuple[Path, ...] = ()
+    jobs: int | None = None
+    timeout: float | None = None
+    scheduler: Any = None
+    cache: bool = True
+    out: Path | None = None
+    track: bool = True
+    tracking_uri: str | None = None
+    experiment: str = "benchkit"
+
+
+def gather(*layers: Mapping[str, Any]) -> Options:
+    """Checked options from layers in which later ones win. A layer's `config` file lies just under it."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        given = {key: value for key, value in layer.items() if value is not None}
+        config = given.pop("config", None)
+        for values in (_read_config(Path(config)) if config else {}, _checked(given)):
+            merged |= values | {"set": merged.get("set", {}) | values.get("set", {})}
+    return Options(**merged)
+
+
+def checked_alpha(alpha: float) -> float:
+    if not 0 < alpha < 1:
+        raise BadInput(f"--alpha must lie between 0 and 1, such as 0.05, not {alpha:g}.")
+    return alpha
+
+
+def _checked(given: Mapping[str, Any]) -> dict[str, Any]:
+    known = parameters_of(Options)
+    values: dict[str, Any] = {}
+    for typed, value in given.items():
+        key = typed.replace("-", "_")
+        key = _ALIASES.get(key, key)
+        if key in _NEGATED:
+            key, value = _NEGATED[key], not convert(value, bool, typed)
+        if key not in known:
+            raise BadInput(
+                f"There is no option '{typed}'.{suggestion(key, known)} The options are {listed(known)}."
+            )
+        values[key] = _value(key, value, known[key].annotation)
+    return values
+
+
+def _value(key: str, value: Any, annotation: Any) -> Any:
+    flag = "--" + key.replace("_", "-")
+    if key in ("scenario", "scheduler"):
+        return value
+    if key == "set":
+        return _settings(value)
+    if key == "dataset":
+        is_pair = isinstance(value, tuple) and len(value) == 2 and np.ndim(value[0]) == 2
+        return tuple(value) if isinstance(value, list | tuple) and not is_pair else (value,)
+    if key in ("methods", "metrics", "shots", "classes"):
+        items: list[Any] = []
+        for item in value if isinstance(value, list | tuple | range | np.ndarray) else [value]:
+            # In a list, a class's name is whole, commas and all.
+            whole = not isinstance(item, str) or (key == "classes" and item is not value)
+            items += [item] if whole else split_list(item)
+        if not items:
+            raise BadInput(f"{flag} is empty. Give at least one value, or leave the option out.")
+        if key == "shots":
+            return checked_shots(items)
+        return tuple(map(str, items)) if key == "classes" else tuple(items)
+    value = convert(value, annotation, flag)
+    if key in _LEAST and value < _LEAST[key]:
+        raise BadInput(f"{flag} must be at least {_LEAST[key]}, not {value}.")
+    if key == "timeout" and not 0 < value < math.inf:
+        raise BadInput(f"--timeout must be a number of seconds above 0, not {value:g}.")
+    if key == "experiment" and not value.strip():
+        raise BadInput("--experiment is empty. Give a name, or leave the option out.")
+    return checked_alpha(value) if key == "alpha" else value
+
+
+def checked_shots(items: Any) -> tuple[int, ...]:
+    words = [Word(item) if isinstance(item, str) else item for item in items]
+    shots = tuple(sorted({convert(word, int, "Each value of --shots") for word in words}))
+    if shots[0] < 1:
+        raise BadInput(f"Each value of --shots must be at least 1, not {shots[0]}.")
+    return shots
+
+
+def _settings(value: Any) -> dict[str, Any]:
+    if isinstance(value, Mapping):
+        return dict(value)
+    settings = {}
+    for text in value if isinstance(value, list | tuple) else [value]:
+        for item in split_list(str(text)) if "(" not in str(text) else [str(text)]:
+            key, equals, typed = item.partition("=")
+            if not (key.strip() and equals and typed.strip()):
+                raise BadInput(f"--set takes key=value, such as kernel=rbf, not '{item}'.")
+            settings[key.strip()] = parse_value(typed)
+    return settings
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        content = path.read_bytes()
+        encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        values = _checked(tomllib.loads(content.decode(encoding)))
+    except OSError as error:
+        raise BadInput(f"Cannot read the config {path}: {error.strerror}. Check the path.") from error
+    except UnicodeDecodeError as error:
+        raise BadInput(f"The config {path} is not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(
+            f'The config {path} is not TOML: {error}. Write lines such as methods = ["a", "b"].'
+        ) from error
+    except BadInput as error:
+        raise BadInput(f"In the config {path}: {error}") from error
+    # Input files are found beside the config, wherever the command is run.
+    if "plugin" in values:
+        values["plugin"] = tuple(path.parent / plugin.expanduser() for plugin in values["plugin"])
+    if "dataset" in values:
+        values["dataset"] = tuple(_beside(path.parent, str(spec)) for spec in values["dataset"])
+    return values
+
+
+def _beside(folder: Path, spec: str) -> str:
+    is_file = os.path.isfile(folder / parse_spec(spec)[0])
+    return os.path.join(folder, spec) if is_file and folder != Path() else spec

@@ -1,0 +1,180 @@
+"""A class's parameters, and turning typed words into values that fit their annotations."""
+
+import inspect
+import itertools
+import math
+import numbers
+import sys
+import types
+from collections.abc import Mapping, Sequence
+from dataclasses import MISSING, dataclass, fields, is_dataclass
+from pathlib import Path
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from benchkit.notices import cause, listed, suggestion
+from benchkit.planning.specs import Word, spelt
+from benchkit.protocols import BadInput
+
+REQUIRED = inspect.Parameter.empty
+_SEQUENCES = (tuple, list, Sequence)
+_CONSTANTS = {"none": None, "true": True, "false": False}
+_KINDS = {int: "a whole number", float: "a number", str: "text", bool: "true or false", Path: "a path"}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    annotation: Any
+    default: Any
+
+
+def parameters_of(cls: type) -> dict[str, Parameter]:
+    factories = {field.name: field.default_factory for field in fields(cls)} if is_dataclass(cls) else {}
+    found = {}
+    for name, parameter in inspect.signature(cls).parameters.items():
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            factory = factories.get(name, MISSING)
+            default = parameter.default if factory is MISSING else factory()
+            found[name] = Parameter(_resolved(cls, name, parameter.annotation), default)
+    return found
+
+
+def _resolved(cls: type, name: str, annotation: Any) -> Any:
+    if annotation is REQUIRED:
+        return Any
+    owner = next((base for base in cls.__mro__ if name in inspect.get_annotations(base)), cls)
+    holder = types.SimpleNamespace(__annotations__={name: annotation})
+    try:
+        return get_type_hints(holder, vars(sys.modules[owner.__module__]))[name]
+    except Exception:  # a name that only type checkers see
+        return Any
+
+
+def _options(annotation: Any) -> tuple[Any, ...]:
+    return get_args(annotation) if get_origin(annotation) in (Union, types.UnionType) else (annotation,)
+
+
+def _is_sequence(annotation: Any) -> bool:
+    return (get_origin(annotation) or annotation) in _SEQUENCES
+
+
+def guessed(value: Any) -> Any:
+    """What a word most plainly means: a constant, a number, or else text."""
+    if isinstance(value, list | tuple):
+        return type(value)(map(guessed, value))
+    if not isinstance(value, Word):
+        return value
+    if not value.quote:
+        if value.text.lower() in _CONSTANTS:
+            return _CONSTANTS[value.text.lower()]
+        for number in (int, float):
+            try:
+                return number(value.text)
+            except ValueError:
+                continue
+    return value.text
+
+
+def _fitted(value: Any, annotation: Any) -> Any:
+    """The value as this one type, or REQUIRED if it is not one."""
+    plain = guessed(value)
+    text = value.text if isinstance(value, Word) else value
+    is_number = isinstance(plain, numbers.Real) and not isinstance(plain, bool) and not math.isnan(plain)
+    if get_origin(annotation) is Literal:
+        wanted = str(text).lower()
+        return next((option for option in get_args(annotation) if str(option).lower() == wanted), REQUIRED)
+    if _is_sequence(annotation):
+        inner = (get_args(annotation) or (Any,))[0]
+        items = [_converted(item, inner) for item in (value if isinstance(value, list | tuple) else [value])]
+        container = list if (get_origin(annotation) or annotation) is list else tuple
+        return REQUIRED if any(item is REQUIRED for item in items) else container(items)
+    if annotation is types.NoneType:
+        return None if plain is None else REQUIRED
+    if annotation is bool:
+        return plain if isinstance(plain, bool) else REQUIRED
+    if annotation is int:
+        return int(plain) if is_number and math.isfinite(plain) and plain == int(plain) else REQUIRED
+    if annotation is float:
+        return float(plain) if is_number else REQUIRED
+    if annotation in (str, Path):
+        return annotation(text) if isinstance(text, str | Path) else REQUIRED
+    return plain
+
+
+def _converted(value: Any, annotation: Any) -> Any:
+    # The narrowest reading wins: 3 is a number before it is text, and one value before it is a list.
+    order = {types.NoneType: 0, bool: 0, int: 1, float: 2, str: 4, Path: 4}
+    for option in sorted(
+        _options(annotation), key=lambda kind: 5 if _is_sequence(kind) else order.get(kind, 3)
+    ):
+        if (fitted := _fitted(value, option)) is not REQUIRED:
+            return fitted
+    return REQUIRED
+
+
+def described(annotation: Any) -> str:
+    if len(options := _options(annotation)) > 1:
+        return listed((described(option) for option in options if option is not types.NoneType), "or")
+    if get_origin(annotation) is Literal:
+        return listed(get_args(annotation), "or")
+    if _is_sequence(annotation):
+        return f"a list (each {described((get_args(annotation) or (Any,))[0])})"
+    return _KINDS.get(annotation, "a value")
+
+
+def convert(value: Any, annotation: Any, what: str) -> Any:
+    converted = _converted(value, annotation)
+    if converted is REQUIRED:
+        raise BadInput(f"{what} must be {described(annotation)}, not '{spelt(value)}'.")
+    return converted
+
+
+def match_key(key: str, known: Mapping[str, Any]) -> str | None:
+    """The parameter that a key names: exactly, or else ignoring case and hyphens."""
+    if key in known:
+        return key
+    return next((name for name in known if name.lower() == key.lower().replace("-", "_")), None)
+
+
+def named(title: str, known: Mapping[str, Parameter], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The given values under their parameters' own names."""
+    values = {}
+    for key, value in given.items():
+        if (name := match_key(key, known)) is None:
+            choice = f"Its parameters are {listed(known)}." if known else "It takes no parameters."
+            raise BadInput(f"{title} has no parameter '{key}'.{suggestion(key, known)} {choice}")
+        values[name] = value
+    return values
+
+
+def sweep(known: Mapping[str, Parameter], values: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Every combination of the listed values. A parameter that takes a list is swept by a list of lists."""
+    choices = []
+    for name, value in values.items():
+        swept = isinstance(value, list)
+        if swept and any(map(_is_sequence, _options(known[name].annotation))):
+            swept = any(isinstance(item, list | tuple) for item in value)
+        if swept and not value:
+            raise BadInput(f"{name}=[] lists no value. Give at least one.")
+        choices.append(value if swept else [value])
+    return [dict(zip(values, combination, strict=True)) for combination in itertools.product(*choices)]
+
+
+def build(cls: type, title: str, values: Mapping[str, Any], *first: Any) -> Any:
+    """An instance of a plugin class, with any fault in its parameters as one message."""
+    known = dict(list(parameters_of(cls).items())[len(first) :])
+    values = named(title, known, values)
+    if missing := [name for name in known if known[name].default is REQUIRED and name not in values]:
+        raise BadInput(f"{title} needs {listed(missing)}. Write it as {title}[{missing[0]}=...].")
+    arguments = {
+        name: convert(value, known[name].annotation, f"{title}: {name}") for name, value in values.items()
+    }
+    try:
+        return cls(*first, **arguments)
+    except Exception as error:
+        raise BadInput(f"{title}: {error if isinstance(error, ValueError) else cause(error)}") from error
+
+
+def values_of(instance: Any) -> dict[str, Any]:
+    return {
+        name: getattr(instance, name) for name in parameters_of(type(instance)) if hasattr(instance, name)
+    }

@@ -1,0 +1,19 @@
+"""One self-contained page: no script, no link out, pictures inline."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from importlib import resources
+
+import jinja2
+
+from benchkit.reports.document import Block
+
+
+def render(blocks: Sequence[Block], pictures: Mapping[str, bytes], title: str | None) -> str:
+    """A whole page if there is a title, else a fragment for a notebook."""
+    source = resources.files(__package__).joinpath("report.html.jinja").read_text(encoding="utf-8")
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    inline = {name: base64.b64encode(content).decode() for name, content in pictures.items()}
+    return environment.from_string(source).render(blocks=blocks, pictures=inline, title=title)

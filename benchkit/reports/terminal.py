@@ -1,0 +1,89 @@
+"""Plain text, the same on a terminal and in a pipe."""
+
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+from rich.cells import cell_len, chop_cells
+
+from benchkit.notices import counted, printable, width, wrapped
+from benchkit.reports import tables
+from benchkit.reports.findings import Findings
+from benchkit.reports.tables import Table
+from benchkit.reports.verdict import scope
+
+_MOST_TESTS = 24
+_GAP = "  "
+
+
+def _padded(text: str, cells: int, left: bool) -> str:
+    padding = " " * (cells - cell_len(text))
+    return text + padding if left else padding + text
+
+
+def _column_sets(widths: Sequence[int], labels: int) -> Iterator[list[int]]:
+    """The columns in as many tables as it takes to fit, each with the labels."""
+    current = list(range(labels))
+    for column in range(labels, len(widths)):
+        if (
+            len(current) > labels
+            and sum(widths[index] + len(_GAP) for index in current) + widths[column] > width()
+        ):
+            yield current
+            current = list(range(labels))
+        current.append(column)
+    yield current
+
+
+def as_text(table: Table) -> str:
+    rows = [[printable(cell).replace("\n", " ") for cell in row] for row in (table.header, *table.rows)]
+    widths = [max(cell_len(cell) for cell in column) for column in zip(*rows, strict=True)]
+    # A long name folds before the numbers are split over several tables.
+    spare = width() - sum(cells + len(_GAP) for cells in widths[1:])
+    widths[0] = min(widths[0], max(spare, 24))
+    parts = []
+    for columns in _column_sets(widths, table.labels):
+        lines = []
+        for row in rows:
+            folded = [chop_cells(row[column], widths[column]) for column in columns]
+            for pieces in zip_longest(*folded, fillvalue=""):
+                cells = (
+                    _padded(piece, widths[at], at < table.labels)
+                    for piece, at in zip(pieces, columns, strict=True)
+                )
+                lines.append(_GAP.join(cells).rstrip())
+            if row is rows[0]:
+                lines.append("-" * (sum(widths[column] + len(_GAP) for column in columns) - len(_GAP)))
+        parts.append("\n".join(lines))
+    return "\n".join(filter(None, [wrapped(table.title), "\n\n".join(parts), wrapped(table.note)]))
+
+
+def render(findings: Findings) -> str:
+    parts = []
+    for dataset in findings.datasets:
+        metric = dataset["tested"][0]
+        shown = dataset["tested"] if len(findings.datasets) == 1 else [metric]
+        parts += [as_text(tables.scores(findings, dataset, name)) for name in shown]
+    parts[-1] += "\n" + wrapped(tables.scores_legend(findings))
+    if len(findings.datasets) == 1:
+        parts.append(as_text(tables.costs(findings, dataset)))
+        if 0 < len(findings.tests(dataset, metric)) <= _MOST_TESTS:
+            parts.append(as_text(tables.tests(findings, dataset, metric, full=False)))
+    if findings.summary["across"]:
+        parts.append(as_text(tables.mean_ranks(findings)))
+    if experiment := findings.summary.get("experiment"):
+        beside = tables.published(findings)
+        parts += [as_text(beside)] * bool(beside.rows) + [wrapped(experiment["note"])] * bool(
+            experiment["note"]
+        )
+    if failures := findings.summary["failures"]:
+        lines = [
+            f"{row['method']} on {row['dataset']}: {counted(row['trials'], 'trial')} with status {row['status']}. "
+            + row["example"].partition("\n")[0]
+            for row in failures
+        ]
+        parts.append(
+            "Failures (tracebacks are in the report)\n" + "\n".join(wrapped(line, "  ") for line in lines)
+        )
+    sentences = findings.summary["verdict"] + [scope(findings)] * (len(findings.methods) > 1)
+    parts.append("Verdict\n" + "\n".join(wrapped(sentence, "  ") for sentence in sentences))
+    return "\n\n".join(parts)

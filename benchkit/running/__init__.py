@@ -1,0 +1,1 @@
+"""From a plan to answers: the cache, the workers and the cluster."""

@@ -1,0 +1,128 @@
+"""Answers by key, in SQLite. It holds predictions, not scores, so another metric needs no new fit."""
+
+import json
+import sqlite3
+import time
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from filelock import FileLock
+
+from benchkit.files import StorageError, cannot_write
+from benchkit.notices import warn
+from benchkit.running.messages import Answer
+
+T = TypeVar("T")
+_ARRAYS = ("predicted", "scores")
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
+
+
+class _Damaged(Exception):
+    pass
+
+
+def _encoded(answer: Answer, scored: bool) -> bytes:
+    arrays = {name: array for name in _ARRAYS if (array := getattr(answer, name)) is not None}
+    head = {
+        "fields": {name: value for name, value in vars(answer).items() if name not in _ARRAYS},
+        "arrays": {name: [array.dtype.str, array.shape] for name, array in arrays.items()},
+        "scored": scored,
+    }
+    return b"".join([json.dumps(head).encode(), b"\n", *(array.tobytes() for array in arrays.values())])
+
+
+def _decoded(content: bytes) -> tuple[Answer, bool]:
+    line, _, rest = content.partition(b"\n")
+    head, offset = json.loads(line), 0
+    for name, (dtype, shape) in head["arrays"].items():
+        array = head["fields"][name] = np.frombuffer(rest, dtype, np.prod(shape), offset).reshape(shape)
+        offset += array.nbytes
+    return Answer(**head["fields"]), head["scored"]
+
+
+class Cache:
+    def __init__(self, home: Path) -> None:
+        self.path = home.absolute() / "cache" / "answers.sqlite"
+        self._connection: sqlite3.Connection | None = None
+        self._inode = 0
+
+    def get(self, key: bytes, wants_scores: bool) -> Answer | None:
+        def read(connection: sqlite3.Connection) -> Answer | None:
+            row = connection.execute("SELECT content, checksum FROM answers WHERE key = ?", (key,)).fetchone()
+            if row is None:
+                return None
+            if not isinstance(row[0], bytes) or zlib.crc32(key + row[0]) != row[1]:
+                raise _Damaged("an entry does not match its checksum")
+            answer, scored = _decoded(row[0])
+            return answer if scored or not wants_scores else None
+
+        return self._guarded(read)
+
+    def put(self, key: bytes, method: str, dataset: str, answer: Answer, scored: bool) -> None:
+        content = _encoded(answer, scored)
+        row = (key, method, dataset, zlib.crc32(key + content), content)
+        self._guarded(
+            lambda connection: connection.execute("REPLACE INTO answers VALUES (?, ?, ?, ?, ?)", row)
+        )
+
+    def contents(self) -> list[Any]:
+        """Data set, method, trials and bytes."""
+        query = "SELECT dataset, method, count(*), sum(length(content)) FROM answers GROUP BY 1, 2"
+        return (
+            self._guarded(lambda connection: connection.execute(query).fetchall())
+            if self.path.exists()
+            else []
+        )
+
+    def clear(self) -> None:
+        # Emptied, not removed: another command may be using the file.
+        if self.path.exists():
+            self._guarded(lambda connection: connection.executescript("DELETE FROM answers; VACUUM"))
+        for path in self.path.parent.glob("damaged-*"):
+            path.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    def _open(self) -> sqlite3.Connection:
+        if self._connection is None:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._connection = sqlite3.connect(self.path, timeout=120, isolation_level=None)
+            self._inode = self.path.stat().st_ino
+            # A rollback journal survives kill -9 and works on network disks, where WAL does not. Without
+            # syncs a power cut may damage the file, which costs fits and never gives a wrong result.
+            self._connection.executescript(
+                "PRAGMA synchronous = OFF; PRAGMA journal_mode = PERSIST; CREATE TABLE IF NOT EXISTS answers"
+                " (key BLOB PRIMARY KEY, method TEXT, dataset TEXT, checksum INTEGER, content BLOB)"
+            )
+        return self._connection
+
+    def _guarded(self, action: Callable[[sqlite3.Connection], T]) -> T:
+        try:
+            try:
+                return action(self._open())
+            except (sqlite3.DatabaseError, _Damaged) as error:
+                name = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
+                if name.startswith(_DAMAGE):
+                    self._set_aside(error)
+                elif name != "SQLITE_READONLY_DBMOVED":  # by another command, which found it damaged
+                    raise
+                self.close()
+                return action(self._open())
+        except (OSError, sqlite3.Error) as error:
+            raise StorageError(cannot_write(self.path.parent, error)) from error
+
+    def _set_aside(self, error: Exception) -> None:
+        self.close()
+        with FileLock(self.path.with_suffix(".lock")):
+            if self.path.exists() and self.path.stat().st_ino == self._inode:
+                aside = self.path.replace(self.path.with_name(f"damaged-{time.time_ns()}.sqlite"))
+                self.path.with_name(self.path.name + "-journal").unlink(missing_ok=True)
+                warn(
+                    f"The cache is damaged ({error}). It was set aside as {aside}, and its trials run again."
+                )

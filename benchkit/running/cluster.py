@@ -1,0 +1,162 @@
+"""Running batches on Dask. Each task drives a sandbox, so time-outs and crashes cost what they cost locally."""
+
+import uuid
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+from benchkit.notices import cause, listed, say, warn
+from benchkit.plugin_files import PluginFile
+from benchkit.protocols import BadInput
+from benchkit.redaction import redacted
+from benchkit.running.fingerprints import NUMERIC, source_files
+from benchkit.running.local import Events, W
+from benchkit.running.messages import Answer
+
+try:
+    import distributed
+except ImportError as error:
+    raise BadInput("--scheduler needs Dask. In benchkit's folder, run: pip install '.[dask]'") from error
+
+from benchkit.running import cluster_node
+
+_CONNECT_SECONDS = 8
+
+
+@contextmanager
+def connected(
+    scheduler: Any, files: Sequence[PluginFile], code: Mapping[str, str], timeout: float | None
+) -> Iterator["Cluster"]:
+    with ExitStack() as stack:
+        client = scheduler
+        if not isinstance(scheduler, distributed.Client):
+            try:
+                client = stack.enter_context(
+                    distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+                )
+            except Exception as error:
+                raise BadInput(
+                    redacted(f"No Dask scheduler answers at {scheduler} ({cause(error)}).", str(scheduler))
+                    + " Start one with `dask scheduler`, and give the address that it prints."
+                ) from error
+        cluster = Cluster(
+            client,
+            cluster_node.Setup(uuid.uuid4().hex, list(files), _helpers(files, code), dict(code), timeout),
+        )
+        stack.callback(cluster.release)
+        cluster.check_workers()
+        yield cluster
+
+
+def _helpers(files: Sequence[PluginFile], code: Mapping[str, str]) -> dict[str, bytes]:
+    """The modules beside the plugin files, which travel with them."""
+    folders = {file.path.parent for file in files}
+    return {
+        relative: path.read_bytes()
+        for name in code
+        if name not in NUMERIC and name != "benchkit"
+        for relative, path in source_files(name).items()
+        if any(folder / relative == path for folder in folders)
+    }
+
+
+class Cluster:
+    def __init__(self, client: Any, setup: cluster_node.Setup) -> None:
+        self._client, self._setup = client, setup
+        self._plugins: set[str] = set()
+
+    def _threads(self) -> int:
+        return sum(self._client.nthreads().values())
+
+    def check_workers(self) -> None:
+        if not self._threads():
+            say("Waiting for a Dask worker to join.")
+            self._client.wait_for_workers(1)
+        replies = self._client.run(cluster_node.differences, self._setup, on_error="return")
+        names = self._client.run(lambda dask_worker: str(dask_worker.name), on_error="ignore")
+        faults = [
+            f"The Dask worker {cluster_node.title(names.get(address), address)} "
+            + (
+                f"cannot run benchkit ({cause(reply)})."
+                if isinstance(reply, BaseException)
+                else f"{listed(reply)}."
+            )
+            for address, reply in replies.items()
+            if reply
+        ]
+        if faults:
+            raise BadInput(" ".join([*faults, "Install the same packages there, then restart the worker."]))
+        self._share(self._setup.name, self._setup)
+
+    def _share(self, name: str, value: Any) -> None:
+        # As a plugin, a value reaches each worker once, late joiners too, and outlives any worker's death.
+        if name not in self._plugins:
+            self._plugins.add(name)
+            with suppress(OSError):  # a worker died meanwhile; the scheduler has the value for the others
+                self._client.register_plugin(cluster_node.Shared(name, value), name=name)
+
+    def _unshare(self, name: str) -> None:
+        self._plugins.discard(name)
+        with suppress(Exception):  # the cluster may be gone
+            self._client.unregister_worker_plugin(name)
+
+    def release(self) -> None:
+        for name in list(self._plugins) if self._client.status == "running" else ():
+            self._unshare(name)
+
+    def run(self, jobs: Iterator[W]) -> Events[W]:
+        pending: dict[Any, tuple[W, str]] = {}
+        users: Counter[str] = Counter()
+        latest = ""
+        try:
+            while True:
+                room = 2 * max(1, self._threads())
+                while len(pending) < room and (job := next(jobs, None)) is not None:
+                    latest = f"{self._setup.name}-{job.features.key}"
+                    self._share(latest, job.features)
+                    users[latest] += 1
+                    batch = job.batch.without(job.dropped)
+                    pending[
+                        self._client.submit(cluster_node.run, self._setup.name, latest, batch, pure=False)
+                    ] = job, latest
+                if not pending:
+                    return
+                for future in self._finished(list(pending)):
+                    job, name = pending.pop(future)
+                    users[name] -= 1
+                    for answered in _answers(future, job):
+                        yield job, answered
+                    yield job, None
+                for name in [name for name in users if not users[name] and name != latest]:
+                    del users[name]
+                    self._unshare(name)
+        except (
+            OSError,
+            distributed.client.ClosedClientError,
+            distributed.client.FutureCancelledError,
+        ) as error:
+            raise ConnectionError(
+                f"The Dask scheduler was lost ({cause(error)}). Finished trials are in the cache: run the command again."
+            ) from error
+
+    def _finished(self, futures: list[Any]) -> list[Any]:
+        told = False
+        while True:
+            with suppress(TimeoutError):
+                return list(distributed.wait(futures, timeout=5, return_when="FIRST_COMPLETED").done)
+            if not told and not self._threads():
+                told = True
+                warn("No Dask worker is left. Waiting for one to join; Ctrl-C keeps the finished trials.")
+
+
+def _answers(future: Any, job: Any) -> list[Any]:
+    if future.status == "cancelled":
+        raise ConnectionError("its tasks were cancelled")
+    try:
+        return list(future.result())
+    except OSError:
+        raise
+    except Exception as error:
+        status = "crashed" if isinstance(error, distributed.KilledWorker) else "error"
+        return [(fit, Answer(status, cause(error))) for fit in job.batch.fits]

@@ -1,0 +1,107 @@
+"""The part of a cluster run that lives in each Dask worker."""
+
+import tempfile
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import distributed
+
+from benchkit.notices import listed
+from benchkit.plugin_files import PluginFile
+from benchkit.running.fingerprints import NUMERIC, Fingerprints
+from benchkit.running.messages import Answer, Batch, Fit
+from benchkit.running.sandbox import Sandbox
+
+
+@dataclass(frozen=True)
+class Setup:
+    name: str
+    files: list[PluginFile]
+    helpers: dict[str, bytes]  # by relative path
+    code: dict[str, str]
+    timeout: float | None
+
+
+def title(name: object, address: str) -> str:
+    return address if name in (None, address) else f"{name} ({address})"
+
+
+def differences(setup: Setup) -> list[str]:
+    """How this worker's code differs from the client's."""
+    shipped = {Path(relative).parts[0].partition(".")[0] for relative in setup.helpers}
+    fingerprints, found = Fingerprints(), []
+    for name, wanted in setup.code.items():
+        if name not in shipped and (digest := fingerprints.digest(name)) != wanted:
+            if not digest:
+                found.append(f"lacks {name}")
+            else:
+                found.append(
+                    f"has {name} {digest}, not {wanted}"
+                    if name in NUMERIC
+                    else f"has another version of {name}"
+                )
+    return found
+
+
+class Shared(distributed.WorkerPlugin):
+    """Holds a value on each worker. The one that holds the setup also owns the worker's sandboxes."""
+
+    def __init__(self, name: str, value: Any) -> None:
+        self.name, self.value = name, value
+
+    def setup(self, worker: Any) -> None:
+        self._lock = threading.Lock()
+        self._idle: list[Sandbox] = []
+        self._busy: list[Sandbox] = []
+        self._folder: tempfile.TemporaryDirectory[str] | None = None
+
+    def teardown(self, worker: Any) -> None:
+        with self._lock:
+            for sandbox in self._idle + self._busy:
+                sandbox.stopped.set()
+            while self._idle:
+                self._idle.pop().close()
+            if self._folder is not None:
+                self._folder.cleanup()
+
+    def borrow(self, worker: Any) -> Sandbox:
+        with self._lock:
+            if self._folder is None:
+                # A worker that joined late has not been asked yet.
+                if faults := differences(self.value):
+                    raise RuntimeError(
+                        f"The Dask worker {title(worker.name, worker.address)} {listed(faults)}."
+                    )
+                self._folder = tempfile.TemporaryDirectory(prefix="benchkit-", dir=worker.local_directory)
+                for relative, content in self.value.helpers.items():
+                    path = Path(self._folder.name, relative)
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(content)
+            if not self._idle:
+                self._idle.append(Sandbox(self.value.files, self.value.timeout, folders=[self._folder.name]))
+            self._busy.append(self._idle.pop())
+            return self._busy[-1]
+
+    def give_back(self, sandbox: Sandbox) -> None:
+        with self._lock:
+            self._busy.remove(sandbox)
+            if sandbox.stopped.is_set():
+                sandbox.close()
+            else:
+                self._idle.append(sandbox)
+
+
+def run(setup: str, features: str, batch: Batch) -> list[tuple[Fit, Answer]]:
+    worker = distributed.get_worker()
+    owner = worker.plugins[setup]
+    assert isinstance(owner, Shared)
+    sandbox = owner.borrow(worker)
+    try:
+        answers = list(sandbox.run(batch, vars(worker.plugins[features])["value"]))
+    finally:
+        owner.give_back(sandbox)
+    if sandbox.stopped.is_set():  # this worker is shutting down
+        raise distributed.Reschedule
+    return answers

@@ -1,0 +1,147 @@
+"""Answers every fit of a plan: from the cache where it can, else from a worker."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+
+from benchkit import files
+from benchkit.notices import cause, listed, warn
+from benchkit.planning.plan import Plan
+from benchkit.protocols import BadInput
+from benchkit.running import local
+from benchkit.running.cache import Cache
+from benchkit.running.fingerprints import Fingerprints, Packed
+from benchkit.running.jobs import Job, jobs_of
+from benchkit.running.messages import Answer, Fit
+from benchkit.running.progress import progress
+from benchkit.running.record import Record
+
+# A method is given up on a data set after this many failures, in this many batches, without one success.
+_FAILURES, _FAILED_BATCHES = 8, 3
+
+# The code as this process first saw it, which is what it has imported.
+_first_seen: dict[str, str] = {}
+
+
+@dataclass
+class _Health:
+    succeeded: bool = False
+    failures: int = 0
+    batches: set[tuple[int, str, int]] = field(default_factory=set)
+    last: Answer = field(default_factory=Answer)
+
+
+class Runner:
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._record = plan, Record()
+        self._methods = _packed(plan)
+        self._health: dict[tuple[str, str], _Health] = defaultdict(_Health)
+        options = plan.options
+        self._in_process = options.scheduler is None and (options.jobs == 0 or os.name != "posix")
+        self._code = {
+            name: digest for packed in self._methods.values() for name, digest in packed.code.items()
+        }
+        self._cache = Cache(files.home()) if options.cache and self._code_is_current() else None
+        if self._in_process and options.timeout is not None:
+            warn("--timeout has no effect in this process: only a worker can be stopped.")
+
+    def _code_is_current(self) -> bool:
+        edited = [
+            name for name, digest in self._code.items() if _first_seen.setdefault(name, digest) != digest
+        ]
+        if edited and self._in_process:
+            warn(
+                f"{listed(edited)} changed after Python imported it. The old code runs, uncached; restart Python."
+            )
+        return not (edited and self._in_process)
+
+    def run(self) -> Record:
+        with ExitStack() as stack:
+            if self._cache:
+                stack.callback(self._cache.close)
+            execute = self._executor(stack)
+            self._advance = stack.enter_context(progress(self._plan.fits, live=not self._in_process))
+            answered: dict[Job, set[Fit]] = defaultdict(set)
+            for job, event in stack.enter_context(closing(execute(self._missing()))):
+                if event is None:
+                    self._give_up(job.without(answered.pop(job, set())))
+                else:
+                    answered[job].add(event[0])
+                    self._accept(job, *event)
+        return self._record
+
+    def _executor(self, stack: ExitStack) -> Callable[[Iterator[Job]], local.Events[Job]]:
+        options, plugin_files = self._plan.options, self._plan.files
+        if options.scheduler is not None:
+            from benchkit.running.cluster import connected
+
+            return stack.enter_context(
+                connected(options.scheduler, plugin_files, self._code, options.timeout)
+            ).run
+        if self._in_process:
+            return local.in_process
+        return lambda jobs: local.in_sandboxes(
+            jobs, options.jobs or local.cores(), plugin_files, options.timeout
+        )
+
+    def _missing(self) -> Iterator[Job]:
+        for study in self._plan.studies:
+            dropped: set[str] = set()
+            for draw in study.draws(self._plan.options.splits):
+                if draw.number == 0 or study.source.generated:
+                    self._record.data_hashes[study.source.label].append(draw.data_hash)
+                for job in jobs_of(study, draw, self._methods, dropped):
+                    self._record.expect(job)
+                    if (job := job.without(self._from_cache(job))).batch.fits:
+                        yield job
+
+    def _from_cache(self, job: Job) -> set[Fit]:
+        found = set()
+        for fit in job.batch.fits:
+            if self._cache and (answer := self._cache.get(job.keys[fit], job.batch.wants_scores)):
+                found.add(fit)
+                self._record.cached += 1
+                self._note(job, fit, answer)
+        return found
+
+    def _accept(self, job: Job, fit: Fit, answer: Answer) -> None:
+        if self._cache and answer.status == "ok":
+            self._cache.put(job.keys[fit], fit.method, job.study.source.label, answer, job.batch.wants_scores)
+        self._record.run += 1
+        self._note(job, fit, answer)
+
+    def _note(self, job: Job, fit: Fit, answer: Answer) -> None:
+        self._record.add(job, fit, answer)
+        self._advance()
+        health = self._health[job.study.source.label, fit.method]
+        if answer.status == "ok":
+            health.succeeded = True
+            job.dropped.discard(fit.method)
+        elif not health.succeeded:
+            health.failures += 1
+            health.batches.add((job.split, job.trials[0].target, job.trials[0].shots))
+            health.last = answer
+            if health.failures >= _FAILURES and len(health.batches) >= _FAILED_BATCHES:
+                job.dropped.add(fit.method)
+
+    def _give_up(self, job: Job) -> None:
+        for fit in job.batch.fits:
+            last = self._health[job.study.source.label, fit.method].last
+            message = f"Not run: given up after failing every time. The last failure: {last.message.splitlines()[0]}"
+            self._record.add(job, fit, Answer(last.status, message))
+            self._advance()
+
+
+def _packed(plan: Plan) -> dict[str, Packed]:
+    fingerprints, packed = Fingerprints(plan.files), {}
+    for contender in plan.contenders:
+        try:
+            packed[contender.label] = fingerprints.pack(contender.method)
+        except Exception as error:
+            raise BadInput(
+                f"{contender.label} cannot be pickled, so it cannot go to a worker ({cause(error)}). "
+                "Open files and connections inside fit, and keep only parameters on the method."
+            ) from error
+    return packed

@@ -1,0 +1,36 @@
+"""The program that a sandbox runs: `python -m benchkit.running.worker SOCKET DUMP`."""
+
+import contextlib
+import faulthandler
+import os
+import signal
+import sys
+from multiprocessing.connection import Connection
+
+from benchkit.running.fitting import Fitter
+
+
+def main() -> None:
+    socket, dump = map(int, sys.argv[1:])
+    for descriptor in (socket, dump):
+        os.set_inheritable(descriptor, False)
+    # Both write from C, so they tell where a method is even when it has crashed or holds the interpreter.
+    faulthandler.enable(dump, all_threads=False)
+    faulthandler.register(signal.SIGUSR1, dump, all_threads=False)
+    connection, fitter = Connection(socket), Fitter()
+    with contextlib.suppress(EOFError, ConnectionError):
+        for file in connection.recv():
+            # If it fails here, its methods fail to load, and the other methods still run.
+            with contextlib.suppress(Exception, SystemExit):
+                file.load()
+        features = None
+        while True:
+            batch, new_features = connection.recv()
+            features = new_features or features
+            for event in fitter.run(batch, features):
+                connection.send(event)
+            connection.send(None)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Pure functions from the table of trials to intervals and tests."""

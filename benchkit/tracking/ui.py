@@ -1,0 +1,119 @@
+"""MLflow's own UI, on loopback and with one worker."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from collections.abc import Callable
+from contextlib import suppress
+
+from benchkit.processes import Guarded
+from benchkit.protocols import BadInput
+from benchkit.redaction import redacted
+from benchkit.tracking import runs
+from benchkit.tracking.layout import COMPARISON_TAG, KIND_TAG
+from benchkit.tracking.store import UI_PORT, Store, TrackingError
+
+_START_SECONDS = 180
+
+
+def _is_free(port: int) -> bool:
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", port))
+        except OSError:
+            return False
+    return True
+
+
+def _port(wanted: int | None) -> int:
+    for port in [wanted] if wanted else range(UI_PORT, UI_PORT + 20):
+        if _is_free(port):
+            return port
+    raise BadInput(f"Port {wanted or UI_PORT} is in use. Choose another with --port.")
+
+
+def _links(store: Store, name: str | None, port: int) -> dict[str, str]:
+    """To the runs, and to the latest comparison."""
+    with store.client(patient=False) as client:
+        experiments = [
+            found.experiment_id for found in client.search_experiments() if name in (None, found.name)
+        ]
+        if not experiments:
+            raise BadInput(
+                f"The store has no experiment called '{name}'. Leave --experiment out to open the latest."
+            )
+        latest = client.search_runs(experiments, f"tags.`{KIND_TAG}` = 'summary'", max_results=1)
+    if not latest:
+        return {"runs": store.link(f"experiments/{experiments[0]}/runs", port)}
+    info, comparison = latest[0].info, latest[0].data.tags[COMPARISON_TAG]
+    # An empty filter, since the browser remembers the one in the link to the curves.
+    everything = store.link(
+        f"experiments/{info.experiment_id}/runs", port, searchFilter="", compareRunsMode="TABLE"
+    )
+    return {"runs": everything} | runs.links(store, info.experiment_id, info.run_id, comparison, port)
+
+
+def _answers(port: int) -> bool:
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with suppress(OSError), opener.open(f"http://127.0.0.1:{port}/health", timeout=2):
+        return True
+    return False
+
+
+def serve(
+    store: Store, experiment: str | None, port: int | None, ready: Callable[[dict[str, str]], None]
+) -> None:
+    """Returns at once for a server, which has its own UI; else runs until it is interrupted."""
+    if store.is_server:
+        ready(_links(store, experiment, UI_PORT))
+        return
+    if store.database and not store.database.exists():
+        raise BadInput(
+            f"There is no MLflow store at {store.database}. Run `benchkit compare` here first, or set BENCHKIT_HOME."
+        )
+    port = _port(port)
+    links = _links(store, experiment, port)
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "mlflow",
+        "server",
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        "--workers",
+        "1",
+    ]
+    # In the environment, where other users cannot read a password. The job runner would take gigabytes.
+    environment = os.environ | {
+        "MLFLOW_BACKEND_STORE_URI": store.uri,
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    if store.database:
+        artifacts = (store.database.parent / "artifacts").as_uri()
+        command += ["--default-artifact-root", artifacts, "--no-serve-artifacts"]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with tempfile.TemporaryFile() as log:
+        server = Guarded(command, env=environment, stdout=log, stderr=subprocess.STDOUT)
+        try:
+            deadline = time.monotonic() + _START_SECONDS
+            while server.process.poll() is None and time.monotonic() < deadline:
+                if _answers(port):
+                    ready(links)
+                    server.process.wait()
+                time.sleep(0.2)
+            log.seek(0)
+            output = log.read().decode(errors="replace").strip().splitlines()[-3:]
+            raise TrackingError(
+                redacted(f"The MLflow UI stopped or did not start: {' '.join(output)}", store.uri)
+            )
+        finally:
+            server.end()
