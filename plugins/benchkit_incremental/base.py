@@ -17,8 +17,32 @@ def one_vs_all(labels: Array, classes: int) -> Array:
     return np.where(labels[:, None] == np.arange(classes), 1.0, -1.0)
 
 
-class Classifier(ClassifierMixin, BaseEstimator):
-    """Predicts the class with the highest score. `chosen_` and `grids_` tell what `fit` tuned."""
+class Learner(BaseEstimator):
+    """Learns from labelled rows. `chosen_` and `grids_` tell what `fit` tuned."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    def _begin(self, X: Any, y: Any) -> tuple[Array, Array]:
+        """Check the input and set `classes_`. Returns the rows and their class numbers."""
+        check_ranges(self)
+        X, y = validate_data(self, X, y, dtype=np.float64, order="C")
+        if y.dtype.kind not in "iubU":  # these are always labels, and one row per class needs no warning
+            check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        self.chosen_: dict[str, Any] = {}
+        self.grids_: dict[str, tuple[float, ...]] = {}
+        return X, labels
+
+    def _record(self, name: str, value: float, grid: Any) -> float:
+        self.chosen_[name], self.grids_[name] = float(value), tuple(map(float, grid))
+        return float(value)
+
+
+class Classifier(ClassifierMixin, Learner):
+    """Predicts the class with the highest score."""
 
     scorer_: Scorer
 
@@ -37,21 +61,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _scores(self, X: Array) -> Array:
         return self.scorer_(X)
-
-    def _begin(self, X: Any, y: Any) -> tuple[Array, Array]:
-        """Check the input and set `classes_`. Returns the rows and their class numbers."""
-        check_ranges(self)
-        X, y = validate_data(self, X, y, dtype=np.float64, order="C")
-        if y.dtype.kind not in "iubU":  # these are always labels, and one row per class needs no warning
-            check_classification_targets(y)
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        self.chosen_: dict[str, Any] = {}
-        self.grids_: dict[str, tuple[float, ...]] = {}
-        return X, labels
-
-    def _record(self, name: str, value: float, grid: Any) -> float:
-        self.chosen_[name], self.grids_[name] = float(value), tuple(map(float, grid))
-        return float(value)
 
 
 class Transfer(Classifier):
@@ -75,7 +84,7 @@ class Transfer(Classifier):
         if not isinstance(inside, self._source_type) or not hasattr(source, "classes_"):
             wanted = self._source_type.__name__
             raise benchkit.BadInput(
-                f"{type(self).__name__} needs a fitted {wanted} as its source: pass {wanted}().fit(X_old, y_old)."
+                f"{type(self).__name__} needs a fitted source: pass {wanted}().fit(X_old, y_old)."
             )
         X, labels = super()._begin(X, y)
         if X.shape[1] != source.n_features_in_:

@@ -85,11 +85,11 @@ MCDONNELL = _entry(
     _NEURIPS,
     2023,
 )
-CAWLEY = _entry(
-    "inproceedings",
-    "cawley2006loo",
-    "Cawley, Gavin C.",
-    "Leave-One-Out Cross-Validation Based Model Selection Criteria for Weighted {LS-SVMs}",
-    "International Joint Conference on Neural Networks (IJCNN)",
-    2006,
+HASTIE = _entry(
+    "article",
+    "hastie1995pda",
+    "Hastie, Trevor and Buja, Andreas and Tibshirani, Robert",
+    "Penalized Discriminant Analysis",
+    "The Annals of Statistics",
+    1995,
 )

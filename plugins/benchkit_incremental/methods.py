@@ -27,8 +27,13 @@ class _Incremental:
     def warm_up(self: Any) -> None:
         """One tiny trial, which imports and compiles all that a real one needs."""
         X, y, views = np.random.default_rng(0).normal(size=(6, 2)), np.arange(6) // 2, {"all": slice(0, 2)}
-        memory = self.pretrain(Rows(X[:4], y[:4], views), 0) if hasattr(self, "pretrain") else None
-        self.fit(Rows(X, y, views), memory, 0).predict(X)
+        method = type(self)()  # the user's parameters might not suit so few rows
+        memory = method.pretrain(Rows(X[:4], y[:4], views), 0) if hasattr(self, "pretrain") else None
+        method.fit(Rows(X, y, views), memory, 0).predict(X)
+
+
+class _LinearOnly(_Incremental):
+    fixed: ClassVar[dict[str, str]] = {"kernel": "linear"}
 
 
 @dataclass
@@ -117,3 +122,131 @@ class Batch(_WithKernel):
         X, y = memory
         model = estimators.LSSVM(self.C, self.kernel, train.views)
         return model.fit(np.vstack([X, train.X]), np.concatenate([y, train.y]))
+
+
+@dataclass
+class SourcePlusOneHinge(_WithKernel):
+    """Source+1 with ordinary SVMs, for the old classes and for the new one."""
+
+    name = "source+1-hinge"
+    aliases = ("Source+1 (hinge)",)
+
+    def pretrain(self, source: Rows, seed: int) -> Any:
+        return self._machine(source, "HingeSVM")
+
+    def fit(self, train: Rows, memory: Any, seed: int) -> Any:
+        return estimators.SourcePlusOneHinge(memory).fit(train.X, train.y)
+
+
+@dataclass
+class MKTL(_WithKernel):
+    """MKTL: a multiclass SVM on the features and the source's scores, under a group norm."""
+
+    name = "mktl"
+    citation = citations.JIE
+    p: float | None = None
+
+    def pretrain(self, source: Rows, seed: int) -> Any:
+        return _FromLSSVM(self.kernel).pretrain(source, seed)  # C is MKTL's own, not its source's
+
+    def fit(self, train: Rows, memory: Any, seed: int) -> Any:
+        return estimators.MKTL(memory, self.C, self.p).fit(train.X, train.y)
+
+
+@dataclass
+class PMTSVM(_LinearOnly):
+    """PMT-SVM-OVA: each class's SVM keeps a small angle to one source hyperplane."""
+
+    name = "pmt-svm"
+    aliases = ("PMT-SVM-OVA",)
+    citation = citations.AYTAR + citations.KUZBORSKIJ
+    C: float | None = None
+    gamma: float | None = None
+
+    def pretrain(self, source: Rows, seed: int) -> Any:
+        return _FromLSSVM().pretrain(source, seed)
+
+    def fit(self, train: Rows, memory: Any, seed: int) -> Any:
+        return estimators.PMTSVM(memory, self.C, self.gamma).fit(train.X, train.y)
+
+
+@dataclass
+class TrAdaBoost(_LinearOnly):
+    """MultiSourceTrAdaBoost-OVA: boosted linear SVMs that borrow source rows. Keeps them all."""
+
+    name = "tradaboost"
+    aliases = ("MultiSourceTrAdaBoost-OVA", "MultiSourceTrAdaBoost")
+    citation = citations.YAO + citations.KUZBORSKIJ
+    C: float | None = None
+    rounds: int = 50
+    votes: Literal["soft", "hard"] = "soft"
+    decay: Literal["hedge", "printed"] = "hedge"
+
+    def pretrain(self, source: Rows, seed: int) -> Any:
+        return _fitted("SourceRows", source.X, source.y, C=self.C)
+
+    def fit(self, train: Rows, memory: Any, seed: int) -> Any:
+        return estimators.TrAdaBoost(memory, self.rounds, self.votes, self.decay).fit(train.X, train.y)
+
+
+@dataclass
+class NCM(_LinearOnly):
+    """Nearest class mean, on centred rows of unit length."""
+
+    name = "ncm"
+    aliases = ("SimpleShot",)
+    citation = citations.WANG
+
+    def pretrain(self, source: Rows, seed: int) -> Any:
+        return estimators.ClassMeans().fit(source.X, source.y)
+
+    def fit(self, train: Rows, memory: Any, seed: int) -> Any:
+        return estimators.NCM(memory).fit(train.X, train.y)
+
+
+class _FromMoments(_LinearOnly):
+    def pretrain(self, source: Rows, seed: int) -> Any:
+        return estimators.Moments().fit(source.X, source.y)
+
+
+@dataclass
+class LDA(_FromMoments):
+    """Linear discriminant analysis with a shrunken shared covariance, from stored moments."""
+
+    name = "lda"
+    citation = citations.HAYES
+    shrinkage: float | None = None
+
+    def fit(self, train: Rows, memory: Any, seed: int) -> Any:
+        return estimators.LDA(memory, self.shrinkage).fit(train.X, train.y)
+
+
+@dataclass
+class BalancedRidge(_FromMoments):
+    """Class-balanced ridge regression from stored moments, with an offset for rare classes."""
+
+    name = "balanced-ridge"
+    citation = citations.HASTIE
+    C: float | None = None
+    balanced: bool = True
+    readout: Literal["centroid", "largest"] = "centroid"
+
+    def fit(self, train: Rows, memory: Any, seed: int) -> Any:
+        return estimators.BalancedRidge(memory, self.C, self.balanced, self.readout).fit(train.X, train.y)
+
+
+@dataclass
+class RanPAC(_LinearOnly):
+    """RanPAC's head: ridge regression on random ReLU features, updated from stored moments."""
+
+    name = "ranpac"
+    citation = citations.MCDONNELL
+    C: float | None = None
+    width: int = 1000
+    balanced: bool = True
+
+    def pretrain(self, source: Rows, seed: int) -> Any:
+        return estimators.RandomFeatures(self.width, self.C, seed).fit(source.X, source.y)
+
+    def fit(self, train: Rows, memory: Any, seed: int) -> Any:
+        return estimators.RanPAC(memory, self.balanced).fit(train.X, train.y)

@@ -26,6 +26,7 @@ _RULES = {
     ),
     "rounds": (lambda v: _whole(v) and v >= 1, "a whole number from 1 up"),
     "width": (lambda v: _whole(v) and v >= 1, "a whole number from 1 up"),
+    "readout": (lambda v: v in ("centroid", "largest"), "'centroid' or 'largest'"),
     "votes": (lambda v: v in ("soft", "hard"), "'soft' or 'hard'"),
     "decay": (lambda v: v in ("hedge", "printed"), "'hedge' or 'printed'"),
 }

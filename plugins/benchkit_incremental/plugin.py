@@ -11,8 +11,16 @@ def benchkit_methods() -> Sequence[type[benchkit.Method]]:
     return [
         methods.Multiple,
         methods.MultiKT,
+        methods.MKTL,
+        methods.PMTSVM,
+        methods.TrAdaBoost,
         methods.Source,
         methods.SourcePlusOne,
+        methods.SourcePlusOneHinge,
         methods.NoTransfer,
         methods.Batch,
+        methods.NCM,
+        methods.LDA,
+        methods.RanPAC,
+        methods.BalancedRidge,
     ]

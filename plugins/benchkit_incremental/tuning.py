@@ -24,20 +24,26 @@ def held_out_masks(labels: Array) -> Array:
     return masks[masks.any(axis=1)]
 
 
-def squared_error(margins: Array) -> Array:
-    return (1 - margins) ** 2
+# Losses of scores (candidates, rows, classes), given which entries (rows, classes) are a row's own class.
 
 
-def hinge(margins: Array) -> Array:
-    return np.maximum(1 - margins, 0)
+def squared_error(scores: Array, own: Array) -> Array:
+    return ((scores - np.where(own, 1, -1)) ** 2).sum(axis=(1, 2))
 
 
-def best_candidate(scores: Array, labels: Array, loss: Callable[[Array], Array]) -> int:
+def hinge(scores: Array, own: Array) -> Array:
+    return np.maximum(1 - scores * np.where(own, 1, -1), 0).sum(axis=(1, 2))
+
+
+def multiclass_hinge(scores: Array, own: Array) -> Array:
+    return ((scores + ~own).max(axis=2) - scores[:, own]).sum(axis=1)
+
+
+def best_candidate(scores: Array, labels: Array, loss: Callable[[Array, Array], Array]) -> int:
     """Which of the held-out scores (candidates, rows, classes) has most rows right; the loss breaks ties."""
     right = (scores.argmax(axis=2) == labels).sum(axis=1)
     tied = np.flatnonzero(right == right.max())
-    signs = np.where(labels[:, None] == np.arange(scores.shape[2]), 1.0, -1.0)
-    return int(tied[loss(scores[tied] * signs).sum(axis=(1, 2)).argmin()])
+    return int(tied[loss(scores[tied], labels[:, None] == np.arange(scores.shape[2])).argmin()])
 
 
 def spectrum(matrix: Array) -> tuple[Array, Array]:
