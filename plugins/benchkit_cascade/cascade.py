@@ -15,10 +15,11 @@ from benchkit import BadInput
 from benchkit_cascade import inputs, tuning
 from benchkit_cascade.batch import BatchLearner, gradient_at_zero, make_solver
 from benchkit_cascade.compiling import Array
-from benchkit_cascade.online import OnlineLearner, schedule
+from benchkit_cascade.online import OnlineLearner
 from benchkit_cascade.penalty import Penalty, anchor, halved, penalties
 from benchkit_cascade.problem import Problem, linear_scores
 from benchkit_cascade.settings import DEFAULT_LEVELS, check_parameters, level_lambdas
+from benchkit_cascade.streams import Scale, schedule
 
 FOLD_SLACK = 20  # the fits on folds only rank values of phi, so their tolerance is this many times `tol`
 
@@ -31,7 +32,7 @@ class Cascade(ClassifierMixin, BaseEstimator):
 
     Parameters:
         levels, lambdas: each level's mix of the group norm (0) and the l1 norm (1); by default evenly spaced.
-        phi, phis: the first level's strength, which then halves, or every level's. By default cross-validated.
+        phi, phis: the first level's strength, which then halves, or every level's; else cross-validated.
         solver: "batch" is Algorithm 1. "online" is Algorithm 2, and has `partial_fit`.
         folds: for cross-validation.
         threshold: `fit` ends by setting one threshold for all tasks, from the scores of the "training" rows
@@ -39,7 +40,8 @@ class Cascade(ClassifierMixin, BaseEstimator):
         centre: with no penalty, the solver picks among many perfect fits. False follows the paper's solver,
             which works on the features as given. True centres them, and is often more accurate.
         smoothing, tol, max_iter: the batch solver's hinge, stopping rule, and most steps for a level.
-        gamma, epochs, shuffle: the online solver's. By default gamma follows the scale of the first rows.
+        gamma, epochs, shuffle: the online solver's. Unless gamma is given, it is set from the features'
+            variance and they are centred: by all rows in `fit`, by the first step's in `partial_fit`.
 
     Attributes:
         level_coefs_ (levels, outputs, features), level_intercepts_ (levels, outputs): each level's increment.
@@ -48,6 +50,8 @@ class Cascade(ClassifierMixin, BaseEstimator):
         lambdas_, phis_, n_iter_, converged_: each level's settings and steps, and whether all met `tol`.
         chosen_, grids_, cv_accuracies_: what cross-validation chose, from what, and why.
     """
+
+    online_: OnlineLearner | None
 
     def __init__(
         self,
@@ -101,7 +105,7 @@ class Cascade(ClassifierMixin, BaseEstimator):
             if not self.converged_:
                 inputs.warn_unconverged(self.tol, self.max_iter)
         if threshold == "training":
-            self.threshold_ = tuning.training_threshold(problem, self.coef_, self.intercept_)
+            self.threshold_ = tuning.training_threshold(problem, *self._model())
         return self
 
     @available_if(lambda self: self.solver == "online")
@@ -132,7 +136,7 @@ class Cascade(ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "n_iter_")
         X = inputs.checked_features(self, X)
         numbers = inputs.task_numbers(task, self.tasks_, X.shape[0])
-        scores = linear_scores(X, numbers, self.coef_, self.intercept_) - self.threshold_
+        scores = linear_scores(X, numbers, *self._model()) - self.threshold_
         return scores[:, 1] - scores[:, 0] if scores.shape[1:] == (2,) else scores
 
     def predict(self, X: Any, task: Any = None) -> Array:
@@ -152,20 +156,27 @@ class Cascade(ClassifierMixin, BaseEstimator):
 
     @property
     def level_intercepts_(self) -> Array:
-        return self._batch_levels[1] if self.online_ is None else self.online_.biases()
+        if self.online_ is None:
+            return self._batch_levels[1]
+        return self.online_.scale.intercepts(self.level_coefs_, self.online_.biases())
 
     @property
     def coef_(self) -> Array:
-        return self.level_coefs_.sum(axis=0) if self.online_ is None else self.online_.total_weights()
+        return self._model()[0]
 
     @property
     def intercept_(self) -> Array:
-        return self.level_intercepts_.sum(axis=0)
+        return self._model()[1]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def _model(self) -> tuple[Array, Array]:
+        if self.online_ is None:
+            return self.level_coefs_.sum(axis=0), self.level_intercepts_.sum(axis=0)
+        return self.online_.model()
 
     def _start(self) -> None:
         check_parameters(self.get_params())
@@ -174,7 +185,7 @@ class Cascade(ClassifierMixin, BaseEstimator):
         if self.phi is not None:
             self.phis_ = halved(self.phi, len(self.lambdas_))
         self.threshold_ = 0.0
-        self.online_: OnlineLearner | None = None
+        self.online_ = None
         self.chosen_: dict[str, float] = {}
         self.grids_: dict[str, list[float]] = {}
         self.cv_accuracies_: dict[float, float] = {}
@@ -204,8 +215,7 @@ class Cascade(ClassifierMixin, BaseEstimator):
             return penalties(self.lambdas_, [share * phi for phi in self.phis_])
 
         def online(share: float) -> tuple[Array, Array]:
-            learner = self._learn_online(problem, levels(share), order)
-            return learner.total_weights(), learner.biases().sum(axis=0)
+            return self._learn_online(problem, levels(share), order).model()
 
         def batch(share: float) -> tuple[Array, Array]:
             coefs, intercepts = path.fit(levels(share))
@@ -225,6 +235,9 @@ class Cascade(ClassifierMixin, BaseEstimator):
         return schedule(problem, self.epochs, np.random.RandomState(seed) if self.shuffle else None)
 
     def _learn_online(self, problem: Problem, levels: list[Penalty], order: Array | None) -> OnlineLearner:
-        learner = OnlineLearner(levels, self.gamma, problem.outputs, problem.X.shape[1], problem.X.dtype)
+        scale = None if self.gamma is None else Scale(float(self.gamma))
+        if scale is None and order is not None:  # a whole training set, not the start of a stream
+            scale = Scale.of(problem.X)
+        learner = OnlineLearner(levels, scale, problem.outputs, problem.X.shape[1], problem.X.dtype)
         learner.learn(problem, order)
         return learner

@@ -1,7 +1,7 @@
 """The linear map from weights to scores, in the forms that let the batch solver skip most of it.
 
 Weights are (features + 1, tasks), and the last row is the bias. The bias is free, so centring the features
-changes no level's minimum, and it makes the problem far better conditioned. Sparse rows are centred implicitly.
+changes no level's minimum, and it conditions the problem far better. Sparse rows are centred implicitly.
 """
 
 import math

@@ -116,8 +116,7 @@ class _BatchNewTask(_BatchSolver, _Method):
     def fit(self, train: benchkit.Rows, memory: Any, seed: int) -> Any:
         from benchkit_cascade.transfer import ProjectionTransfer
 
-        model = ProjectionTransfer(smoothing=self.smoothing, tol=self.tol, max_iter=self.max_iter)
-        return _fit_new_task(model, train, memory)
+        return _fit_new_task(ProjectionTransfer(**_settings_of(ProjectionTransfer, self)), train, memory)
 
 
 @dataclass
@@ -126,12 +125,10 @@ class _BatchTransfer(_BatchNewTask):
     project: Literal["increments", "sums"] = "increments"
 
     def pretrain(self, source: benchkit.Rows, seed: int) -> Any:
+        from benchkit_cascade.cascade import Cascade
         from benchkit_cascade.transfer import Subspaces
 
-        settings = {
-            name: value for name, value in asdict(self).items() if name not in ("variance", "project")
-        }
-        cascade = _shared_cascade(source, settings | self.preset, seed)
+        cascade = _shared_cascade(source, _settings_of(Cascade, self) | self.preset, seed)
         return Subspaces.of(cascade, self.variance, self.project), cascade.chosen_, cascade.grids_
 
 
@@ -221,6 +218,12 @@ def _cascade(rows: benchkit.Rows, settings: dict[str, Any], seed: int) -> Any:
 
 
 _shared_cascade = benchkit.shared(_cascade)
+
+
+def _settings_of(estimator: Any, method: _Method) -> dict[str, Any]:
+    """Those of the method's parameters that the estimator takes."""
+    taken = estimator().get_params()
+    return {name: value for name, value in asdict(method).items() if name in taken}
 
 
 def _fit_new_task(model: Any, train: benchkit.Rows, memory: Any) -> Any:

@@ -12,26 +12,26 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-import numba
 import numpy as np
+from numba.core import config
 
 from benchkit_cascade.compiling import Array, compiled
 from benchkit_cascade.penalty import Penalty
 from benchkit_cascade.problem import Problem, dense
+from benchkit_cascade.streams import Scale
 
 BLOCK_WEIGHTS = 2**18  # tasks go to the cores in blocks of at least this many weights
 MOST_BLOCKS = 64
-GAMMA_SCALE = 4.0  # the default gamma, for features whose mean square is 1
 
 
 class OnlineLearner:
     """A step takes as many consecutive rows as there are outputs. Rows short of a step wait for more."""
 
     def __init__(
-        self, penalties: Sequence[Penalty], gamma: float | None, outputs: int, features: int, dtype: Any
+        self, penalties: Sequence[Penalty], scale: Scale | None, outputs: int, features: int, dtype: Any
     ) -> None:
-        self.penalties, self.gamma = list(penalties), gamma
-        self.bias_rate = 1.0  # the square of the constant feature that the bias multiplies
+        self.penalties = list(penalties)
+        self.scale, self._scale_is_set = scale or Scale(1.0), scale is not None
         levels = len(self.penalties)
         self.sums = np.zeros((levels, outputs, features), dtype)  # of subgradients
         self.bias_sums = np.zeros((levels, outputs))
@@ -43,7 +43,7 @@ class OnlineLearner:
         """Stream the rows through, as they stand or in the given order."""
         size, blocks = len(self.counts), problem.blocks
         total = len(problem.labels) if order is None else len(order)
-        threads = min(numba.config.NUMBA_NUM_THREADS, len(self._bounds()) - 1)
+        threads = min(vars(config)["NUMBA_NUM_THREADS"], len(self._bounds()) - 1)
         with ThreadPoolExecutor(threads) as pool:  # starts no thread until it is given work
             start = 0
             while start < total:
@@ -58,8 +58,10 @@ class OnlineLearner:
                 if self._waiting:
                     X, labels, task = map(np.concatenate, zip(*self._waiting, (X, labels, task), strict=True))
                     self._waiting = []
-                if self.gamma is None:
-                    self.gamma, self.bias_rate = rates_for(X)
+                if not self._scale_is_set:
+                    self.scale, self._scale_is_set = Scale.of(X), True
+                X = self.scale.centred(X).view()
+                X.flags.writeable = False  # one compiled version then serves all callers
                 if problem.task is None:
                     self._class_step(X, labels)
                 else:
@@ -70,18 +72,19 @@ class OnlineLearner:
         entry = self.penalties[level].entry
         return _weights(self.sums[level], self.factors[level], self.counts, self._rate(), entry)
 
-    def total_weights(self) -> Array:
+    def model(self) -> tuple[Array, Array]:
+        """The sum of the levels: weights (outputs, features) and intercepts (outputs,)."""
         total = self.weights(0)
         for level in range(1, len(self.penalties)):
             total += self.weights(level)
-        return total
+        return total, self.scale.intercepts(total, self.biases().sum(axis=0))
 
     def biases(self) -> Array:
-        """(levels, outputs)"""
-        return -self._rate() * self.bias_rate * self.bias_sums / np.maximum(self.counts, 1)
+        """(levels, outputs), for rows as the scale centres them."""
+        return -self._rate() * self.scale.bias_rate * self.bias_sums / np.maximum(self.counts, 1)
 
     def _rate(self) -> float:
-        return math.sqrt(self.counts.max()) / (self.gamma or 1.0)
+        return math.sqrt(self.counts.max()) / self.scale.gamma
 
     def _bounds(self) -> Array:
         """The blocks depend on the problem alone, so sums round alike with any number of cores."""
@@ -94,10 +97,9 @@ class OnlineLearner:
         order, ends = np.argsort(task, kind="stable"), np.cumsum(rows)
         old_rate = self._rate()
         self.counts += rows
-        rates = (old_rate, self._rate(), self.bias_rate)
+        rates = (old_rate, self._rate(), self.scale.bias_rate)
         entries = np.array([penalty.entry for penalty in self.penalties])
-        bounds, below, X = self._bounds(), np.zeros(len(X)), X.view()
-        X.flags.writeable = False  # one compiled version then serves all callers
+        bounds, below = self._bounds(), np.zeros(len(X))
         step = (X, labels, order, ends, rows, below)
         state = (self.sums, self.bias_sums, self.factors, self.counts, entries, rates)
         for level, penalty in enumerate(self.penalties):
@@ -105,8 +107,6 @@ class OnlineLearner:
             _set_factors(self.factors[level], squares, penalty.group)
 
     def _class_step(self, X: Array, labels: Array) -> None:
-        X = X.view()
-        X.flags.writeable = False
         old_counts, old_rate, old_biases = self.counts.copy(), self._rate(), self.biases()
         self.counts += 1
         below = np.zeros((len(X), len(self.counts)))
@@ -117,38 +117,6 @@ class OnlineLearner:
             scores = below + X @ _weights(sums, factors, old_counts, old_rate, entry).T + old_biases[level]
             squares = _update_classes(X, labels, scores, sums, self.bias_sums[level], self.counts[0], entry)
             _set_factors(factors, squares, group)
-
-
-def rates_for(X: Array) -> tuple[float, float]:
-    """Gamma and the bias's rate, such that rescaling the features changes no prediction."""
-    mean_square = float(np.einsum("ij,ij->", X, X, dtype=np.float64)) / X.size or 1.0
-    return GAMMA_SCALE * mean_square, mean_square
-
-
-def schedule(problem: Problem, epochs: int, rng: np.random.RandomState | None) -> Array:
-    """Row numbers, such that each step holds one row of every task. `rng` shuffles each pass.
-
-    Rows recur in proportion to their weights, the heaviest once in a pass. Smaller tasks are cycled.
-    """
-    members = [np.flatnonzero(problem.blocks == block) for block in range(problem.blocks.max() + 1)]
-    length = epochs * max(round(problem.weight[rows].sum() / problem.weight[rows].max()) for rows in members)
-    if problem.task is None:  # leave no rows waiting
-        length += -length % problem.outputs
-    return np.column_stack([_stream(rows, problem.weight[rows], length, rng) for rows in members]).ravel()
-
-
-def _stream(rows: Array, weight: Array, length: int, rng: np.random.RandomState | None) -> Array:
-    often = weight / weight.max()
-    passes = math.ceil(length / often.sum()) + 1
-    # A row's turn comes whenever its running total passes a whole number. The totals start evenly spread.
-    ranks = np.arange(len(rows)) if rng is None else rng.permutation(len(rows))
-    totals = np.arange(passes + 1)[:, None] * often + ranks / len(rows)
-    while np.floor(totals[-1]).sum() < length:
-        totals = np.vstack([totals, totals[-1] + often])
-    number, row = np.nonzero(np.diff(np.floor(totals), axis=0))
-    if rng is not None:
-        row = row[np.argsort(number + rng.random_sample(len(row)))]
-    return rows[row[:length]]
 
 
 @compiled
@@ -174,7 +142,7 @@ def _score(
     total, cut = np.float32(0), sums.dtype.type(entry * count)
     for j in range(len(x)):
         total += x[j] * factors[j] * _soft(sums[j], cut)
-    return -rate * (total + bias) / max(count, 1)
+    return -rate * (float(total) + bias) / max(count, 1)
 
 
 @compiled

@@ -169,7 +169,7 @@ def _inner(a: Array, b: Array, c: Array, d: Array) -> float:
     total = np.float32(0)
     for i in range(a.size):
         total += (a.flat[i] - b.flat[i]) * (c.flat[i] - d.flat[i])
-    return total
+    return float(total)
 
 
 @compiled

@@ -13,10 +13,10 @@ from benchkit_cascade import inputs
 from benchkit_cascade.batch import make_solver
 from benchkit_cascade.cascade import Cascade
 from benchkit_cascade.compiling import Array, compiled
-from benchkit_cascade.online import rates_for, schedule
 from benchkit_cascade.penalty import Penalty
 from benchkit_cascade.problem import Problem, dense
 from benchkit_cascade.settings import check_parameters
+from benchkit_cascade.streams import Scale, schedule
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +51,7 @@ class Subgradients:
     weights: Array  # (levels, features) the mean of the old tasks' weights
     biases: Array  # (levels,) likewise
     steps: int
-    gamma: float
-    bias_rate: float
+    scale: Scale
 
     @property
     def features(self) -> int:
@@ -62,7 +61,7 @@ class Subgradients:
     def of(cls, source: Cascade) -> "Subgradients":
         check_is_fitted(source)
         online = source.online_
-        if online is None or online.gamma is None:
+        if online is None:
             raise BadInput("the source must be a Cascade that has been trained with solver='online'")
         counts, squares, weights = np.maximum(online.counts, 1)[:, None], [], []
         for level, (entry, _) in enumerate(online.penalties):
@@ -74,13 +73,13 @@ class Subgradients:
             np.array(weights),
             online.biases().mean(axis=1),
         )
-        return cls(*arrays, max(int(online.counts.max()), 1), float(online.gamma), online.bias_rate)
+        return cls(*arrays, max(int(online.counts.max()), 1), online.scale)
 
     @classmethod
-    def none(cls, features: int, gamma: float, bias_rate: float) -> "Subgradients":
+    def none(cls, features: int, scale: Scale) -> "Subgradients":
         """One level with no penalty and no old task, on which Algorithm 4 is Algorithm 2."""
         nothing = np.zeros((1, features))
-        return cls(np.zeros((1, 2)), nothing, nothing, np.zeros(1), 1, float(gamma), bias_rate)
+        return cls(np.zeros((1, 2)), nothing, nothing, np.zeros(1), 1, scale)
 
 
 class _NewTask(ClassifierMixin, BaseEstimator):
@@ -149,7 +148,8 @@ class ProjectionTransfer(_NewTask):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         problem = self._problem(X, y, sample_weight)
-        known, bases = self.source, []
+        known = self.source
+        bases: list[Array] = []
         if known is not None:
             known = (
                 known if isinstance(known, Subspaces) else Subspaces.of(known, self.variance, self.project)
@@ -163,8 +163,11 @@ class ProjectionTransfer(_NewTask):
         for basis in bases:
             projected = (problem.X @ basis).astype(problem.X.dtype)
             inside = Problem(projected, problem.labels, problem.task, problem.weight, 1)
-            offset = (projected @ (basis.T @ coef) + bias).astype(projected.dtype)
-            step, shift = self._increment(inside, offset)
+            # A level sees only the part of the weights so far that lies in its subspace. The rest stays in
+            # the model all the same, so its mean score counts as part of the bias.
+            seen = projected @ (basis.T @ coef)
+            offset = seen + bias + np.average(problem.X @ coef - seen, weights=problem.weight)
+            step, shift = self._increment(inside, offset.astype(projected.dtype))
             coef, bias = coef + basis @ step, bias + shift
         self.coef_, self.intercept_ = coef[None], np.array([bias])
         if not self.converged_:
@@ -213,17 +216,18 @@ class OnlineTransfer(_NewTask):
         rows, signs = dense(problem.X[used]).astype(np.float64), problem.signs[used].astype(np.float64)
         known = self.source
         if known is None:
-            known = Subgradients.none(rows.shape[1], *(rates_for(rows) if self.gamma is None else (1, 1.0)))
+            known = Subgradients.none(
+                rows.shape[1], Scale.of(rows) if self.gamma is None else Scale(self.gamma)
+            )
         elif not isinstance(known, Subgradients):
             known = Subgradients.of(known)
         self._check_width(known.features)
-        weights, biases = known.weights.copy(), known.biases.copy()
-        old = (known.penalties.copy(), known.squares.copy(), known.gamma / np.sqrt(known.steps))
-        _learn_new_task(
-            rows, signs, order, weights, biases, *old, float(self.gamma or known.gamma), known.bias_rate
-        )
-        self.level_coefs_ = weights
-        self.coef_, self.intercept_ = weights.sum(axis=0)[None], biases.sum(keepdims=True)
+        scale, weights, biases = known.scale, known.weights.copy(), known.biases.copy()
+        old = (known.penalties.copy(), known.squares.copy(), scale.gamma / np.sqrt(known.steps))
+        gamma = float(scale.gamma if self.gamma is None else self.gamma)
+        _learn_new_task(scale.centred(rows), signs, order, weights, biases, *old, gamma, scale.bias_rate)
+        self.level_coefs_, self.coef_ = weights, weights.sum(axis=0, keepdims=True)
+        self.intercept_ = scale.intercepts(self.coef_, biases.sum(keepdims=True))
         return self
 
 

@@ -40,7 +40,7 @@ def share_grid(gradient: Array) -> Grid:
 
 
 def assign_folds(problem: Problem, folds: int, rng: np.random.RandomState) -> Array:
-    """(rows,) fold numbers, stratified by task and label. The only row of its kind gets -1: it always trains."""
+    """(rows,) fold numbers, stratified by task and label. A row alone of its kind gets -1: it trains."""
     _, stratum, sizes = np.unique(
         2 * problem.blocks + problem.labels, return_inverse=True, return_counts=True
     )
@@ -81,7 +81,7 @@ def cross_validate(problem: Problem, fold: Array, trainer: Trainer, grid: Grid, 
 
 
 def training_threshold(problem: Problem, coef: Array, intercept: Array) -> float:
-    """The penalty shrinks the weights, and the hinge's best bias for shrunk weights is not the most accurate."""
+    """For weights that the penalty has shrunk, the hinge's best bias is not the most accurate."""
     scores = linear_scores(problem.X, problem.task, coef, intercept).astype(np.float64)
     return _best_threshold(scores, 2 * problem.labels - 1, problem.shares)
 
