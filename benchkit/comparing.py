@@ -37,7 +37,8 @@ def compare(methods: Any = None, dataset: Any = None, **options: Any) -> Results
 
     Takes the options of `benchkit compare`, with `_` for `-`. Beyond names, `methods` may hold plugin
     instances and scikit-learn classifiers, and `dataset` may be a DataFrame or an (X, y) pair; a dict of
-    either gives them labels. Raises `BadInput` before any fitting. Failed trials do not raise: see `Results.ok`.
+    either gives them labels. Raises `BadInput` before any fitting. Failed trials do not raise: they show
+    in `Results.ok`.
     """
     checked = gather({"methods": methods, "dataset": dataset, **options})
     return run(checked, load_registry(checked))

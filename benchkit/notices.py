@@ -1,10 +1,13 @@
 """Plain sentences for the user, on standard error."""
 
 import difflib
+import os
 import re
 import shutil
 import sys
+import sysconfig
 import textwrap
+import traceback
 from collections.abc import Iterable
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -42,6 +45,20 @@ def warn(text: str) -> None:
 
 def cause(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+
+
+def located(error: BaseException) -> str:
+    """The cause on one line, with the last place in the author's own code where there is one."""
+    frames = traceback.extract_tb(error.__traceback__)
+    libraries = (
+        "<",
+        os.path.dirname(__file__) + os.sep,
+        os.path.dirname(os.__file__),
+        sysconfig.get_path("purelib"),
+    )
+    own = [frame for frame in frames if not frame.filename.startswith(libraries)]
+    where = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
+    return " ".join(cause(error).split()) + where
 
 
 def listed(items: Iterable[object], last: str = "and") -> str:

@@ -1,6 +1,5 @@
 """Finds the plugins, survives the broken ones, and looks things up by name."""
 
-import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import metadata
@@ -9,7 +8,7 @@ from typing import Any
 import pluggy
 
 from benchkit.hooks import Hooks
-from benchkit.notices import cause, listed, suggestion
+from benchkit.notices import cause, listed, located, suggestion
 from benchkit.plugin_files import PluginFile
 from benchkit.protocols import BadInput, Experiment
 
@@ -87,7 +86,7 @@ class Registry:
             plugin = load()
             manager.register(plugin)
         except (Exception, SystemExit) as error:
-            self.problems.append(f"The plugin {title} did not load: {_located(error)}")
+            self.problems.append(f"The plugin {title} did not load: {located(error)}")
             return False
         faults = _hook_faults(manager, plugin)
         for kind, hook in HOOKS.items():
@@ -115,7 +114,7 @@ class Registry:
                 return "the method name 'all' is reserved; rename it"
             holder = self._entries[kind].setdefault(name.lower(), entry)
             if holder.value is not value:
-                return f"the {kind} name '{name}' is already taken by {holder.package}, which keeps it; rename it"
+                return f"the {kind} name '{name}' is taken by {holder.package}, which keeps it; rename it"
         return None
 
 
@@ -130,13 +129,3 @@ def _hook_faults(manager: pluggy.PluginManager, plugin: Any) -> list[str]:
     if not marked and not faults:
         faults.append("there is no hook; add a function such as benchkit_methods with @benchkit.hookimpl")
     return faults
-
-
-def _located(error: BaseException) -> str:
-    if isinstance(error, SyntaxError | pluggy.PluginValidationError):
-        return " ".join(cause(error).split())
-    frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if "importlib" not in frame.filename
-    ]
-    where = f" ({frames[-1].filename}, line {frames[-1].lineno})" if len(frames) > 1 else ""
-    return cause(error) + where

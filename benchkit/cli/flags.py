@@ -1,4 +1,4 @@
-"""The options that several subcommands share. None means "not given", so that a config file can fill it in."""
+"""Options that subcommands share. None means "not given", so that a config file can fill it in."""
 
 from pathlib import Path
 from typing import Annotated, Any

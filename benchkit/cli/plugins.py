@@ -102,5 +102,6 @@ def new_plugin(
     write_package(name, folder)
     path = shlex.quote(str(folder) if folder.is_absolute() else f"./{folder}")
     print(
-        f"Wrote {folder}. Next:\n  pip install -e {path}\n  benchkit check {name}\n  benchkit compare --methods {name},all"
+        f"Wrote {folder}. Next:\n  pip install -e {path}\n  benchkit "
+        f"check {name}\n  benchkit compare --methods {name},all"
     )

@@ -93,7 +93,7 @@ def _value(key: str, value: Any, annotation: Any) -> Any:
         for item in value if isinstance(value, list | tuple | range | np.ndarray) else [value]:
             # In a list, a class's name is whole, commas and all.
             whole = not isinstance(item, str) or (key == "classes" and item is not value)
-            items += [item] if whole else split_list(item)
+            items += [item] if whole else split_list(str(item))
         if not items:
             raise BadInput(f"{flag} is empty. Give at least one value, or leave the option out.")
         if key == "shots":

@@ -168,7 +168,8 @@ def _metrics(items: Sequence[Any], scenario: str, registry: Registry) -> dict[st
             label = metric.name
         if scenario not in getattr(metric, "scenarios", (scenario,)):
             raise BadInput(
-                f"The metric {label} has a meaning only in {listed(metric.scenarios)}, not in {scenario}. Drop it."
+                f"The metric {label} has a meaning only in {listed(metric.scenarios)}, "
+                f"not in {scenario}. Drop it."
             )
         metrics[label] = metric
     return metrics

@@ -88,7 +88,8 @@ def _blocks(findings: Findings) -> Iterator[Block]:
     for entry in summary["across"]:
         yield Picture(
             f"ranks-{entry['shots']}",
-            f"Critical-difference diagram at {shots_text(entry['shots'])}. A bar joins methods among which no "
+            f"Critical-difference diagram at {shots_text(entry['shots'])}. "
+            "A bar joins methods among which no "
             "pairwise test found a difference, which does not make them equal.",
         )
         yield Folded(
@@ -100,7 +101,8 @@ def _blocks(findings: Findings) -> Iterator[Block]:
         yield Heading("Failures")
     for failure in summary["failures"]:
         yield Text(
-            f"{failure['method']} on {failure['dataset']}: {counted(failure['trials'], 'trial')} with status {failure['status']}."
+            f"{failure['method']} on {failure['dataset']}: "
+            f"{counted(failure['trials'], 'trial')} with status {failure['status']}."
         )
         yield Code(failure["example"])
     yield Heading("Design")
@@ -126,7 +128,8 @@ def _dataset(findings: Findings, dataset: Entry) -> Iterator[Block]:
     yield tables.pair_matrix(findings, dataset, metric)
     yield Picture(
         figure_name("old-new", findings, dataset),
-        "Accuracy on the old classes against accuracy on the new one. Markers grow with the shots; top right is best.",
+        "Accuracy on the old classes against accuracy on the new one. "
+        "Markers grow with the shots; top right is best.",
     )
     yield from (tables.scores(findings, dataset, name) for name in others)
     if len(findings.methods) > 1:

@@ -83,7 +83,9 @@ def _with_legend(findings: Findings, height: float, lines: bool = True) -> Figur
     columns = max(1, min(len(labels), 4, 88 // (longest + 7)))
     rows = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
     figure = Figure((_WIDTH, height + 0.19 * rows), layout="constrained")
-    looks = [_look(findings, method) | ({} if lines else {"linestyle": ""}) for method in findings.methods]
+    looks: list[dict[str, Any]] = [
+        _look(findings, method) | ({} if lines else {"linestyle": ""}) for method in findings.methods
+    ]
     handles = [Line2D([], [], **look) for look in looks]
     legend = figure.legend(
         handles, ["name"] * len(labels), loc="outside lower center", ncols=columns, handlelength=2.6

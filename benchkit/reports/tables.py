@@ -44,7 +44,10 @@ def scores_legend(findings: Findings) -> str:
         else "One split gives no interval."
     )
     if len(findings.methods) > 1:
-        legend += f" * differs from {findings.reference} (exact Wilcoxon test, Holm-corrected p < {findings.alpha:g})."
+        legend += (
+            f" * differs from {findings.reference} (exact Wilcoxon test, "
+            f"Holm-corrected p < {findings.alpha:g})."
+        )
     return legend
 
 
@@ -58,7 +61,10 @@ def _corrected_p(test: Entry) -> str:
 
 def _tests_note(findings: Findings, metric: str) -> str:
     unit = ", in points" if findings.factor(metric) == 100 else ""
-    return f"Differences are the first method minus the second{unit}. W/T/L counts the first one's wins, ties and losses."
+    return (
+        f"Differences are the first method minus the second{unit}. "
+        "W/T/L counts the first one's wins, ties and losses."
+    )
 
 
 def tests(findings: Findings, dataset: Entry, metric: str, *, full: bool) -> Table:
@@ -81,7 +87,10 @@ def tests(findings: Findings, dataset: Entry, metric: str, *, full: bool) -> Tab
     note = _tests_note(findings, metric)
     if full:
         header += ["raw p", "Nadeau-Bengio", "splits dropped"]
-        note += " The Nadeau-Bengio interval is widened for the rows that splits share; use it to speak of fresh data."
+        note += (
+            " The Nadeau-Bengio interval is widened for the rows that splits share; "
+            "use it to speak of fresh data."
+        )
     return Table(f"Tests of {metric} on {dataset['label']}", header, rows, note)
 
 
@@ -105,7 +114,8 @@ def pair_matrix(findings: Findings, dataset: Entry, metric: str) -> Table:
             if test["better"]:
                 tones[row, column] = "better" if test["better"] == a else "worse"
     note = (
-        f"Each cell: the difference, its {findings.confidence} interval, W/T/L, and p after Holm's correction over "
+        f"Each cell: the difference, its {findings.confidence} interval, "
+        "W/T/L, and p after Holm's correction over "
         f"the family of {counted(len(rows), 'pair')} in its column. {_tests_note(findings, metric)}"
     )
     return Table(
@@ -134,7 +144,10 @@ def hardest(findings: Findings, dataset: Entry) -> Table:
         own = f"{100 * recall[findings.reference]:.1f}" if findings.reference in recall else MISSING
         mean = 100 * sum(recall.values()) / len(recall)
         rows.append([entry["name"], f"{mean:.1f}", own, f"{best} ({100 * recall[best]:.1f})"])
-    note = f"Recall of a class, or balanced accuracy of a task, in per cent at {shots_text(dataset['shots'][0])}."
+    note = (
+        "Recall of a class, or balanced accuracy of a task, "
+        f"in per cent at {shots_text(dataset['shots'][0])}."
+    )
     return Table(
         "Hardest classes or tasks", ["class or task", "all methods", findings.reference, "best"], rows, note
     )
@@ -183,7 +196,10 @@ def mean_ranks(findings: Findings) -> Table:
     rows.append(["data sets", *(str(len(entry["datasets"])) for entry in entries)])
     rows.append(["Friedman's p", *(p_value(entry["friedman"]["p"]) for entry in entries)])
     header = ["method", *(shots_text(entry["shots"]) for entry in entries)]
-    note = "1 is best. Friedman's p is a chi-squared approximation, rough with few sets; the verdict rests on the pairwise tests."
+    note = (
+        "1 is best. Friedman's p is a chi-squared approximation, rough with few sets; "
+        "the verdict rests on the pairwise tests."
+    )
     return Table(f"Mean rank by {entries[0]['metric']} over data sets", header, rows, note)
 
 
@@ -200,7 +216,10 @@ def tests_across(findings: Findings, entry: Entry) -> Table:
         for test in entry["tests"]
     ]
     header = ["pair", "diff.", f"{findings.confidence} interval", "W/T/L", "Holm p "]
-    note = f"The unit is the data set, and the family is these {counted(len(rows), 'pair')}. {_tests_note(findings, metric)}"
+    note = (
+        f"The unit is the data set, and the family is these {counted(len(rows), 'pair')}. "
+        f"{_tests_note(findings, metric)}"
+    )
     return Table(f"Tests over data sets at {shots_text(entry['shots'])}", header, rows, note)
 
 

@@ -77,7 +77,8 @@ def render(findings: Findings) -> str:
         )
     if failures := findings.summary["failures"]:
         lines = [
-            f"{row['method']} on {row['dataset']}: {counted(row['trials'], 'trial')} with status {row['status']}. "
+            f"{row['method']} on {row['dataset']}: "
+            f"{counted(row['trials'], 'trial')} with status {row['status']}. "
             + row["example"].partition("\n")[0]
             for row in failures
         ]

@@ -126,7 +126,8 @@ def _caveats(findings: Findings, dataset: Entry, metric: str) -> list[str]:
         lost = max(splits - findings.score(dataset, metric, shots, method)["n"] for shots in dataset["shots"])
         if lost:
             sentences.append(
-                f"{method} failed or has no {metric} in {'up to ' * (len(dataset['shots']) > 1 and lost < splits)}"
+                f"{method} failed or has no {metric} in "
+                f"{'up to ' * (len(dataset['shots']) > 1 and lost < splits)}"
                 f"{lost} of {counted(splits, 'split')}, which drop out of its pairs."
             )
     for test in findings.tests(dataset, metric):
@@ -151,7 +152,10 @@ def _across(findings: Findings, entry: Entry) -> str:
     if entry["left_out"]:
         text += f", leaving out {listed(entry['left_out'])} for failed trials"
     if count < entry["datasets_needed"]:
-        return f"{text}, but {count} data sets are too few for any test to reach p < {findings.alpha:g}; that takes {entry['datasets_needed']}."
+        return (
+            f"{text}, but {count} data sets are too few for any test to reach p < {findings.alpha:g}; "
+            f"that takes {entry['datasets_needed']}."
+        )
     beaten: dict[str, list[str]] = defaultdict(list)
     for test in entry["tests"]:
         if test["better"]:
@@ -167,7 +171,8 @@ def design_paragraph(findings: Findings) -> str:
     sentences = [f"We compared {listed(findings.methods)} in the {options['scenario']} scenario."]
     if options["set"]:
         sentences.append(
-            f"Where a method has the parameter, we set {listed(f'{k}={v}' for k, v in options['set'].items())}."
+            "Where a method has the parameter, "
+            f"we set {listed(f'{k}={v}' for k, v in options['set'].items())}."
         )
     for dataset in findings.datasets:
         units = (
@@ -186,8 +191,10 @@ def design_paragraph(findings: Findings) -> str:
             )
         )
     sentences.append(
-        f"All methods saw the same rows in each of {counted(options['splits'], 'random split')} (seed {options['seed']}). "
-        f"Scores were averaged within a split, and we give their mean over splits with a {findings.confidence} "
+        "All methods saw the same rows in each of "
+        f"{counted(options['splits'], 'random split')} (seed {options['seed']}). "
+        "Scores were averaged within a split, and we give their "
+        f"mean over splits with a {findings.confidence} "
         "Student interval."
     )
     if pairs := findings.family_size():
@@ -197,13 +204,16 @@ def design_paragraph(findings: Findings) -> str:
             else f"Each other method and {findings.reference}"
         )
         sentences.append(
-            f"{which} met in an exact two-sided Wilcoxon signed-rank test over splits, at level {findings.alpha:g}, "
-            f"with Holm's correction over the family of {counted(pairs, 'pair')} of one data set, number of shots "
+            f"{which} met in an exact two-sided Wilcoxon signed-rank "
+            f"test over splits, at level {findings.alpha:g}, "
+            f"with Holm's correction over the family of {counted(pairs, 'pair')} "
+            "of one data set, number of shots "
             f"and metric. {scope(findings)}"
         )
     if findings.summary["across"]:
         sentences.append(
-            "Over data sets, we applied the same test and correction to the sets' means for all pairs of methods, "
+            "Over data sets, we applied the same test and correction "
+            "to the sets' means for all pairs of methods, "
             "and Friedman's test to their ranks."
         )
     return " ".join(sentences)

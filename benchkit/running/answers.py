@@ -30,7 +30,8 @@ def _positions(labels: NDArray[Any], classes: NDArray[Any], what: str) -> NDArra
     except (KeyError, TypeError) as error:
         stranger = next(label for label in labels.tolist() if label not in classes.tolist())
         raise Nonsense(
-            f"{what} gave {'NaN' if stranger != stranger else repr(stranger)}, which is not one of the labels "
+            f"{what} gave {'NaN' if stranger != stranger else repr(stranger)}, "
+            "which is not one of the labels "
             f"{classes[:12].tolist()}. Return labels as they are in train.y, not scores or positions."
         ) from error
 

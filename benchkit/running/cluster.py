@@ -1,4 +1,4 @@
-"""Running batches on Dask. Each task drives a sandbox, so time-outs and crashes cost what they cost locally."""
+"""Running batches on Dask. Each task drives a sandbox, so a hang or a crash costs one trial."""
 
 import uuid
 from collections import Counter
@@ -137,7 +137,8 @@ class Cluster:
             distributed.client.FutureCancelledError,
         ) as error:
             raise ConnectionError(
-                f"The Dask scheduler was lost ({cause(error)}). Finished trials are in the cache: run the command again."
+                f"The Dask scheduler was lost ({cause(error)}). "
+                "Finished trials are in the cache: run the command again."
             ) from error
 
     def _finished(self, futures: list[Any]) -> list[Any]:

@@ -53,7 +53,8 @@ class Runner:
         ]
         if edited and self._in_process:
             warn(
-                f"{listed(edited)} changed after Python imported it. The old code runs, uncached; restart Python."
+                f"{listed(edited)} changed after Python imported it. "
+                "The old code runs, uncached; restart Python."
             )
         return not (edited and self._in_process)
 
@@ -129,7 +130,10 @@ class Runner:
     def _give_up(self, job: Job) -> None:
         for fit in job.batch.fits:
             last = self._health[job.study.source.label, fit.method].last
-            message = f"Not run: given up after failing every time. The last failure: {last.message.splitlines()[0]}"
+            message = (
+                "Not run: given up after failing every time. "
+                f"The last failure: {last.message.splitlines()[0]}"
+            )
             self._record.add(job, fit, Answer(last.status, message))
             self._advance()
 

@@ -23,7 +23,7 @@ def main() -> None:
             # If it fails here, its methods fail to load, and the other methods still run.
             with contextlib.suppress(Exception, SystemExit):
                 file.load()
-        features = None
+        features: Any = None  # sent with the first batch, and again only when they change
         while True:
             batch, new_features = connection.recv()
             features = new_features or features

@@ -11,7 +11,7 @@ from benchkit.stats.wilcoxon import units_needed
 
 
 def split_means(trials: pd.DataFrame) -> dict[tuple[Any, ...], dict[int, float]]:
-    """By data set, metric, shots and method. Trials of one split share their rows, so the split is the unit."""
+    """By data set, metric, shots and method. A split's trials share rows, so the split is the unit."""
     values = trials["value"].where(trials["status"] == "ok")
     keys = [trials[name] for name in ("dataset", "metric", "shots", "method", "split")]
     grouped = values.groupby(keys, observed=True, sort=False).agg(["mean", "count", "size"])

@@ -15,7 +15,7 @@ Units = Mapping[str, NDArray[Any]]  # by method, a value per unit; NaN where it 
 
 
 def interval(values: NDArray[Any], alpha: float, overlap: float = 0.0) -> tuple[float | None, float | None]:
-    """Student's interval for the mean. `overlap`, test rows per training row, makes it Nadeau and Bengio's."""
+    """Student's interval. `overlap`, the test rows per training row, makes it Nadeau and Bengio's."""
     if len(values) < 2:
         return None, None
     half = stdtrit(len(values) - 1, 1 - alpha / 2) * values.std(ddof=1) * math.sqrt(1 / len(values) + overlap)

@@ -156,8 +156,8 @@ def _hardest(study: Study, record: Record) -> list[dict[str, Any]]:
             for name, total, count in zip(names, sums, counts, strict=True):
                 if count:
                     recalls[name][method] = round(float(total / count), 9)
-    names = sorted(recalls, key=lambda name: (np.mean(list(recalls[name].values())), name))[:_HARDEST]
-    return [{"dataset": label, "shots": shots, "name": name, "recall": recalls[name]} for name in names]
+    hardest = sorted(recalls, key=lambda name: (np.mean(list(recalls[name].values())), name))[:_HARDEST]
+    return [{"dataset": label, "shots": shots, "name": name, "recall": recalls[name]} for name in hardest]
 
 
 def _failures(record: Record) -> list[dict[str, Any]]:
@@ -183,7 +183,8 @@ def _run_warnings(plan: Plan, record: Record) -> list[str]:
     unscored = [entry.label for entry in plan.contenders if entry.label in record.unscored]
     if unscored:
         broken.append(
-            f"No decision_function or predict_proba came from {listed(unscored)}, so metrics that need scores have no value."
+            f"No decision_function or predict_proba came from {listed(unscored)}, "
+            "so metrics that need scores have no value."
         )
     commonest = sorted(record.warnings.items(), key=lambda item: (-item[1], item[0]))[:_MOST_WARNINGS]
     return broken + [
@@ -204,7 +205,7 @@ def _versions(plan: Plan) -> dict[str, str]:
 def _command(plan: Plan) -> str | None:
     """All that decides the results, and nothing about where they go. None if Python objects took part."""
     options, defaults = plan.options, Options()
-    parts = [*plan.contenders, *(study.source for study in plan.studies)]
+    parts: list[Any] = [*plan.contenders, *(study.source for study in plan.studies)]
     if not all(part.typed for part in parts) or not all(
         isinstance(item, str | None) for item in (options.scenario, *options.metrics)
     ):

@@ -37,7 +37,8 @@ def read(folder: Path) -> tuple[dict[str, Any], pd.DataFrame]:
         ) from error
     except (ValueError, KeyError, TypeError) as error:
         raise BadInput(
-            f"{path} is not a benchkit summary ({error}). Run the comparison again: cached trials are not refitted."
+            f"{path} is not a benchkit summary ({error}). "
+            "Run the comparison again: cached trials are not refitted."
         ) from error
     if version > FORMAT:
         raise BadInput(

@@ -80,9 +80,12 @@ def log(store: Store, experiment: str, findings: Findings, folder: Path) -> dict
 def download(store: Store, run_id: str, into: Path) -> Path:
     """The stored results of the comparison that a run belongs to."""
     with store.client(patient=True) as client:
-        run = client.get_run(run_id)
+        run: Any = client.get_run(run_id)
         if run.data.tags.get(KIND_TAG) != "summary":
-            query = f"tags.`{COMPARISON_TAG}` = '{run.data.tags.get(COMPARISON_TAG)}' and tags.`{KIND_TAG}` = 'summary'"
+            query = (
+                f"tags.`{COMPARISON_TAG}` = '{run.data.tags.get(COMPARISON_TAG)}' "
+                f"and tags.`{KIND_TAG}` = 'summary'"
+            )
             run = next(_search(client, run.info.experiment_id, query, "FINISHED"), None)
         if run is None:
             raise BadInput(

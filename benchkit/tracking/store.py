@@ -45,12 +45,12 @@ class Store:
     @classmethod
     def at(cls, uri: str | None) -> "Store":
         uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or sqlite_uri(files.home() / "mlflow.db")
-        if ("://" not in uri and not uri.startswith("databricks")) or uri.startswith("file:"):
-            if os.environ.get("MLFLOW_ALLOW_FILE_STORE", "").lower() != "true":
-                raise BadInput(
-                    f"The tracking URI '{uri.rpartition('@')[2]}' names no server or database. "
-                    "Write http://host:port or sqlite:///path/mlflow.db."
-                )
+        is_folder = uri.startswith("file:") or not ("://" in uri or uri.startswith("databricks"))
+        if is_folder and os.environ.get("MLFLOW_ALLOW_FILE_STORE", "").lower() != "true":
+            raise BadInput(
+                f"The tracking URI '{uri.rpartition('@')[2]}' names no server or database. "
+                "Write http://host:port or sqlite:///path/mlflow.db."
+            )
         return cls(uri)
 
     @property
@@ -114,7 +114,8 @@ class Store:
         if experiment.lifecycle_stage == "deleted":
             client.restore_experiment(experiment.experiment_id)
             warn(
-                f"The MLflow experiment '{name}' had been deleted, and was restored. --experiment starts another."
+                f"The MLflow experiment '{name}' had been deleted, and was restored. "
+                "--experiment starts another."
             )
         return str(experiment.experiment_id)
 
@@ -186,7 +187,7 @@ def _create(database: Path) -> None:
 
 
 def _follow_move(database: Path) -> None:
-    """MLflow stores absolute paths of artifacts and has no call to change them, so a moved folder needs SQL."""
+    """MLflow stores absolute paths and has no call to change them, so a moved folder needs SQL."""
     here = _artifacts(database)
     with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
         if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'experiment_tags'").fetchone():

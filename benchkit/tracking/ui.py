@@ -75,7 +75,8 @@ def serve(
         return
     if store.database and not store.database.exists():
         raise BadInput(
-            f"There is no MLflow store at {store.database}. Run `benchkit compare` here first, or set BENCHKIT_HOME."
+            f"There is no MLflow store at {store.database}. "
+            "Run `benchkit compare` here first, or set BENCHKIT_HOME."
         )
     port = _port(port)
     links = _links(store, experiment, port)
