@@ -232,10 +232,13 @@ class Landmine:
         blocks = {"radar": np.vstack(fields)}
         y = _numbers(np.vstack(saved["label"].ravel()))
         task = np.repeat(np.arange(1, len(fields) + 1), [len(field) for field in fields])
+        groups = {"foliated": tuple(range(1, 16)), "bare": tuple(range(16, 30))}
         # Plain accuracy says little where 94% of the rows are negative.
         metrics = ("auc", "balanced_accuracy")
         defaults = {
             "multitask": {"shots": (2, 5, 10), "metrics": metrics},
             "novel-task": {"shots": (1, 2, 5), "metrics": metrics},
         }
-        return _without_repeats(blocks, y, ["radar"], task, scaling="standard", defaults=defaults)
+        return _without_repeats(
+            blocks, y, ["radar"], task, groups=groups, scaling="standard", defaults=defaults
+        )

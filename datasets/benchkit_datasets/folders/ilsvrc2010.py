@@ -58,7 +58,7 @@ class Ilsvrc2010:
             if len(parts) == 1:  # refuse now, not after reading most of the files
                 limits.check_shape(len(parts[0]) * len(files), WORDS, "Take fewer rows with per_class=.")
             limits.check_shape(sum(map(len, parts)), WORDS, "Take fewer rows with per_class=.")
-        X = np.concatenate(parts, dtype=np.float64)
+        X = np.concatenate(parts)
         known = tuple(
             name
             for wnid, name in names.items()
@@ -107,7 +107,7 @@ def _count_words(path: Path, most: int) -> NDArray[Any]:
     """(images, WORDS). The file lists each image's words, numbered from 0."""
     images = _structs(path, "image_sbow")[:most]
     limits.check_shape(len(images), WORDS)
-    counts = np.empty((len(images), WORDS), dtype=np.int32)
+    counts = np.empty((len(images), WORDS), dtype=np.float32)  # exact for counts, at half the size
     for number, image in enumerate(images):
         words = np.atleast_1d(image.sbow.word).ravel()
         if not np.isin(words, np.arange(WORDS)).all():

@@ -177,6 +177,9 @@ def _labelled_rows(
     table: Table, label: NDArray[Any], task: NDArray[Any] | None, options: Options
 ) -> NDArray[Any]:
     good = np.ones(len(label), dtype=bool)
+    if labels.ends_in_summary(label):
+        table.warnings.append(f"Dropped {table.row(len(label) - 1)}, which is labelled {show(label[-1])}.")
+        good[-1] = False
     for what, values in (("label", label), ("task", task)):
         if values is not None and (bad := np.flatnonzero(labels.lacking(values))).size:
             if options.missing != "drop-rows":

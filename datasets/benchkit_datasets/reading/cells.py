@@ -47,7 +47,7 @@ class Notation:
         plain, grouped = PATTERNS[self.mark]
         if plain.fullmatch(text):
             return float(text.replace(",", "."))
-        if self.certain and (match := grouped.fullmatch(text)):
+        if (match := grouped.fullmatch(text)) and (self.certain or match["gap"] not in ".,"):
             return float(text.replace(match["gap"], "").replace(",", "."))
         return WORDS.get(text.lower(), math.nan)
 

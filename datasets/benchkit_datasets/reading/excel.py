@@ -22,7 +22,7 @@ from benchkit_datasets.reading.table import Table, listing, matching, show, type
 
 SHEET_ROWS = 1_048_576  # Excel's own limit
 SAMPLE_ROWS = 100
-MAX_SHEET_BYTES = 3 * 10**9
+MAX_SHEET_BYTES = 2 * 10**9
 MAX_OTHER_BYTES = 100 * 10**6  # strings and styles are held in memory, at many times their size
 AS_CSV = "Save the sheet as CSV."
 
@@ -47,7 +47,8 @@ def _check_size(path: Path) -> None:
         parts = [part for part in archive.infolist() if "/media/" not in part.filename]
     total = sum(part.file_size for part in parts)
     sheets = sum(part.file_size for part in parts if "/worksheets/" in part.filename)
-    limits.check_streamed(total, path.stat().st_size)
+    for part in parts:
+        limits.check_streamed(part.file_size, part.compress_size)
     limits.check_count(sheets, MAX_SHEET_BYTES, "bytes of sheets when unpacked", AS_CSV)
     limits.check_count(total - sheets, MAX_OTHER_BYTES, "bytes of text and styles when unpacked", AS_CSV)
 

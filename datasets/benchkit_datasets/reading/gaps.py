@@ -67,5 +67,7 @@ def _describe(table: Table, row: int, column: int) -> str:
     if is_missing(text):
         return f"{place} has a missing value ({show(text)})."
     if is_number(text):
-        return f"{place} holds {show(text)}: if that is a number, give decimal=comma or decimal=point."
+        return (
+            f"{place} holds {show(text)}. Use one decimal mark, and name it: decimal=comma or decimal=point."
+        )
     return f"{place} holds the text {show(text)}."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
@@ -16,6 +17,7 @@ from benchkit_datasets.reading.cells import MISSING, Notation, clean
 from benchkit_datasets.reading.table import LABEL_NAMES, Table, listing, show
 
 MAX_LABEL_LENGTH = 300
+SUMMARY_WORDS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 def _text(value: object) -> str:
@@ -55,6 +57,11 @@ def lacking(values: NDArray[Any]) -> NDArray[Any]:
     """(rows,) True where there is no label."""
     texts, codes = _distinct(values)
     return np.array([not text for text in texts], dtype=bool)[codes]
+
+
+def ends_in_summary(values: NDArray[Any]) -> bool:
+    """Whether the last row is a spreadsheet's row of totals."""
+    return _text(values[-1]).casefold() in SUMMARY_WORDS and (values == values[-1]).sum() == 1
 
 
 def as_labels(values: NDArray[Any]) -> NDArray[Any]:
@@ -174,10 +181,14 @@ def check_classes(y: NDArray[Any]) -> list[str]:
         )
     spellings = defaultdict(list)
     for name in classes:
-        spellings["".join(name.casefold().split())].append(show(name))
+        spellings["".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")].append(
+            show(name)
+        )
     warnings = []
     if alike := [" and ".join(names) for names in spellings.values() if len(names) > 1]:
-        warnings.append(f"Labels that differ only in case or spaces are separate classes: {listing(alike)}.")
+        warnings.append(
+            f"Labels that differ only in case or spelling are separate classes: {listing(alike)}."
+        )
     words = [name for name in classes if _whole(name) is None]
     if len(words) == 1 and words[0].lower() in MISSING:
         warnings.append(f"The label {show(words[0])} is read as a class, not as a missing label.")

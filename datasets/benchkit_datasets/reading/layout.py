@@ -97,6 +97,18 @@ def _find_header(
     usual = sorted(map(filled, range(len(sample) // 2, len(sample))))[len(sample) // 4]
     full = (r for r in range(len(sample)) if 4 * filled(r) >= 3 * usual and tally(r)[0] > tally(r)[1])
     first = next(full, len(sample) // 2)
+    known = {
+        (c, cell)
+        for _, cells in sample[first:]
+        if any(map(is_number, cells))
+        for c, cell in enumerate(cells)
+        if c not in numeric and not is_blank(cell)
+    }
+    if not options.header:  # a row with a class that recurs is data, even with a word among its features
+        classed = (
+            r for r in range(first) if tally(r)[1] <= 1 and _has_class(sample[r][1], known, len(columns))
+        )
+        first = next(classed, first)
     wide = [r for r in range(first) if 2 * filled(r) > usual and tally(r)[1]]
     labelled = any(fitness(r)[0] for r in wide)
     if not labelled and _names_that_are_numbers(sample, first, numeric, options, has_rival=bool(wide)):
@@ -113,6 +125,10 @@ def _find_header(
     if first:
         _refuse_short_header(sample[first - 1], sample[first], len(columns))
     return None, first
+
+
+def _has_class(cells: Sequence[Cell], known: set[tuple[int, Cell]], width: int) -> bool:
+    return len(cells) == width and used_width(cells) > 1 and not known.isdisjoint(enumerate(cells))
 
 
 def _may_be_data(cells: Sequence[Cell], width: int, numeric: set[int]) -> bool:
@@ -143,14 +159,17 @@ def _names_that_are_numbers(
     line, cells = sample[r]
     below = [other for _, other in sample[r + 1 :]]
     words = {c: cell.strip() for c, cell in enumerate(cells) if isinstance(cell, str) and is_text(cell)}
-    for c, word in words.items():
-        others = [str(other[c]).strip() for other in below if c < len(other)]
-        named = word.casefold() in LABEL_NAMES or word == options.label
-        if word not in others and (named or (c not in numeric and _is_lone_word(others, has_rival))):
-            return True
+    lone = {
+        c for c, word in words.items() if all(word != str(row[c]).strip() for row in below if c < len(row))
+    }
+    if any(words[c].casefold() in LABEL_NAMES or words[c] == options.label for c in lone):
+        return True
     if has_rival:
         return False
     numbers = [POINT.number(cell) for cell in cells if is_number(cell)]
+    steady = len({(b > a) - (b < a) for a, b in pairwise(numbers)}) == 1 and len(set(numbers)) >= 5
+    if steady and any(_repeats(c, below) for c in lone - numeric):
+        return True
     whole = all("." not in cell for cell in cells if isinstance(cell, str) and is_number(cell))
     counting = all(b - a == 1 or b == 0 for a, b in pairwise(numbers))  # frames side by side restart at 0
     if whole and counting and numbers[:3] in ([0, 1, 2], [1, 2, 3]):
@@ -159,15 +178,14 @@ def _names_that_are_numbers(
         return True
     if options.header is None and (stray := [word for c, word in words.items() if c in numeric]):
         raise BadInput(
-            f"Row {line} holds numbers and the text {show(stray[0])}, so it could be names or data. "
+            f"Row {line} holds the text {show(stray[0])} above numbers, and could be names or data. "
             "Say which: header=true or header=false."
         )
     return False
 
 
-def _is_lone_word(others: Sequence[str], has_rival: bool) -> bool:
-    """Whether a word above these repeating classes would be their column's name, not one more class."""
-    return not has_rival and len(others) >= 10 and min(Counter(others[:-10]).values(), default=0) >= 5
+def _repeats(column: int, rows: Sequence[Sequence[Cell]]) -> bool:
+    return 2 * len({row[column] for row in rows if column < len(row)}) <= len(rows)
 
 
 def _names(header: Row, rows: Sequence[Row], width: int, needed: int) -> list[str]:

@@ -21,6 +21,7 @@ MAYBE_ID_WORDS = (
 PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|level_0")
 FILE_NAME = re.compile(r".*\w\.[A-Za-z]\w{1,4}")
 FEWEST_ROWS = 12  # in fewer, a column may rise by chance
+COUNTING = 0.9  # the share of steps that are +1 in a count that starts afresh now and then
 HEAD = 200
 
 
@@ -77,7 +78,7 @@ def counters(table: Table, columns: Sequence[int]) -> list[int]:
         return []
     head = table.numbers[:HEAD, columns]
     with np.errstate(invalid="ignore"):
-        counting = (np.diff(head, axis=0) == 1).mean(axis=0) >= 0.75
+        counting = (np.diff(head, axis=0) == 1).mean(axis=0) >= COUNTING
         distinct = (np.diff(np.sort(head, axis=0), axis=0) != 0).all(axis=0)
     found = []
     for c in np.asarray(columns, dtype=int)[_is_whole(head) & (counting | distinct)].tolist():
@@ -86,7 +87,7 @@ def counters(table: Table, columns: Sequence[int]) -> list[int]:
             continue
         steps = np.diff(values)
         shuffled = np.ptp(values) < 2 * len(values) and len(np.unique(values)) == len(values)
-        if shuffled or (steps == 1).mean() >= 0.75 or _only_rises_or_falls(steps):
+        if shuffled or (steps == 1).mean() >= COUNTING or _only_rises_or_falls(steps):
             found.append(c)
     return found
 

@@ -61,7 +61,7 @@ class Table:
     def find(self, option: str, specs: Iterable[str]) -> list[int]:
         found: dict[int, None] = {}
         for spec in specs:
-            if not (columns := matching(spec, self.names)):
+            if not (columns := matching(spec, self.names) or self.views.get(spec)):
                 near = get_close_matches(spec, self.names[:5000], n=1)
                 named = listing([show(name) for name in self.names if name])
                 raise BadInput(

@@ -7,7 +7,8 @@ import codecs
 import gzip
 import io
 import lzma
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
@@ -37,19 +38,20 @@ class TextFile:
     lines: int = 0
     guessed: bool = False  # nothing in the file shows its encoding
 
-    def open(self) -> TextIO:
-        return io.TextIOWrapper(open_unpacked(self.path), encoding=self.encoding)
+    @contextmanager
+    def open(self) -> Iterator[TextIO]:
+        with self.path.open("rb") as raw, io.TextIOWrapper(_unpacked(raw), encoding=self.encoding) as file:
+            yield file
 
 
-def open_unpacked(path: Path) -> Any:
-    with path.open("rb") as file:
-        start = file.read(8)
-    return next((opener for magic, opener in UNPACKERS.items() if start.startswith(magic)), open)(path, "rb")
+def _unpacked(raw: io.BufferedReader) -> Any:
+    start = raw.peek(8)
+    return next((unpack(raw) for magic, unpack in UNPACKERS.items() if start.startswith(magic)), raw)
 
 
 def scan(path: Path, encoding: str | None = None) -> TextFile:
-    with open_unpacked(path) as file:
-        start = file.read(4096)
+    with path.open("rb") as raw:
+        start = _unpacked(raw).read(4096)
     encodings = _encodings(start, encoding)
     for candidate in encodings:
         text = TextFile(path, candidate, guessed=candidate != encodings[0])
@@ -79,16 +81,19 @@ def _encodings(start: bytes, named: str | None) -> list[str]:
 
 
 def _count_lines(text: TextFile) -> int:
-    packed = text.path.stat().st_size
-    limits.check_streamed(packed, packed)
-    lines = size = unfinished = 0
-    with text.open() as file:
+    limits.check_count(text.path.stat().st_size, limits.MAX_UNPACKED_BYTES, "bytes")
+    lines = size = unfinished = values = 0
+    separator = ""
+    with text.path.open("rb") as raw, io.TextIOWrapper(_unpacked(raw), encoding=text.encoding) as file:
         while piece := file.read(PIECE):
+            separator = separator or max(",;\t|", key=piece.count)
             size += len(piece)
+            values += piece.count(separator)
             ends = piece.count("\n")
             lines += ends
             unfinished = len(piece) - piece.rfind("\n") - 1 + (0 if ends else unfinished)
-            limits.check_streamed(size, packed)
+            limits.check_streamed(size, raw.tell())
+            limits.check_count(values, limits.MAX_VALUES, "values")
             limits.check_count(lines, limits.MAX_ROWS + 1, "lines")
             limits.check_count(unfinished, limits.MAX_LINE_LENGTH, "characters in one line")
     return lines + bool(unfinished)
