@@ -66,7 +66,7 @@ class Cascade(ClassifierMixin, BaseEstimator):
         centre: bool = False,
         smoothing: float = 1.0,
         tol: float = 0.01,
-        max_iter: int = 20_000,
+        max_iter: int = 100_000,
         gamma: float | None = None,
         epochs: int = 10,
         shuffle: bool = True,
@@ -198,8 +198,10 @@ class Cascade(ClassifierMixin, BaseEstimator):
             gradient = gradient_at_zero(make_solver(problem, self.smoothing, self.tol, self.max_iter))
             self.phis_ = halved(anchor(gradient, self.lambdas_), len(self.lambdas_))
             grid, share = tuning.share_grid(gradient), tuning.UNTUNED_SHARE
+        elif threshold != "folds":
+            return
         fold = tuning.assign_folds(problem, self.folds, np.random.RandomState(seed))
-        if (search or threshold == "folds") and fold.max() > 0:
+        if fold.max() > 0:
             trainer = partial(self._trainer, seed=seed)
             share, self.threshold_, accuracies = tuning.cross_validate(
                 problem, fold, trainer, grid, threshold

@@ -43,7 +43,7 @@ class _OneLevel:
 class _BatchSolver:
     smoothing: float = 1.0
     tol: float = 0.01
-    max_iter: int = 20_000
+    max_iter: int = 100_000
 
 
 @dataclass

@@ -37,20 +37,21 @@ class OnlineLearner:
         self.bias_sums = np.zeros((levels, outputs))
         self.factors = np.zeros((levels, features), dtype)
         self.counts = np.zeros(outputs, np.int64)  # the subgradients in each sum
+        self._bounds = _block_bounds(outputs, features)
         self._waiting: list[tuple[Array, Array, Array]] = []
 
     def learn(self, problem: Problem, order: Array | None = None) -> None:
         """Stream the rows through, as they stand or in the given order."""
         size, blocks = len(self.counts), problem.blocks
         total = len(problem.labels) if order is None else len(order)
-        threads = min(vars(config)["NUMBA_NUM_THREADS"], len(self._bounds()) - 1)
+        threads = min(vars(config)["NUMBA_NUM_THREADS"], len(self._bounds) - 1)
         with ThreadPoolExecutor(threads) as pool:  # starts no thread until it is given work
             start = 0
             while start < total:
                 missing = size - sum(len(labels) for _, labels, _ in self._waiting)
                 rows = slice(start, start + missing) if order is None else order[start : start + missing]
                 start += missing
-                X = dense(problem.X[rows]).astype(self.sums.dtype, copy=False)
+                X = dense(problem.X[rows]).astype(self.sums.dtype, copy=False).view()
                 labels, task = problem.labels[rows], blocks[rows]
                 if start > total:  # copied, since the caller may refill its arrays
                     self._waiting.append((X.copy(), labels.copy(), task.copy()))
@@ -60,10 +61,9 @@ class OnlineLearner:
                     self._waiting = []
                 if not self._scale_is_set:
                     self.scale, self._scale_is_set = Scale.of(X), True
-                X = self.scale.centred(X).view()
                 X.flags.writeable = False  # one compiled version then serves all callers
                 if problem.task is None:
-                    self._class_step(X, labels)
+                    self._class_step(self.scale.centred(X), labels)
                 else:
                     self._task_step(X, labels, task, pool.map if threads > 1 else map)
 
@@ -86,12 +86,6 @@ class OnlineLearner:
     def _rate(self) -> float:
         return math.sqrt(self.counts.max()) / self.scale.gamma
 
-    def _bounds(self) -> Array:
-        """The blocks depend on the problem alone, so sums round alike with any number of cores."""
-        outputs = len(self.counts)
-        blocks = min(max(self.sums[0].size // BLOCK_WEIGHTS, 1), MOST_BLOCKS, outputs)
-        return np.arange(blocks + 1) * outputs // blocks
-
     def _task_step(self, X: Array, labels: Array, task: Array, run: Callable[..., Any]) -> None:
         rows = np.bincount(task, minlength=len(self.counts))
         order, ends = np.argsort(task, kind="stable"), np.cumsum(rows)
@@ -99,8 +93,9 @@ class OnlineLearner:
         self.counts += rows
         rates = (old_rate, self._rate(), self.scale.bias_rate)
         entries = np.array([penalty.entry for penalty in self.penalties])
-        bounds, below = self._bounds(), np.zeros(len(X))
-        step = (X, labels, order, ends, rows, below)
+        bounds, below = self._bounds, np.zeros(len(X))
+        origin = np.zeros_like(X[0]) if self.scale.origin is None else self.scale.origin
+        step = (X, origin, labels, order, ends, rows, below)
         state = (self.sums, self.bias_sums, self.factors, self.counts, entries, rates)
         for level, penalty in enumerate(self.penalties):
             squares = sum(run(partial(_update_tasks, *step, *state, level), bounds[:-1], bounds[1:]))
@@ -119,6 +114,12 @@ class OnlineLearner:
             _set_factors(factors, squares, group)
 
 
+def _block_bounds(tasks: int, features: int) -> list[int]:
+    """The blocks depend on the problem alone, so sums round alike with any number of cores."""
+    blocks = min(max(tasks * features // BLOCK_WEIGHTS, 1), MOST_BLOCKS, tasks)
+    return [block * tasks // blocks for block in range(blocks + 1)]
+
+
 @compiled
 def _soft(value: float, cut: float) -> float:
     return value - min(max(value, -cut), cut)
@@ -135,25 +136,6 @@ def _weights(sums: Array, factors: Array, counts: Array, rate: float, entry: flo
 
 
 @compiled
-def _score(
-    x: Array, sums: Array, bias: float, factors: Array, count: int, rate: float, entry: float
-) -> float:
-    """One row's score at one level, without forming the weights."""
-    total, cut = np.float32(0), sums.dtype.type(entry * count)
-    for j in range(len(x)):
-        total += x[j] * factors[j] * _soft(sums[j], cut)
-    return -rate * (float(total) + bias) / max(count, 1)
-
-
-@compiled
-def _add_squares(squares: Array, sums: Array, count: int, entry: float) -> None:
-    cut, scale = sums.dtype.type(entry * count), sums.dtype.type(1 / max(count, 1))
-    for j in range(len(sums)):
-        mean = scale * _soft(sums[j], cut)
-        squares[j] += mean * mean
-
-
-@compiled
 def _set_factors(factors: Array, squares: Array, group: float) -> None:
     for j in range(len(factors)):
         norm = np.sqrt(squares[j])
@@ -163,6 +145,7 @@ def _set_factors(factors: Array, squares: Array, group: float) -> None:
 @compiled
 def _update_tasks(
     X: Array,
+    origin: Array,
     labels: Array,
     order: Array,
     ends: Array,
@@ -184,29 +167,34 @@ def _update_tasks(
     weights from the step before.
     """
     old_rate, rate, bias_rate = rates
-    squares = np.zeros(X.shape[1], X.dtype)
-    short = np.empty(len(X), np.bool_)
-    lower, entry = level - 1, entries[level]
+    real, features, lower = X.dtype.type, X.shape[1], max(level - 1, 0)
+    squares, pushes = np.zeros(features, X.dtype), np.zeros(len(X), X.dtype)
     for i in range(first, last):
-        own = sums[level, i]
+        count, old_count = counts[i], counts[i] - rows[i]
         for at in range(ends[i] - rows[i], ends[i]):
             r = order[at]
+            # Memory is the limit, so both levels are scored in one sweep, without forming their weights.
+            under, own = real(bias_rate * bias_sums[lower, i]), real(bias_rate * bias_sums[level, i])
+            lower_cut, cut = real(entries[lower] * count), real(entries[level] * old_count)
+            for j in range(features):
+                x = X[r, j] - origin[j]
+                under += x * factors[lower, j] * _soft(sums[lower, i, j], lower_cut)
+                own += x * factors[level, j] * _soft(sums[level, i, j], cut)
             if level:
-                bias = bias_rate * bias_sums[lower, i]
-                below[r] += _score(
-                    X[r], sums[lower, i], bias, factors[lower], counts[i], rate, entries[lower]
-                )
-            bias = bias_rate * bias_sums[level, i]
-            score = below[r] + _score(X[r], own, bias, factors[level], counts[i] - rows[i], old_rate, entry)
-            short[r] = (2 * labels[r] - 1) * score < 1
+                below[r] -= rate * under / count
+            sign = 2 * labels[r] - 1
+            pushes[r] = sign if sign * (below[r] - old_rate * own / max(old_count, 1)) < 1 else 0
         for at in range(ends[i] - rows[i], ends[i]):
             r = order[at]
-            if short[r]:
-                sign = np.float32(2 * labels[r] - 1)
-                bias_sums[level, i] -= sign
-                for j in range(len(own)):
-                    own[j] -= sign * X[r, j]
-        _add_squares(squares, own, counts[i], entry)
+            push = pushes[r]
+            if push:
+                bias_sums[level, i] -= push
+                for j in range(features):
+                    sums[level, i, j] -= push * (X[r, j] - origin[j])
+        cut, share = real(entries[level] * count), real(1 / max(count, 1))
+        for j in range(features):
+            mean = share * _soft(sums[level, i, j], cut)
+            squares[j] += mean * mean
     return squares
 
 
@@ -215,7 +203,8 @@ def _update_classes(
     X: Array, labels: Array, scores: Array, sums: Array, bias_sums: Array, count: int, entry: float
 ) -> Array:
     """Add the subgradient of the rows' mean multi-class loss. Returns the squared norms."""
-    share = X.dtype.type(1 / len(X))
+    real = X.dtype.type
+    share = real(1 / len(X))
     for r in range(len(X)):
         own = labels[r]
         rival = 1 if own == 0 else 0
@@ -228,7 +217,9 @@ def _update_classes(
             for j in range(X.shape[1]):
                 sums[own, j] -= share * X[r, j]
                 sums[rival, j] += share * X[r, j]
-    squares = np.zeros(X.shape[1], X.dtype)
+    squares, cut, scale = np.zeros(X.shape[1], X.dtype), real(entry * count), real(1 / count)
     for c in range(len(sums)):
-        _add_squares(squares, sums[c], count, entry)
+        for j in range(X.shape[1]):
+            mean = scale * _soft(sums[c, j], cut)
+            squares[j] += mean * mean
     return squares

@@ -3,7 +3,7 @@
 from typing import Any
 
 import benchkit
-from benchkit_cascade import methods
+from benchkit_cascade import experiments, methods
 
 
 @benchkit.hookimpl
@@ -11,3 +11,8 @@ def benchkit_methods() -> list[Any]:
     joint = [methods.HCascade, methods.L1Reg, methods.L12Reg, methods.NoReg]
     transfer = [methods.KTBatchH, methods.KTBatchNoReg, methods.KTOnH, methods.KTOnL12]
     return [*joint, *transfer, methods.NoKTBatch, methods.NoKTOnNoReg]
+
+
+@benchkit.hookimpl
+def benchkit_experiments() -> list[benchkit.Experiment]:
+    return experiments.EXPERIMENTS

@@ -40,7 +40,8 @@ class Solver:
         flat = weights.reshape(-1)
         # A gradient is as large as its feature. Bounding phi on that scale gives phi = 0 a tolerance too.
         scale = np.sqrt(design.curvature)
-        allowed = self.tol * np.clip(penalty.phi, 0.01 * scale, scale)
+        floor = 0.01 * math.sqrt(len(design.starts) - 1)  # a norm over this many mean losses
+        allowed = self.tol * np.clip(penalty.phi, min(floor, 1) * scale, scale)
         scores = offset + design.whole.scores(flat)
         steps, lipschitz = 0, 1.0
         while True:

@@ -31,7 +31,7 @@ class Scale(NamedTuple):
         return cls(GAMMA_SCALE * variance, variance, origin.astype(X.dtype))
 
     def centred(self, X: Array) -> Array:
-        return X if self.origin is None else X - self.origin
+        return X.copy() if self.origin is None else X - self.origin
 
     def intercepts(self, weights: Array, biases: Array) -> Array:
         """The biases of the same model, for rows as they come."""

@@ -137,7 +137,7 @@ class ProjectionTransfer(_NewTask):
         project: str = "increments",
         smoothing: float = 1.0,
         tol: float = 0.01,
-        max_iter: int = 20_000,
+        max_iter: int = 100_000,
     ) -> None:
         self.source = source
         self.variance = variance

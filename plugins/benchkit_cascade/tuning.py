@@ -87,7 +87,7 @@ def training_threshold(problem: Problem, coef: Array, intercept: Array) -> float
 
 
 def _best_threshold(scores: Array, signs: Array, shares: Array) -> float:
-    """One threshold for all tasks, within a standard deviation of 0: coarse steps, then fine ones."""
+    """One threshold for all tasks, by coarse steps and then fine. It stays at 0 unless it mends errors."""
     width, best = _bandwidth(scores), 0.0
     for step in (scores.std() / 5, scores.std() / 50):
         candidates = best + step * np.array(
@@ -95,7 +95,8 @@ def _best_threshold(scores: Array, signs: Array, shares: Array) -> float:
         )  # a tie goes to the nearest
         merits = _soft_accuracy(signs * (scores - candidates[:, None]), shares, width)
         best = float(candidates[merits.round(9).argmax()])
-    return best
+    gain = np.sum(shares * (signs * (scores - best) > 0)) - np.sum(shares * (signs * scores > 0))
+    return best if gain > 0 else 0.0
 
 
 def _class_margins(scores: Array, labels: Array) -> Array:

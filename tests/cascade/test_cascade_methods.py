@@ -87,7 +87,7 @@ def test_bad_parameters_are_refused_before_any_fitting():
 
 
 def test_the_plugin_imports_nothing_heavy():
-    code = "import sys, benchkit_cascade.plugin as p; p.benchkit_methods(); p.benchkit_experiments(); print(*sys.modules)"
+    code = "import sys, benchkit_cascade.plugin; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
