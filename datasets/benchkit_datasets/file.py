@@ -35,6 +35,7 @@ class File(Options):
         if _is_frame(self.source):
             from benchkit_datasets.reading.frames import read_frame
 
+            self.refuse_unused("a DataFrame", "decimal")
             return assemble(read_frame(self.source, self), self)
         if _is_pair(self.source):
             return assemble(read_pair(self.source[0], self.source[1], self), self)

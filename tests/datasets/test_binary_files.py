@@ -95,6 +95,7 @@ def test_frames_with_any_dtypes(frame, load, refusal, assert_clean):
     assert load(frame.assign(spots=frame["spots"] > 9)).X[:, 2].tolist() == (frame["spots"] > 9).tolist()
     assert "column 'spots' holds the text '2024" in refusal(frame.assign(spots=pd.Timestamp("2024-01-01")))
     assert "keep_default_na=False" in refusal(frame.replace("NA", np.nan))
+    assert "Row 60, column 'e'" in refusal(frame.assign(e=[[1, 2]] * 59 + [["a", "b"]]))
     assert "no rows" in refusal(frame[:0])
 
 
@@ -136,6 +137,7 @@ def test_faulty_pairs(pair, cause, refusal):
 
 def test_npz_keys_are_found_or_asked_for(save_npz, load, refusal):
     assert_holds(load(save_npz(X, y)))
+    assert_holds(load(save_npz(X=X, y=y, labels=["ant", "bee", "fly"])))
     assert_holds(load(save_npz(emb=X, kind=NAMES, ids=np.arange(30))), NAMES)
     assert_holds(load(save_npz(data=np.c_[y, X]), label=1))
     path = save_npz(X_train=X, y_train=y, X_test=X[::2], y_test=y[::2])

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
-from benchkit import BadInput
+from benchkit import BadInput, Split
+from benchkit.scenarios import benchkit_scenarios
 from benchkit_datasets import digits, public
 from benchkit_datasets.caltech256 import Caltech256
 from benchkit_datasets.downloads import find
+from benchkit_datasets.plugin import benchkit_datasets
 
 
 def loaded(dataset):
@@ -79,3 +81,22 @@ def test_landmine_is_29_tasks_judged_by_auc():
     data = loaded(public.Landmine())
     assert len(set(data.task)) == 29 and data.y.sum() == 904
     assert all(defaults["metrics"][0] == "auc" for defaults in data.defaults.values())
+
+
+@pytest.mark.parametrize("scenario", ["incremental", "multitask", "novel-task"])
+@pytest.mark.parametrize(
+    "dataset",
+    [kind() for kind in benchkit_datasets() if hasattr(kind, "files")],
+    ids=lambda value: value.name,
+)
+def test_the_default_designs_fit(dataset, scenario):
+    data = loaded(dataset)
+    kind = next(kind for kind in benchkit_scenarios() if kind.name == scenario)
+    own = dict(data.defaults.get(scenario, {}))
+    split = Split(0, 0, own.pop("shots", kind.shots), own.pop("targets", None))
+    own.pop("metrics", None)
+    if data.task is not None and scenario == "incremental":
+        with pytest.raises(BadInput, match="tasks"):
+            list(kind(**own).trials(data, split))
+    else:
+        assert min(len(trial.test.rows) for trial in kind(**own).trials(data, split)) >= 10

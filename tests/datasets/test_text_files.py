@@ -195,3 +195,20 @@ def test_svmlight(load):
 )
 def test_svmlight_faults(line, cause, refusal):
     assert cause in refusal(f"1 1:1 2:2\n{line}\n")
+
+
+def test_it_asks_about_a_first_row_that_happens_to_count(load, refusal):
+    rows = np.random.default_rng(0).integers(0, 4, (60, 4))
+    content = "0,1,2,3\n" + text(pd.DataFrame(rows), header=False)
+    assert "header=true or header=false" in refusal(content, label=4)
+    assert len(load(content, label=4, header=False).X) == 61
+
+
+def test_an_index_that_repeats_is_never_a_feature(frame, load, refusal, assert_clean):
+    assert_clean(load(text(frame.set_axis(np.arange(60) % 20), index=True)))
+    assert "ignore=1" in refusal(text(frame.set_axis(np.arange(60) // 20), index=True))
+
+
+@pytest.mark.parametrize("option", [{"transpose": True}, {"sheet": "A"}, {"zero_based": False}])
+def test_an_option_for_another_format_is_refused(option, frame, refusal):
+    assert f"{next(iter(option))}= does not apply" in refusal(text(frame), **option)

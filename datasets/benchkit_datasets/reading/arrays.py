@@ -28,6 +28,7 @@ class Unreadable:
 
 
 def read_pair(X: Any, y: Any, options: Options) -> Table:
+    options.refuse_unused("an (X, y) pair", "decimal", "transpose")
     if options.label is not None:
         raise BadInput("An (X, y) pair has its labels in y. Leave out label=.")
     try:
@@ -56,6 +57,7 @@ def _labels_of(y: Any) -> NDArray[Any]:
 
 def read_arrays(arrays: dict[str, Any], options: Options, matlab: bool = False) -> Table:
     """`features`, `label` and `task` name keys here; so does `views`, if all its entries are keys."""
+    options.refuse_unused("arrays", "decimal", "transpose")
     by_views = bool(options.views) and all(view in arrays for view in options.views)
     named = [key for spec in (options.views if by_views else options.features) for key in _keys(arrays, spec)]
     label_key = _label_key(arrays, options, named)
@@ -134,9 +136,11 @@ def _label_key(arrays: dict[str, Any], options: Options, features: Sequence[str]
         is_key = options.label.casefold() in map(str.casefold, arrays)
         in_matrix = single and (options.label[:1].isdigit() or len(arrays) == 1)
         return None if in_matrix and not is_key else _keys(arrays, options.label)[0]
+    sides = {side for key in matrices for part in _parts(arrays[key]) for side in getattr(part, "shape", ())}
     found = _called(others, LABEL_KEYS)
+    # Beside `y`, a short `labels` is the names of the classes.
+    found = [key for key in found if not _is_vector(others[key]) or others[key].size in sides] or found
     if not found:
-        sides = {side for key in matrices for part in _parts(_value(arrays, key)) for side in part.shape}
         found = [
             k for k, v in others.items() if _is_vector(v) and v.size in sides and looks_like_labels(v.ravel())
         ]

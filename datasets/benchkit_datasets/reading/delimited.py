@@ -27,6 +27,7 @@ BLOCK_CHARACTERS = 1 << 22
 
 
 def read_delimited(text: TextFile, options: Options) -> Table:
+    options.refuse_unused("a text table", "header", "skip", "delimiter", "decimal", "encoding")
     with text.open() as file:
         head = _head(islice(file, options.skip, None))
     start = options.skip + 1

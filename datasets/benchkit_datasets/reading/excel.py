@@ -28,6 +28,7 @@ AS_CSV = "Save the sheet as CSV."
 
 
 def read_excel(path: Path, options: Options) -> Table:
+    options.refuse_unused("a workbook", "header", "skip", "decimal", "sheet")
     _check_size(path)
     # An open file, because openpyxl judges a path by its extension. Its warnings are about styles.
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):

@@ -21,6 +21,7 @@ EXACT_INTEGERS = 2**53
 def read_parquet(path: Path, options: Options) -> Table:
     import pyarrow.parquet
 
+    options.refuse_unused("Parquet", "decimal")
     about = pyarrow.parquet.read_metadata(path)
     limits.check_shape(about.num_rows, about.num_columns)
     groups = map(about.row_group, range(about.num_row_groups))
@@ -31,8 +32,9 @@ def read_parquet(path: Path, options: Options) -> Table:
     limits.check_held(about.num_rows * sum(max(leaf.length, 0) for leaf in leaves))
     # As dictionaries, so that one long text that every row repeats is held once.
     texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
-    with pyarrow.parquet.ParquetFile(path, read_dictionary=texts) as file:
+    with pyarrow.parquet.ParquetFile(path, read_dictionary=texts, pre_buffer=False) as file:
         frame = file.read().to_pandas(split_blocks=True, self_destruct=True)
+    pyarrow.default_memory_pool().release_unused()
     table = read_frame(frame, options)
     del frame
     pyarrow.default_memory_pool().release_unused()
@@ -75,11 +77,11 @@ def _vector_width(values: pd.Series) -> int:
 
 def _add_vectors(table: Table, start: int, width: int, name: str, values: pd.Series) -> None:
     for row, vector in enumerate(values):
-        if np.shape(vector) != (width,):
-            raise BadInput(
-                f"Row {row + 1}, column {show(name)} does not hold {width} numbers as the others do."
-            )
-        table.numbers[row, start : start + width] = vector
+        try:
+            table.numbers[row, start : start + width] = np.reshape(vector, width)
+        except (ValueError, TypeError):
+            place = f"Row {row + 1}, column {show(name)}"
+            raise BadInput(f"{place} does not hold {width} numbers. Mend or remove that row.") from None
     table.names[start : start + width] = [f"{name}.{i}" for i in range(1, width + 1)]
     table.views[name] = range(start, start + width)
 

@@ -176,7 +176,7 @@ def check_classes(y: NDArray[Any]) -> list[str]:
         raise BadInput(f"Every row has the label {show(classes[0])}. Name another column with label=.")
     if len(classes) > max(20, len(y) / 2) or (len(classes) > len(y) / 4 and _are_measurements(classes)):
         raise BadInput(
-            f"The labels have {len(classes):,} different values in {len(y):,} rows, such as {show(classes[0])}, "
+            f"The labels have {len(classes):,} values in {len(y):,} rows, such as {show(classes[0])}, "
             "so they are not classes. Name another column with label=, or group the values into classes."
         )
     spellings = defaultdict(list)

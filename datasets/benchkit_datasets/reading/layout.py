@@ -159,9 +159,7 @@ def _names_that_are_numbers(
     line, cells = sample[r]
     below = [other for _, other in sample[r + 1 :]]
     words = {c: cell.strip() for c, cell in enumerate(cells) if isinstance(cell, str) and is_text(cell)}
-    lone = {
-        c for c, word in words.items() if all(word != str(row[c]).strip() for row in below if c < len(row))
-    }
+    lone = {c for c, word in words.items() if not _recurs(c, word, below)}
     if any(words[c].casefold() in LABEL_NAMES or words[c] == options.label for c in lone):
         return True
     if has_rival:
@@ -170,18 +168,22 @@ def _names_that_are_numbers(
     steady = len({(b > a) - (b < a) for a, b in pairwise(numbers)}) == 1 and len(set(numbers)) >= 5
     if steady and any(_repeats(c, below) for c in lone - numeric):
         return True
-    whole = all("." not in cell for cell in cells if isinstance(cell, str) and is_number(cell))
     counting = all(b - a == 1 or b == 0 for a, b in pairwise(numbers))  # frames side by side restart at 0
-    if whole and counting and numbers[:3] in ([0, 1, 2], [1, 2, 3]):
-        return True
-    if whole and numbers == [0, 1] and is_blank(cells[0]):
+    if counting and (numbers[:3] in ([0, 1, 2], [1, 2, 3]) or (numbers == [0, 1] and is_blank(cells[0]))):
+        if options.header is None and all(_recurs(c, cell, below) for c, cell in enumerate(cells)):
+            raise _doubt(line, "counts up as column numbers do")
         return True
     if options.header is None and (stray := [word for c, word in words.items() if c in numeric]):
-        raise BadInput(
-            f"Row {line} holds the text {show(stray[0])} above numbers, and could be names or data. "
-            "Say which: header=true or header=false."
-        )
+        raise _doubt(line, f"holds the text {show(stray[0])} above numbers")
     return False
+
+
+def _doubt(line: int, why: str) -> BadInput:
+    return BadInput(f"Row {line} {why}, and could be names or data. Say which: header=true or header=false.")
+
+
+def _recurs(column: int, cell: Cell, rows: Sequence[Sequence[Cell]]) -> bool:
+    return any(str(row[column]).strip() == str(cell).strip() for row in rows if column < len(row))
 
 
 def _repeats(column: int, rows: Sequence[Sequence[Cell]]) -> bool:

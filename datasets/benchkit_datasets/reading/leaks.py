@@ -34,24 +34,24 @@ def _is_whole(values: NDArray[Any]) -> Any:
     return (np.isfinite(values) & (values == np.round(values))).all(axis=0)
 
 
+def _is_index(table: Table, column: int) -> bool:
+    """Whether pandas or R would have written its index here."""
+    name = table.names[column]
+    return bool(PANDAS_INDEX.fullmatch(name)) or (column == 0 and not name and any(table.names))
+
+
 def named_ids(table: Table, columns: Sequence[int]) -> list[int]:
-    """The columns that are ids by their names, or that hold file names."""
+    """The columns that never repeat a value, and are called an id or hold file names."""
     found = []
-    has_header = any(table.names)
     for c in columns:
-        name = table.names[c]
-        word = _last_word(name)
-        is_index = PANDAS_INDEX.fullmatch(name) or (c == 0 and has_header and not name)
-        if not (is_index or c in table.texts or word in ID_WORDS or word in MAYBE_ID_WORDS):
+        called = _is_index(table, c) or _last_word(table.names[c]) in (*ID_WORDS, *MAYBE_ID_WORDS)
+        if not (called or c in table.texts):
             continue
         numbers, cells = table.numbers[:, c], table.cells(c)
-        is_text = c in table.texts and np.isnan(numbers).all()
-        if not (is_text or _is_whole(numbers)):
-            continue
-        distinct = len(set(cells.tolist())) == len(cells)
+        is_text = c in table.texts and np.isnan(numbers).mean() > 0.5
         file_names = is_text and all(FILE_NAME.fullmatch(str(cell).strip()) for cell in cells[:HEAD])
-        if (is_index and (distinct or not is_text)) or (
-            distinct and (file_names or word in ID_WORDS or word in MAYBE_ID_WORDS)
+        if (file_names or (called and (is_text or _is_whole(numbers)))) and len({*cells.tolist()}) == len(
+            cells
         ):
             found.append(c)
     return found
@@ -60,16 +60,15 @@ def named_ids(table: Table, columns: Sequence[int]) -> list[int]:
 def refuse_doubtful(table: Table, columns: Sequence[int]) -> None:
     """For a column that is called an id or a task, and yet would be a feature."""
     for c in columns:
-        name = table.names[c].casefold()
-        if name in ("task", "fold", "split") or _last_word(table.names[c]) in ID_WORDS:
-            numbers = table.numbers[:, c]
-            if _is_whole(numbers[~np.isnan(numbers)]):
-                spec = table.spec(c)
-                keep = f", or keep={spec} if it is one" * (not np.isnan(numbers).all())
-                raise BadInput(
-                    f"By its name, {table.title(c)} is not a feature. Give task={spec} if it holds tasks, "
-                    f"ignore={spec} to leave it out{keep}."
-                )
+        name, numbers = table.names[c], table.numbers[:, c]
+        called = name.casefold() in ("task", "fold", "split") or _last_word(name) in ID_WORDS
+        if _is_index(table, c) or (called and _is_whole(numbers[~np.isnan(numbers)])):
+            spec = table.spec(c)
+            keep = f", or keep={spec} if it is one" * (not np.isnan(numbers).all())
+            raise BadInput(
+                f"By its header, {table.title(c)} is not a feature. Give task={spec} if it holds tasks, "
+                f"ignore={spec} to leave it out{keep}."
+            )
 
 
 def counters(table: Table, columns: Sequence[int]) -> list[int]:

@@ -12,6 +12,7 @@ Missing = Literal["refuse", "drop-rows", "drop-columns"]
 Duplicates = Literal["keep", "drop"]
 DecimalMark = Literal["point", "comma"]
 
+FORMAT_OPTIONS = ("header", "skip", "delimiter", "decimal", "encoding", "sheet", "transpose", "zero_based")
 DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
 
 
@@ -62,6 +63,12 @@ class Options:
                 codecs.getincrementaldecoder(self.encoding)
             except LookupError:
                 raise BadInput(f"There is no encoding {self.encoding!r}. Try utf-8 or cp1252.") from None
+
+    def refuse_unused(self, kind: str, *used: str) -> None:
+        """An option for another format would do nothing here, and the user would not know."""
+        for option in FORMAT_OPTIONS:
+            if option not in used and getattr(self, option) != getattr(Options, option):
+                raise BadInput(f"{option}= does not apply to {kind}. Leave it out.")
 
 
 def _check_choice(option: str, value: object, choices: tuple[str, ...]) -> None:

@@ -27,6 +27,9 @@ def is_svmlight(text: TextFile) -> bool:
 
 
 def read_svmlight(text: TextFile, options: Options) -> Table:
+    options.refuse_unused("svmlight", "encoding", "zero_based")
+    if options.label is not None:
+        raise BadInput("svmlight has its label at the start of each row. Leave out label=.")
     labels, queries, lines = [], [], []
     rows: list[tuple[NDArray[Any], NDArray[Any]]] = []
     zero_based, highest = options.zero_based, 0
