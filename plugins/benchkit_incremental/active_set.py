@@ -65,11 +65,11 @@ def solve(K: Array, y: Array, before: Array, upper: Array, a: Array, error: Arra
     factor, free = np.empty((n, n)), np.empty(n, np.int64)
     step, ones, low, high = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
     applied, rises, falls = np.zeros(n), np.empty(n), np.empty(n)  # 1 where a bound row can move that way
-    lift = 1e-300  # added to K, which changes nothing where sum(a) = 0 and makes the factor regular
+    lift = 0.0  # added to K, which changes nothing where sum(a) = 0 and makes the factor regular
     for i in range(n):
         lift += K[i, i] / n
         error[i] = -y[i]
-    size = np.int64(0)
+    lift, size = lift if lift > 0 else 1.0, np.int64(0)
     for i in range(n):
         low[i], high[i] = min(y[i] * upper[i], 0.0), max(y[i] * upper[i], 0.0)
         if a[i] != 0 and abs(a[i]) >= min(before[i], upper[i]):
@@ -108,7 +108,7 @@ def solve(K: Array, y: Array, before: Array, upper: Array, a: Array, error: Arra
                     else:
                         push = -error[i] if rises[i] else -np.inf
                     if push > worst:
-                        worst, row = push, i
+                        worst, row = push, np.int64(i)
                 if row < 0:
                     break
                 _append(K, lift, factor, free, size, row, step)
@@ -140,12 +140,12 @@ def solve(K: Array, y: Array, before: Array, upper: Array, a: Array, error: Arra
             i = free[k]
             room = high[i] - a[i] if step[k] > 0 else a[i] - low[i]
             if room < reach * abs(step[k]):
-                reach, blocked = room / abs(step[k]), k
+                reach, blocked = room / abs(step[k]), np.int64(k)
             unfinished = max(unfinished, DAMPING * lift * abs(step[k]))
         for k in range(size):
             i = free[k]
             a[i] = min(max(a[i] + reach * step[k], low[i]), high[i])
-        settled = blocked < 0
+        settled = bool(blocked < 0)
         if not settled:
             i = free[blocked]
             a[i] = high[i] if step[blocked] > 0 else low[i]

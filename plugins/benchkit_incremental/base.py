@@ -86,6 +86,8 @@ class Transfer(Classifier):
             raise benchkit.BadInput(
                 f"{type(self).__name__} needs a fitted source: pass {wanted}().fit(X_old, y_old)."
             )
+        if len(source.classes_) < 2:
+            raise benchkit.BadInput("The source knows only one class; fit it on two or more.")
         X, labels = super()._begin(X, y)
         if X.shape[1] != source.n_features_in_:
             raise benchkit.BadInput(

@@ -100,7 +100,7 @@ class _CentralPath:
         diagonal += multipliers[:, -1:] + 1e-14 * diagonal
 
         def direction(wanted: Array, ball: Array) -> Array:
-            """Newton's step toward `d slack + ratio * d multiplier = wanted`, with the ball's slack off by `ball`."""
+            """Newton's step for `d slack + ratio * d multiplier = wanted`; `ball` is that slack's error."""
             shift = wanted[:, rows:].copy()
             shift[:, :rows] -= wanted[:, :rows]
             shift[:, -1] -= ball

@@ -1,4 +1,7 @@
-"""The rounds of MultiSourceTrAdaBoost for one binary problem."""
+"""The rounds of MultiSourceTrAdaBoost for one binary problem.
+
+Numba's cache of this file holds a copy of `active_set.solve`: after changing that, touch this file too.
+"""
 
 import numpy as np
 
@@ -34,9 +37,9 @@ def boost(
 ) -> tuple[int, bool]:
     """Rows before `starts[0]` are the target's, and source k has rows `starts[k]` to `starts[k + 1]`.
 
-    Updates `weights` (rows,), and fills `duals` (rounds, rows), `biases` and `votes` (rounds,), which come as
-    zeros. `decay` multiplies the weight of a source row that a learner gets wrong. Returns the number of rounds
-    played, and whether every SVM converged.
+    Updates `weights` (rows,), and fills `duals` (rounds, rows), `biases` and `votes` (rounds,). `decay`
+    multiplies the weight of a source row that a learner gets wrong. Returns the number of rounds played, and
+    whether every SVM converged.
     """
     n, targets, sources, size = len(y), starts[0], len(starts) - 1, 0
     for k in range(sources):

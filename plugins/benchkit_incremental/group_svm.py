@@ -65,7 +65,8 @@ def solve(
             state = state * 48271 % 2147483647
             j = state % (i + 1)
             order[i], order[j] = order[j], order[i]
-        for i in order:
+        for place in range(n):
+            i = order[place]
             if (
                 _margins(priors, labels, i, raw, theta, shares[0], pairs, slope) == 0
                 and dual[i, labels[i]] == 0

@@ -25,7 +25,7 @@ class System:
 
 def _cholesky(gram: Array, ridge: float) -> tuple[Array, float]:
     ridge = max(ridge, SMALLEST_RIDGE * gram.trace())
-    # The dual weights sum to zero, so adding a constant changes nothing. It lifts a centred kernel's null space.
+    # The dual weights sum to zero, so a constant changes nothing. It lifts a centred kernel's null space.
     matrix = gram + gram.trace() / gram.size
     matrix.flat[:: len(gram) + 1] += ridge
     factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)

@@ -223,7 +223,7 @@ class LDA(_FromMoments):
 
 @dataclass
 class BalancedRidge(_FromMoments):
-    """Class-balanced ridge regression from stored moments, with an offset for rare classes."""
+    """Class-balanced ridge regression from stored moments, which weighs the new class itself."""
 
     name = "balanced-ridge"
     citation = citations.HASTIE

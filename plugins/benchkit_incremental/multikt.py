@@ -68,8 +68,8 @@ def _reweighted(
 ) -> tuple[Array, Array, Array]:
     """Solve for each class's signs and for the source scores, with its members' ridge times `ratio`.
 
-    That changes few diagonal entries, so Woodbury's identity saves an inversion per class. Returns dual weights
-    (classes, 1 + sources, rows), biases (classes, 1 + sources) and each inverse's diagonal (classes, rows).
+    That changes few diagonal entries, so Woodbury's identity saves an inversion per class. Returns dual
+    weights (classes, 1 + sources, rows), biases (classes, 1 + sources) and diagonals (classes, rows).
     """
     classes, count = members.shape
     targets = np.vstack([signs, prior.T])

@@ -25,7 +25,7 @@ class ClassMeans(Learner):
 
 
 class NCM(Transfer):
-    """Predicts the nearest of `means_`, which count the rows behind a fitted `ClassMeans` and the new ones."""
+    """Predicts the nearest of `means_`, which merge a fitted `ClassMeans` with the new rows."""
 
     _source_type = ClassMeans
 

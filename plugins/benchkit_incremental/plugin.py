@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import benchkit
 from benchkit_incremental import methods
+from benchkit_incremental.experiments import EXPERIMENTS
 
 
 @benchkit.hookimpl
@@ -24,3 +25,8 @@ def benchkit_methods() -> Sequence[type[benchkit.Method]]:
         methods.RanPAC,
         methods.BalancedRidge,
     ]
+
+
+@benchkit.hookimpl
+def benchkit_experiments() -> Sequence[benchkit.Experiment]:
+    return EXPERIMENTS

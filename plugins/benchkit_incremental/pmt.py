@@ -20,9 +20,9 @@ def pmt_path(
 ) -> tuple[Array, Array, Array]:
     """Minimise |w|^2 + gamma |w - (w.u) u|^2 + C * hinge subject to w.u >= 0, given `along` = X u.
 
-    Shrinking the rows across u makes that an ordinary SVM. Where its w points against u, the constraint binds,
-    and the answer is the SVM on the rows with u projected out. For each C and fold, returns `dual`, `pull` and
-    `bias`, with w = X' dual + pull * u.
+    Shrinking the rows across u makes that an ordinary SVM. Where its w points against u, the constraint
+    binds, and the answer is the SVM on the rows with u projected out. For each C and fold, returns `dual`,
+    `pull` and `bias`, with w = X' dual + pull * u.
     """
     outer = np.outer(along, along)
     dual, bias = svm_path((gram + gamma * outer) / (1 + gamma), y, held_out, Cs / 2)
@@ -89,7 +89,7 @@ class PMTSVM(Transfer):
             return (dual @ gram)[:, folds, rows] + pull[:, folds] * along[rows, source] + bias[:, folds]
 
         # First C and the old classes' gamma, with the new class all but free; then the new class.
-        scores = np.empty((len(gammas), len(Cs), len(rows), Y.shape[1]))
+        scores: Array = np.empty((len(gammas), len(Cs), len(rows), Y.shape[1]))
         scores[..., self.new_] = held_out(self.new_, nearest, gammas[0], Cs)
         for source, column in enumerate(self.old_):
             scores[..., column] = [held_out(column, source, gamma, Cs) for gamma in gammas]

@@ -1,4 +1,4 @@
-"""Ridge regression and linear discriminant analysis from moments. One eigendecomposition serves every penalty."""
+"""Ridge regression and discriminant analysis from moments. One eigendecomposition serves every penalty."""
 
 from typing import Any, Self
 
@@ -29,7 +29,7 @@ class _Problem:
         self.unit = max(self.variances.mean(), 1e-8 * (self.means**2).mean()) or 1.0
 
     def _solve(self, penalty: float) -> tuple[Array, Array]:
-        """The discriminants (S + penalty)^-1 mean_c, and the (classes, classes) matrix that turns them into W."""
+        """The discriminants (S + penalty)^-1 mean_c, and the square matrix that turns them into W."""
         discriminants = self.means.T / (self.variances + penalty)[:, None]
         return discriminants, np.linalg.inv(np.diag(1 / self.shares) + self.means @ discriminants)
 
@@ -54,19 +54,26 @@ class _Problem:
         discriminants, mixing = self._solve(penalty)
         return self._scorer(2 * discriminants @ mixing, 2 * self.shares - 1)
 
-    def nearest_centroid(self, penalty: float, offsets: Array | float = 0.0) -> Scorer:
-        """Minus half the squared distance to each class's mean, in the metric (S + penalty)^-1, up to a constant."""
-        discriminants, _ = self._solve(penalty)
-        return self._scorer(discriminants, offsets - np.vecdot(self.means, discriminants.T) / 2)
+    def nearest_centroid(self, penalty: float, trust: Array | float = 1.0) -> Scorer:
+        """Scores by the distance to each class's mean, in the metric (S + penalty)^-1.
 
-    def noise(self, penalty: float) -> Array:
-        """By how much the sampling error of each class's mean lengthens the squared distances to it.
-
-        That is trace((S + penalty)^-1 Sigma) / count. S looks small in its own metric, so the trace is scaled up
-        to what fresh rows would give, again by generalised cross-validation.
+        Each mean is first moved toward that of all the rows, keeping the part `trust` of its distance.
         """
-        freedom, spare = self._freedom(penalty), self.rows - len(self.counts)
-        return freedom * self.rows / max(spare - freedom, 1e-12) / self.counts
+        centre = self.counts @ self.means / self.rows
+        steps = (self.means - centre).T * trust
+        weights = steps / (self.variances + penalty)[:, None]
+        return self._scorer(weights, -centre @ weights - (steps * weights).sum(axis=0) / 2)
+
+    def trust(self, penalty: float) -> Array:
+        """The part of each class mean's squared length that is expected to be real (empirical Bayes)."""
+        steps = self.means - self.counts @ self.means / self.rows
+        lengths = steps**2 @ (1 / (self.variances + penalty))
+        # The rows look tight in their own metric. This is the squared length that a fresh row would have.
+        freedom = self._freedom(penalty)
+        fresh = freedom * self.rows / max(self.rows - len(self.counts) - freedom, 1e-12)
+        noise = fresh * (1 / self.counts - 1 / self.rows)
+        signal = self.counts @ np.maximum(lengths - noise, 1e-3 * lengths) / self.rows
+        return signal / (signal + noise) if signal > 0 else np.ones(len(noise))
 
     def _scorer(self, weights: Array, bias: Array) -> Scorer:
         weights = self.basis @ weights
@@ -77,11 +84,11 @@ class BalancedRidge(Transfer):
     """Ridge regression from stored moments, in which a class counts the same however few its rows.
 
     source: a fitted `Moments`.
-    C: as in `LSSVM`. None chooses the penalty by generalised cross-validation, on a grid that follows the scale.
-    balanced: False is plain ridge regression, which equals a linear `LSSVM` on all the rows with the same C.
-    readout: "centroid" predicts the class whose fitted scores are nearest (optimal scoring), with each
-        distance less the part that the noise in that class's mean explains (`offsets_`). "largest" predicts the
-        largest fitted score, as plain ridge regression always does.
+    C: as in `LSSVM`. None chooses the penalty by generalised cross-validation, whatever the features' scale.
+    balanced: False is plain ridge regression, which equals a linear `LSSVM` on all the rows.
+    readout: how a balanced fit predicts. "largest" takes the largest fitted score. "centroid" takes the class
+        whose fitted scores are nearest (optimal scoring, or penalised discriminant analysis), after shrinking
+        each class by its `weights_`: near 1 for a well-known class, less for one with few rows.
     """
 
     _source_type = Moments
@@ -105,10 +112,11 @@ class BalancedRidge(Transfer):
             penalty = max(1 / (self.C * problem.rows), 1e-12 * problem.unit)
         self.C_ = 1 / (penalty * problem.rows)
         if self.balanced and self.readout == "centroid":
-            self.offsets_ = problem.noise(penalty) / 2
-            self.scorer_ = problem.nearest_centroid(penalty, self.offsets_)
+            self.weights_ = problem.trust(penalty)
+            self.chosen_["new class weight"] = round(float(self.weights_[self.new_]), 2)
+            self.scorer_ = problem.nearest_centroid(penalty, self.weights_)
         else:
-            self.offsets_, self.scorer_ = np.zeros(len(self.classes_)), problem.regression(penalty)
+            self.weights_, self.scorer_ = np.ones(len(self.classes_)), problem.regression(penalty)
         return self
 
 

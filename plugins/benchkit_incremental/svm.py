@@ -24,7 +24,7 @@ def svm_path(gram: Array, y: Array, held_out: Array, Cs: Array) -> tuple[Array, 
     """
     duals, biases = np.empty((len(Cs), *held_out.shape)), np.empty((len(Cs), len(held_out)))
     Cs, y = np.minimum(Cs, active_set.LARGEST_C / spread_of(gram)), np.array(y)
-    gram, error = np.require(gram, requirements="CW"), np.empty(len(y))  # one signature to compile
+    gram, error = np.require(gram, requirements=["C", "W"]), np.empty(len(y))  # one signature to compile
     for fold, used in enumerate(~held_out):
         dual, before = np.zeros(len(y)), np.zeros(len(y))
         for step, C in enumerate(Cs):
@@ -44,7 +44,7 @@ def held_out_scores(gram: Array, held_out: Array, duals: Array, biases: Array) -
 
 
 def choose_C(gram: Array, labels: Array) -> float:
-    """The C of the paper's grid with the best one-versus-all 5-fold accuracy; 1 if no row can be held out."""
+    """The C of the paper's grid that does best, one versus all, in 5 folds; 1 if no row can be held out."""
     masks = tuning.held_out_masks(labels)
     if not len(masks):
         return 1.0
@@ -53,7 +53,8 @@ def choose_C(gram: Array, labels: Array) -> float:
         for y in one_vs_all(labels, labels.max() + 1).T
     ]
     truth = labels[np.nonzero(masks)[1]]
-    return tuning.C_GRID[tuning.best_candidate(np.stack(scores, axis=2), truth, tuning.hinge)]
+    # A tiny C can win on accuracy by luck, with scores too flat to set beside a new class's.
+    return tuning.C_GRID[tuning.best_candidate(np.stack(scores, axis=2), truth, tuning.hinge, errors=1)]
 
 
 class HingeSVM(KernelMachine):

@@ -28,12 +28,12 @@ class SourceRows(Learner):
 
 
 class TrAdaBoost(Transfer):
-    """Boosts each class against the rest. Every round borrows the rows of the one source class that helps most.
+    """Boosts each class against the rest. A round borrows the rows of the source class that helps most.
 
     source: a fitted `SourceRows`, whose C the SVMs use.
     rounds: the most rounds for a class; boosting stops when a learner makes no mistake.
     votes: "hard" sums the learners' signs, and their margins only break ties; "soft" sums their margins.
-    decay: how fast source rows lose weight: "hedge" is ln(rows) / rounds, and "printed" is ln(rows / rounds).
+    decay: how fast source rows lose weight: "hedge" uses ln(rows) / rounds, "printed" ln(rows / rounds).
 
     After `fit`, each class has its hyperplanes in `learners_` and their weights in `votes_`.
     """

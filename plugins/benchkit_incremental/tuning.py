@@ -39,10 +39,16 @@ def multiclass_hinge(scores: Array, own: Array) -> Array:
     return ((scores + ~own).max(axis=2) - scores[:, own]).sum(axis=1)
 
 
-def best_candidate(scores: Array, labels: Array, loss: Callable[[Array, Array], Array]) -> int:
-    """Which of the held-out scores (candidates, rows, classes) has most rows right; the loss breaks ties."""
+def best_candidate(
+    scores: Array, labels: Array, loss: Callable[[Array, Array], Array], errors: float = 0
+) -> int:
+    """Which of the held-out scores (candidates, rows, classes) has most rows right; the loss breaks ties.
+
+    Candidates within `errors` standard errors of the best count as tied.
+    """
     right = (scores.argmax(axis=2) == labels).sum(axis=1)
-    tied = np.flatnonzero(right == right.max())
+    most = right.max()
+    tied = np.flatnonzero(right >= most - errors * np.sqrt(most * (1 - most / len(labels))))
     return int(tied[loss(scores[tied], labels[:, None] == np.arange(scores.shape[2])).argmin()])
 
 
