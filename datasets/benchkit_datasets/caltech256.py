@@ -7,7 +7,7 @@ import numpy as np
 from benchkit import Data
 from benchkit_datasets import citations
 from benchkit_datasets.downloads import fetch, on_github
-from benchkit_datasets.features import check_views, side_by_side, unit_rows
+from benchkit_datasets.features import HasViews, side_by_side, unit_rows
 
 VIEWS = ("sift", "phog", "lbp", "regcov")
 VEHICLES = ("bulldozer", "fire-truck", "motorbikes-101", "school-bus", "snowmobile", "car-side-101")
@@ -29,7 +29,7 @@ COMMIT = "ebeac00698341ff23eeeda21c5a4e9bcb2ec14c1"
 
 
 @dataclass
-class Caltech256:
+class Caltech256(HasViews):
     """Caltech-256 objects: 19 classes of 80 images, with SIFT, PHOG, LBP and region covariance."""
 
     name = "caltech256"
@@ -41,9 +41,6 @@ class Caltech256:
     )
 
     views: tuple[str, ...] = VIEWS
-
-    def __post_init__(self) -> None:
-        check_views(self.views, VIEWS)
 
     def load(self) -> Data:
         from scipy.io import loadmat

@@ -20,6 +20,16 @@ def check_views(wanted: Sequence[str], known: Sequence[str]) -> None:
         raise BadInput(f"{cause}. Choose from {', '.join(known)}.")
 
 
+class HasViews:
+    """For a dataclass whose field `views` has all its views as the default."""
+
+    views: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.views = (self.views,) if isinstance(self.views, str) else self.views
+        check_views(self.views, type(self).views)
+
+
 def side_by_side(blocks: Mapping[str, NDArray[Any]]) -> tuple[NDArray[Any], dict[str, slice]]:
     """Join (rows, width) blocks into one C-ordered float64 matrix, and say which columns each has."""
     views, start = {}, 0

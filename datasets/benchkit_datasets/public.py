@@ -12,7 +12,7 @@ import numpy as np
 from benchkit import Data
 from benchkit_datasets import citations
 from benchkit_datasets.downloads import Remote, fetch, on_github
-from benchkit_datasets.features import check_views, first_copies, side_by_side, unit_rows
+from benchkit_datasets.features import HasViews, first_copies, side_by_side, unit_rows
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -54,12 +54,16 @@ def _without_repeats(
     return Data(X, y[keep], views=views, task=None if task is None else task[keep], **rest)
 
 
+def _numbered_views(saved: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
+    return dict(zip(NUMBERED_VIEWS, map(unit_rows, saved["X"].ravel()), strict=True))
+
+
 def _numbers(labels: NDArray[Any]) -> NDArray[Any]:
     return labels.ravel().astype(np.int64)
 
 
 @dataclass
-class Scene15:
+class Scene15(HasViews):
     """Indoor and outdoor scenes: 15 classes of over 200 images, with three descriptors."""
 
     name = "scene15"
@@ -75,18 +79,14 @@ class Scene15:
 
     views: tuple[str, ...] = NUMBERED_VIEWS
 
-    def __post_init__(self) -> None:
-        check_views(self.views, NUMBERED_VIEWS)
-
     def load(self) -> Data:
         saved = _read(self.files)
-        blocks = dict(zip(NUMBERED_VIEWS, map(unit_rows, saved["X"].ravel()), strict=True))
         y = np.array(SCENES)[_numbers(saved["Y"]) - 1]
-        return _without_repeats(blocks, y, self.views, groups=SCENE_GROUPS)
+        return _without_repeats(_numbered_views(saved), y, self.views, groups=SCENE_GROUPS)
 
 
 @dataclass
-class LandUse21:
+class LandUse21(HasViews):
     """UC Merced aerial images: 21 classes of 100, with three descriptors."""
 
     name = "landuse21"
@@ -102,17 +102,13 @@ class LandUse21:
 
     views: tuple[str, ...] = NUMBERED_VIEWS
 
-    def __post_init__(self) -> None:
-        check_views(self.views, NUMBERED_VIEWS)
-
     def load(self) -> Data:
         saved = _read(self.files)
-        blocks = dict(zip(NUMBERED_VIEWS, map(unit_rows, saved["X"].ravel()), strict=True))
-        return _without_repeats(blocks, _numbers(saved["Y"]), self.views)
+        return _without_repeats(_numbered_views(saved), _numbers(saved["Y"]), self.views)
 
 
 @dataclass
-class Handwritten:
+class Handwritten(HasViews):
     """UCI Multiple Features: 10 digits of 200 rows, with six descriptors."""
 
     name = "handwritten"
@@ -124,9 +120,6 @@ class Handwritten:
     )
 
     views: tuple[str, ...] = HANDWRITTEN_VIEWS
-
-    def __post_init__(self) -> None:
-        check_views(self.views, HANDWRITTEN_VIEWS)
 
     def load(self) -> Data:
         saved = _read(self.files)
@@ -155,7 +148,7 @@ class Caltech10Surf:
 
 
 @dataclass
-class Leaves100:
+class Leaves100(HasViews):
     """Leaves of 100 plant species, 16 each, with margin, shape and texture descriptors."""
 
     name = "leaves100"
@@ -168,9 +161,6 @@ class Leaves100:
     )
 
     views: tuple[str, ...] = LEAF_VIEWS
-
-    def __post_init__(self) -> None:
-        check_views(self.views, LEAF_VIEWS)
 
     def load(self) -> Data:
         saved = _read(self.files)

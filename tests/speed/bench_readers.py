@@ -1,6 +1,7 @@
 """Reading a user's file: ten times the rows should cost about ten times the time and memory.
 
-Each read runs in a fresh process, so that its peak memory is its own. Name formats to measure only those.
+Each read runs in a fresh process, so that its peak memory is its own. Times are CPU times.
+Name formats as arguments to measure only those.
 """
 
 import gzip
@@ -63,9 +64,9 @@ def read(path, small):
     from benchkit_datasets import File
 
     File(small).load()  # so that imports are not measured
-    before, start = peak_bytes(), time.perf_counter()
+    before, start = peak_bytes(), time.process_time()
     data = File(path).load()
-    return time.perf_counter() - start, peak_bytes() - before, data.X.nbytes
+    return time.process_time() - start, peak_bytes() - before, data.X.nbytes
 
 
 def in_a_process(function, *arguments):

@@ -43,18 +43,11 @@ Loaded = tuple[NDArray[Any], list[str], dict[str, slice]]  # features, each row'
 
 
 @dataclass
-class Awa:
+class Awa(common.FolderWithViews):
     """Animals with Attributes (AwA, AwA2 or xlsa17), from your own folder: 50 classes."""
 
     name = "awa"
     citation = citations.AWA
-
-    folder: Path | None = None
-    views: tuple[str, ...] = ()
-    per_class: int | None = None
-
-    def __post_init__(self) -> None:
-        common.check_per_class(self.per_class)
 
     def load(self) -> Data:
         folder = common.open_folder(self.folder, self.name, HOLDING)

@@ -36,18 +36,11 @@ HOLDING = "a file such as 056.dog.mat per class, in a subfolder per descriptor"
 
 
 @dataclass
-class Caltech256Full:
+class Caltech256Full(common.FolderWithViews):
     """All 256 classes of Caltech-256, from your own folder of feature files."""
 
     name = "caltech256-full"
     citation = citations.CALTECH256_FULL
-
-    folder: Path | None = None
-    views: tuple[str, ...] = ()
-    per_class: int | None = None
-
-    def __post_init__(self) -> None:
-        common.check_per_class(self.per_class)
 
     def load(self) -> Data:
         folder = common.open_folder(self.folder, self.name, HOLDING)

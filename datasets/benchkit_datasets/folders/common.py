@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,16 @@ from benchkit_datasets.features import first_copies
 
 DEPTH = 4
 FEWER = "Take fewer rows with per_class=, or fewer views with views=."
+
+
+@dataclass
+class FolderWithViews:
+    folder: Path | None = None
+    views: tuple[str, ...] = ()
+    per_class: int | None = None
+
+    def __post_init__(self) -> None:
+        check_per_class(self.per_class)
 
 
 def open_folder(folder: Path | None, name: str, holding: str) -> Path:
