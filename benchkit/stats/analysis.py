@@ -16,7 +16,8 @@ def split_means(trials: pd.DataFrame) -> dict[tuple[Any, ...], dict[int, float]]
     keys = [trials[name] for name in ("dataset", "metric", "shots", "method", "split")]
     grouped = values.groupby(keys, observed=True, sort=False).agg(["mean", "count", "size"])
     # A mean over the targets that happened to work would flatter the method.
-    complete = grouped["mean"].where(grouped["count"] == grouped["size"])
+    targets = grouped["size"].groupby(level=["dataset", "shots"], observed=True).transform("max")
+    complete = grouped["mean"].where(grouped["count"] == targets)
     means: dict[tuple[Any, ...], dict[int, float]] = {}
     for key, mean in complete.items():
         means.setdefault(key[:-1], {})[key[-1]] = mean

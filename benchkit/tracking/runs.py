@@ -60,12 +60,12 @@ def log(store: Store, experiment: str, findings: Findings, folder: Path) -> dict
             run.data.tags.get(_KEY_TAG): run.info.run_id
             for run in _search(client, experiment_id, f"tags.`{COMPARISON_TAG}` = '{comparison}'", "FINISHED")
         }
-        for run in layout.method_runs(findings):
-            if run.key not in logged:
-                client.set_terminated(_start(client, experiment_id, run, owner))
-        # Last, so that a summary run stands for a whole comparison and heads the list.
+        # Started first and ended last, so that a finished summary run stands for a whole comparison.
         run = layout.summary_run(findings)
         run_id = logged.get(run.key) or _start(client, experiment_id, run, owner)
+        for method_run in layout.method_runs(findings):
+            if method_run.key not in logged:
+                client.set_terminated(_start(client, experiment_id, method_run, owner))
         found = links(store, experiment_id, run_id, comparison)
         if run.key not in logged:
             client.set_tag(run_id, "mlflow.note.content", _description(findings, found))
@@ -121,6 +121,12 @@ def _search(client: "MlflowClient", experiment_id: str, query: str, status: str)
 
 def _drop_unfinished(client: "MlflowClient", experiment_id: str, owner: str) -> None:
     for run in list(_search(client, experiment_id, f"tags.`{_OWNER_TAG}` = '{owner}'", "RUNNING")):
+        # Half a comparison would mislead. The running run goes last, so that this too can be interrupted.
+        same = f"tags.`{COMPARISON_TAG}` = '{run.data.tags[COMPARISON_TAG]}'"
+        finished = list(_search(client, experiment_id, same, "FINISHED"))
+        if not any(other.data.tags[KIND_TAG] == "summary" for other in finished):
+            for other in finished:
+                client.delete_run(other.info.run_id)
         client.set_terminated(run.info.run_id, "KILLED")
         client.delete_run(run.info.run_id)
 

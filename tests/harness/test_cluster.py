@@ -1,0 +1,112 @@
+"""A real `dask scheduler` and real `dask worker` processes, on loopback."""
+
+import json
+import subprocess
+
+import distributed
+import pytest
+
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "program": ["dask"]}
+PLUGIN = """
+import numpy as np, benchkit, helper
+
+class Constant:
+    name, scenarios = "constant", ("incremental",)
+    def fit(self, train, memory, seed):
+        return self
+    def predict(self, X):
+        return np.full(len(X), helper.LABEL)
+
+@benchkit.hookimpl
+def benchkit_methods():
+    return [Constant]
+"""
+
+
+class Cluster:
+    def __init__(self, shell):
+        self.shell, port = shell, shell.free_port()
+        self.address = f"tcp://127.0.0.1:{port}"
+        line = f"scheduler --host 127.0.0.1 --port {port} --no-dashboard --dashboard-address 127.0.0.1:0"
+        self.scheduler = shell.start(line, **QUIET)
+        shell.wait_for(lambda: shell.listens(port))
+        self.client = distributed.Client(self.address, set_as_default=False)
+
+    def add_worker(self, name, **options):
+        line = f"worker {self.address} --name {name} --host 127.0.0.1 --nthreads 1 --no-nanny --no-dashboard"
+        count = len(self.client.nthreads())
+        process = self.shell.start(f"{line} --dashboard-address 127.0.0.1:0", **QUIET | options)
+        self.client.wait_for_workers(count + 1, timeout=180)
+        return process
+
+
+@pytest.fixture
+def cluster(shell):
+    cluster = Cluster(shell)
+    yield cluster
+    cluster.client.close()
+
+
+def test_scores_are_the_same_on_dask_though_a_worker_is_killed(cluster, shell):
+    workers = [cluster.add_worker(name) for name in ("one", "two")]
+    (private := shell.folder / "private").mkdir()
+    (private / "mine.py").write_text(PLUGIN)
+    (private / "helper.py").write_text("LABEL = 1")
+    options = (
+        "--methods 'keeper,mean[noise=1,pause=0.1],constant' --plugin private/mine.py --splits 6 --no-cache"
+    )
+    shell.compare(f"{options} --out local")
+    for path in shell.folder.glob("worker-*"):
+        path.unlink()
+    process = shell.start(shell.toy(f"{options} --scheduler {cluster.address}"))
+    shell.wait_for(lambda: len(shell.workers()) == 2)
+    private.rename(shell.folder / "gone")  # from here on, no worker can read the client's files
+    workers[0].kill()
+    cluster.add_worker("late")
+    assert json.loads(shell.finish(process).stdout)["trials"] == {"run": 144, "cached": 0, "failed": 0}
+    assert shell.scores() == shell.scores("local")
+    shell.wait_for(lambda: not shell.living_workers())
+    plugins = cluster.client.run(lambda dask_worker: list(dask_worker.plugins))
+    assert all(names == ["shuffle"] or not names for names in plugins.values()), plugins
+
+
+def test_a_client_from_python_isolates_crashes_and_hangs(cluster, compare):
+    cluster.add_worker("one")
+    methods = "mean,faulty[how=[segfault,hang],shots=2]"
+    results = compare(methods, scheduler=cluster.client, timeout=3, splits=1, targets=1)
+    assert results.trials.query("metric == 'accuracy'")["status"].tolist() == [
+        "ok",
+        "ok",
+        "crashed",
+        "ok",
+        "timeout",
+        "ok",
+    ]
+    assert cluster.client.submit(sum, [1, 2]).result() == 3  # the user's client stays open
+
+
+def test_workers_with_other_code_are_named(cluster, shell):
+    for folder, text in (("ours", "LABEL = 1"), ("theirs", "LABEL = 2")):
+        (shell.folder / folder).mkdir()
+        (shell.folder / folder / "helper.py").write_text(text)
+    (shell.folder / "mine.py").write_text(PLUGIN)
+    cluster.add_worker("bare")
+    cluster.add_worker("outdated", env={"PYTHONPATH": str(shell.folder / "theirs")})
+    line = shell.toy(f"--methods constant --plugin mine.py --scheduler {cluster.address}")
+    message = shell.run(line, 2, env={"PYTHONPATH": str(shell.folder / "ours")}).stderr
+    faults = {part.split()[0]: part for part in message.split("The Dask worker ")[1:]}
+    assert "lacks helper" in faults["bare"] and "another version of helper" in faults["outdated"]
+
+
+def test_a_lost_scheduler_gives_one_message(cluster, shell):
+    cluster.add_worker("one")
+    process = shell.start(shell.toy(f"--methods 'mean[pause=0.3]' --splits 10 --scheduler {cluster.address}"))
+    shell.wait_for(shell.workers)
+    cluster.client.close()
+    shell.kill(cluster.scheduler)
+    assert "scheduler was lost" in shell.finish(process, 1).stderr
+
+
+def test_no_scheduler_at_the_address(shell):
+    line = shell.toy(f"--methods mean --scheduler tcp://127.0.0.1:{shell.free_port()}")
+    assert "No Dask scheduler answers" in shell.run(line, 2).stderr

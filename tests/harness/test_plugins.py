@@ -1,0 +1,178 @@
+import re
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.neighbors import KNeighborsClassifier
+
+import benchkit
+from benchkit.hooks import Hooks
+from benchkit.registry import HOOKS, Registry
+from benchkit.testing import check_method
+
+METHOD = "import benchkit\nclass M:\n    name = {!r}\n    scenarios = {!r}\n    def fit(self, train, memory, seed): ...\n"
+HOOK = "@benchkit.hookimpl\ndef {}:\n    return {}\n"
+GOOD = METHOD.format("fresh", ("incremental",))
+BROKEN = {
+    "import": ("import absent_module", "No module named 'absent_module'"),
+    "syntax": ("def (", "SyntaxError"),
+    "exit": ("raise SystemExit(4)", "SystemExit"),
+    "misspelt": (GOOD + HOOK.format("benchkit_method()", "[M]"), "Did you mean 'benchkit_methods'"),
+    "unmarked": (GOOD + "def benchkit_methods(): return [M]", "lacks @benchkit.hookimpl"),
+    "argument": (GOOD + HOOK.format("benchkit_methods(extra)", "[M]"), "extra"),
+    "raises": (GOOD + HOOK.format("benchkit_methods()", "1 / 0"), "ZeroDivisionError"),
+    "nolist": (GOOD + HOOK.format("benchkit_methods()", "M"), "must return a list"),
+    "instance": (GOOD + HOOK.format("benchkit_methods()", "[M()]"), "the class itself"),
+    "comma": (
+        METHOD.format("x", "incremental") + HOOK.format("benchkit_methods()", "[M]"),
+        "must be a tuple",
+    ),
+    "taken": (
+        METHOD.format("Multiple", ("incremental",)) + HOOK.format("benchkit_methods()", "[M]"),
+        "taken by benchkit-transfer",
+    ),
+}
+
+
+def install(site, name, text):
+    (info := site / f"pkg_{name}-1.0.dist-info").mkdir(parents=True)
+    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: pkg-{name}\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text(f"[benchkit]\nsame-name = pkg_{name}\n")
+    (site / f"pkg_{name}.py").write_text(text)
+
+
+def test_broken_packages_are_named_and_the_others_work(shell):
+    for name, (text, _) in BROKEN.items():
+        install(shell.folder / "site", name, text)
+    install(shell.folder / "site", "zgood", GOOD + HOOK.format("benchkit_methods()", "[M]"))
+    env = {"PYTHONPATH": str(shell.folder / "site")}
+    listing, _, problems = shell.run("list", env=env).stdout.partition("\nProblems\n")
+    assert "fresh  (pkg-zgood)" in listing and "multiple  (benchkit-transfer)" in listing
+    warnings = shell.run(shell.toy("--methods mean"), env=env).stderr.splitlines()
+    for name, (_, cause) in BROKEN.items():
+        assert f"pkg-{name} " in " ".join(problems.split())
+        assert any(f"pkg-{name} " in line and cause in line for line in warnings), name
+
+
+def test_the_built_ins_load_cleanly_and_lightly(shell):
+    code = "import sys; from benchkit.registry import Registry; print(Registry().problems, *sys.modules)"
+    problems, *modules = shell.run(["-c", code], program=[sys.executable]).stdout.split()
+    assert problems == "[]" and not {"sklearn", "scipy", "numba", "pandas", "matplotlib", "mlflow"} & set(
+        modules
+    )
+
+
+def test_a_third_party_scenario_metric_and_experiment(shell):
+    (shell.folder / "run.toml").write_text('methods = ["guess"]\ndataset = "digits"\nsplits = 3\n')
+    (shell.folder / "mine.py").write_text("""
+from pathlib import Path
+import numpy as np, benchkit
+
+class Halves:
+    name, shots, metrics = "halves", (100,), ("rows",)
+    def trials(self, data, split):
+        train, test = (benchkit.Selection(rows, data.y[rows]) for rows in np.arange(200).reshape(2, 100))
+        yield benchkit.Trial("all", 100, train, test)
+
+class Rows:
+    name = "rows"
+    def score(self, outcome):
+        return len(outcome.y)
+
+class Guess:
+    name, scenarios = "guess", ("halves",)
+    def fit(self, train, memory, seed):
+        return self
+    def predict(self, X):
+        return np.zeros(len(X))
+
+benchkit_scenarios = benchkit.hookimpl(lambda: [Halves])
+benchkit_metrics = benchkit.hookimpl(lambda: [Rows])
+benchkit_methods = benchkit.hookimpl(lambda: [Guess])
+
+@benchkit.hookimpl
+def benchkit_experiments():
+    published = [benchkit.Published("digits", "guess", 100, 98, "rows")]
+    plot = lambda results: results.figures()["curves"]
+    return [benchkit.Experiment("ours", "Our table", Path("run.toml"), {"splits": 1}, published, plot=plot)]
+""")
+    assert "Our table" in shell.run("reproduce --plugin mine.py").stdout
+    printed = shell.run("reproduce ours --quick --plugin mine.py --no-track --out out").stdout
+    assert re.search(r"digits +guess +100 +100 +98", printed) and "Trials: 1 run" in printed
+    shell.run("report out")
+    assert "figures/experiment.png" in Path("out/report.md").read_text()
+
+
+def test_every_hook_is_registered_and_documented():
+    hooks = {name for name in vars(Hooks) if name.startswith("benchkit_")}
+    page = (Path(__file__).parents[2] / "docs/plugins.md").read_text()
+    assert hooks == set(HOOKS.values()) and all(f"`{hook}`" in page for hook in hooks)
+
+
+@pytest.mark.parametrize("name", [entry.name for entry in Registry().entries("method")])
+def test_every_built_in_method_passes_the_checks(name):
+    check_method(name)
+
+
+class Flawed:
+    name, scenarios = "flawed", ("incremental",)
+
+    def __init__(self, flaw=None):
+        self.flaw = flaw
+
+    def pretrain(self, source, seed):
+        return threading.Lock() if self.flaw == "pickling" else None
+
+    def fit(self, train, memory, seed):
+        X, y = train.X, train.y
+        if self.flaw == "same seed, same result":
+            X = X + np.random.default_rng().normal(0, 0.05, X.shape)
+        if self.flaw == "inputs left unchanged":
+            X *= 1.01
+        if self.flaw == "odd labels":
+            y = np.unique(y, return_inverse=True)[1]
+        if self.flaw == "better than chance":
+            y = np.roll(y, 1)
+        if self.flaw == "1 shot" and len(y) == len(set(y)):
+            raise ValueError("no folds")
+        return None if self.flaw == "fits and predicts" else KNeighborsClassifier(1).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "flaw",
+    [
+        "fits and predicts",
+        "same seed, same result",
+        "inputs left unchanged",
+        "odd labels",
+        "1 shot",
+        "pickling",
+        "better than chance",
+    ],
+)
+def test_each_check_catches_its_flaw_and_no_other(flaw):
+    check_method(Flawed())
+    with pytest.raises(AssertionError) as failure:
+        check_method(Flawed(flaw))
+    (line,) = str(failure.value).splitlines()
+    assert f"in incremental, {flaw}: " in line
+
+
+def test_the_check_command(shell):
+    assert "All checks passed" in shell.run("check sklearn.svm.SVC").stdout
+    printed = " ".join(shell.run(f"check 'faulty[how=write]' --plugin {shell.toys}", 1).stdout.split())
+    assert "FAIL inputs left unchanged" in printed and "work on a copy" in printed
+
+
+@pytest.mark.parametrize("name", ["../up", "multiple", "cascade", "transfer", "two words", "taken"])
+def test_new_plugin_refuses_bad_names_and_full_folders(name, shell):
+    (shell.folder / "taken").mkdir()
+    (shell.folder / "taken/notes").touch()
+    shell.run(["new-plugin", name], 2)
+    assert [path.name for path in shell.folder.rglob("*")] == ["taken", "notes"]
+
+
+def test_every_export_resolves():
+    assert all(getattr(benchkit, name) is not None for name in benchkit.__all__)

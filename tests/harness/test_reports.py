@@ -1,0 +1,214 @@
+import html
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+from matplotlib.text import Text
+
+import benchkit
+from benchkit.stored import table
+
+NAMES = ["<script>alert(1)</script>", "a_b & 50%", "[bold]", "$x^$", "=1+1", "_a|b*c*\\"]
+NASTY = f"""
+import numpy as np, benchkit
+from toys import Mean
+
+NAMES = {NAMES!r}
+
+def data_set(name):
+    def load(self):
+        y = np.repeat(NAMES, 70)
+        return benchkit.Data(np.random.default_rng(len(name)).normal(size=(len(y), 3)), y)
+    return type("Set", (), dict(name=name, load=load))
+
+@benchkit.hookimpl
+def benchkit_methods():
+    return [type("Named", (Mean,), dict(name=name, __module__=__name__)) for name in NAMES]
+
+@benchkit.hookimpl
+def benchkit_datasets():
+    return [data_set(name) for name in NAMES]
+"""
+
+
+@pytest.fixture(scope="module")
+def nasty(module_shell):
+    shell = module_shell
+    (shell.folder / "nasty.py").write_text(NASTY)
+    words = ["compare", "--plugin", str(shell.toys), "--plugin", "nasty.py", "--methods", ",".join(NAMES)]
+    words += [word for name in NAMES[::3] for word in ("--dataset", name)]
+    shell.printed = shell.run(
+        [*words, "--splits", "2", "--shots", "5", "--targets", "6", "--out", "out"]
+    ).stdout
+    return shell
+
+
+def text_of(page):
+    assert "<script" not in page and "<em>" not in page
+    return html.unescape(re.sub(r"<[^>]*>", "\n", page)).splitlines()
+
+
+def test_names_stay_text_in_the_terminal_html_and_markdown(nasty):
+    page = text_of((nasty.folder / "out/report.html").read_text())
+    rendered = text_of(MarkdownIt().enable("table").render((nasty.folder / "out/report.md").read_text()))
+    for name in NAMES:
+        assert name in page and name in rendered and f"\n{name} " in nasty.printed
+
+
+def test_names_stay_text_in_a_spreadsheet_and_are_read_back(nasty):
+    assert not [
+        cell for row in nasty.rows() for cell in row.values() if cell.startswith(("=", "+", "-", "@"))
+    ]
+    results = benchkit.load(nasty.folder / "out")
+    assert set(results.trials["method"]) == set(results.trials["target"]) == set(NAMES)
+    nasty.run("report out --out again")
+    for name in ("summary.json", "trials.csv", "report.html", "report.md", "table.tex"):
+        assert (nasty.folder / "again" / name).read_bytes() == (nasty.folder / "out" / name).read_bytes()
+
+
+@pytest.mark.parametrize(
+    "text", ["'=1", "''+", "'plain", "-1", "-1+1", "@x", "\tx", " =1", "NA", "", "a\r\nb", "007"]
+)
+def test_any_text_survives_the_csv(text, tmp_path):
+    trials = table.frame([(text, text, 0, text, 5, text, 0.1 + 0.2, "ok", text)])
+    (tmp_path / "trials.csv").write_text(table.to_csv(trials), newline="")
+    pd.testing.assert_frame_equal(table.read(tmp_path / "trials.csv"), trials, check_exact=True)
+
+
+def test_names_stay_text_in_plots_and_mlflow(nasty):
+    from mlflow import MlflowClient
+
+    figures = benchkit.load(nasty.folder / "out").figures()
+    for name in ("curves-1", "ranks-5"):
+        texts = [text for text in figures[name].findobj(Text) if text.get_text() in NAMES]
+        assert {text.get_text() for text in texts} == set(NAMES) and not any(
+            text.get_parse_math() for text in texts
+        )
+    runs = MlflowClient(f"sqlite:///{nasty.folder}/benchkit-runs/mlflow.db").search_runs(["1"])
+    assert {run.data.params.get("method") for run in runs} == {None, *NAMES}
+    note = next(run.data.tags["mlflow.note.content"] for run in runs if "method" not in run.data.params)
+    assert all(name in " ".join(text_of(MarkdownIt().render(note))) for name in NAMES)
+
+
+def test_the_latex_compiles(nasty):
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not installed")
+    body = r"\input{out/design.tex}\input{out/table.tex}\includegraphics{out/figures/curves-1.pdf}"
+    paper = (
+        rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{body}\end{{document}}"
+    )
+    (nasty.folder / "paper.tex").write_text(paper)
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
+    done = subprocess.run(command, cwd=nasty.folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def test_too_few_splits_and_sets_are_said(nasty):
+    assert "2 data sets are too few" in " ".join(nasty.printed.split())
+    assert "at least 8 splits" in " ".join(nasty.printed.split())
+
+
+def test_the_verdict_the_stars_and_the_tests_agree(shell):
+    line = shell.toy(
+        "--methods 'mean[noise=2],keeper,mean[noise=2.0]' --splits 8 --metrics accuracy,error"
+    ).replace("--json", "")
+    printed = shell.run(line).stdout
+    assert max(len(line) for line in printed.splitlines()) <= 80 and "\x1b" not in printed
+    results = benchkit.load("out")
+    assert "keeper is significantly better than mean[noise=2] at 2 and 5 shots" in results.verdict
+    assert "not enough evidence of a difference between mean[noise=2] and mean[noise=2.0]" in results.verdict
+    keeper = results.tests.query("b == 'keeper'")
+    assert (
+        set(keeper["better"]) == {"keeper"}
+        and set(keeper["losses"]) == {8}
+        and set(keeper["p_holm"]) == {4 / 256}
+    )
+    assert set(results.tests.query("b != 'keeper'")["p"]) == {1}
+    assert [text.get_text() for text in results.figures()["curves"].findobj(Text)].count("*") == 2
+    assert Path("out/table.tex").read_text().count("^{*}$") == 2
+    assert "<table>" in results._repr_html_()
+    page = Path("out/report.html").read_text()
+    assert "at the edge of the grid" in page and "Hardest classes" in page and "Nadeau-Bengio" in page
+    assert not re.search(r"""(src|href)=["'](?!data:)""", page)
+
+    trials = Path("out/trials.csv").read_bytes()
+    again = json.loads(shell.run("report out --reference KEEPER --metric error --alpha 0.02 --json").stdout)
+    assert again["verdict"][0].startswith("On blobs, by error: keeper is significantly better than")
+    assert "significantly" not in shell.run("report out --alpha 0.01").stdout
+    assert Path("out/trials.csv").read_bytes() == trials
+    assert "--metrics" in shell.run("report out --metric auc", 2).stderr
+
+    repeat = again["command"].removeprefix("benchkit ")
+    assert json.loads(shell.run(f"{repeat} --json --no-track").stdout)["trials"]["run"] == 0
+
+
+def test_scores_are_means_of_split_means(compare):
+    results = compare("mean,keeper", splits=3)
+    expected = (
+        results.trials.groupby(["method", "shots", "metric", "split"])["value"]
+        .mean()
+        .groupby(level=[0, 1, 2])
+        .mean()
+    )
+    assert np.allclose(results.scores.set_index(["method", "shots", "metric"])["mean"].sort_index(), expected)
+
+
+def test_one_split_gives_no_interval_and_a_warning(compare, capsys):
+    results = compare("mean,keeper", splits=1)
+    assert {score["ci_low"] for score in results.summary["scores"]} == {None}
+    assert "at least 6 splits" in capsys.readouterr().err
+
+
+def test_several_data_sets(compare):
+    options = {"dataset": "blobs[seed=[0,1,2,3,4,5,6]]", "splits": 1, "shots": 2, "metrics": "error"}
+    results = compare("mean[noise=30],mean[noise=2],keeper", **options)
+    (across,) = results.summary["across"]
+    assert next(iter(across["mean_ranks"])) == "keeper" and across["friedman"]["p"] < 0.01
+    assert "keeper is significantly better than mean[noise=2] and mean[noise=30]" in results.verdict
+    assert not any("keeper" in group for group in across["groups"])
+    assert (results.folder / "figures/ranks-2.pdf").exists()
+
+
+def test_a_method_without_scores_has_no_auc_and_keeps_its_accuracy(compare):
+    class Plain:
+        name, scenarios = "plain", ("multitask",)
+
+        def fit(self, train, memory, seed):
+            return self
+
+        def predict(self, X, task):
+            return np.ones(len(X))
+
+    results = compare([Plain()])
+    means = results.scores.groupby("metric")["mean"].mean()
+    assert results.ok and means["accuracy"] == 0.5 and np.isnan(means["auc"])
+    assert "decision_function" in results.summary["warnings"][0]
+
+
+def test_damaged_and_edited_folders(compare):
+    folder = compare("mean").folder
+    summary, trials = (folder / "summary.json").read_text(), (folder / "trials.csv").read_text()
+    for name, text, message in (
+        ("trials.csv", trials.replace(",", ";"), "first line lacks"),
+        ("trials.csv", trials.replace(",ok,", ",fine,", 1), "line 2"),
+        ("summary.json", summary[:100], "not a benchkit summary"),
+        ("summary.json", '{"format": 99}', "Upgrade benchkit"),
+    ):
+        (folder / name).write_text(text)
+        with pytest.raises(benchkit.BadInput, match=message):
+            benchkit.load(folder)
+    (folder / "summary.json").write_text(summary)
+    (folder / "trials.csv").write_text(trials, encoding="utf-8-sig")
+    assert not benchkit.load(folder).summary["warnings"]
+    # Losing one target of a split must not pass for a whole split.
+    (folder / "trials.csv").write_text(
+        "".join(line for line in trials.splitlines(True) if not line.startswith("blobs,mean,1,3,"))
+    )
+    edited = benchkit.load(folder)
+    assert "was changed" in edited.summary["warnings"][0] and set(edited.scores["n"]) == {1}
