@@ -141,6 +141,7 @@ class Scenario(Protocol):
 
     Optional:
         rows_needed(shots) -> int: the rows per label and task to ask of a generator.
+        describe() -> str: a sentence or two on the design, for the report.
     """
 
     name: ClassVar[str]

@@ -137,7 +137,8 @@ def _dataset(findings: Findings, dataset: Entry) -> Iterator[Block]:
         yield Folded("Every test, with raw p and the Nadeau-Bengio interval", detailed)
     yield Picture(
         figure_name("cost", findings, dataset),
-        f"{metric} against what each method kept of the source and its time to fit, averaged over the shots.",
+        f"Mean {metric} against what each method kept of the source "
+        "and its time to fit, averaged over the shots.",
     )
     yield tables.costs(findings, dataset)
     yield tables.hardest(findings, dataset)

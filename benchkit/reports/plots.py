@@ -114,7 +114,7 @@ def _curve(
             axes.annotate(
                 "*",
                 (at, top),
-                xytext=(0, -3),
+                xytext=(0, -1),
                 textcoords="offset points",
                 ha="center",
                 size=13,
@@ -122,7 +122,7 @@ def _curve(
             )
     axes.set_xticks(range(len(mean)), list(map(str, dataset["shots"])))
     axes.set_xlim(-0.4, len(mean) - 0.6)
-    axes.margins(y=0.09)
+    axes.margins(y=0.12)
 
 
 def _curves(findings: Findings, dataset: Entry) -> Figure:
@@ -150,7 +150,7 @@ def _curves(findings: Findings, dataset: Entry) -> Figure:
     figure.suptitle(
         _folded(f"{dataset['label']}: each method (blue) against {findings.reference} (grey)", 80), size=9.5
     )
-    figure.supxlabel("shots", size=9)
+    figure.supxlabel("shots", x=0.5, ha="center", size=9)
     figure.supylabel(printable(findings.title(metric)), size=9)
     return figure
 
@@ -199,14 +199,10 @@ def _cost(findings: Findings, dataset: Entry) -> Figure:
         # A logarithmic axis has no zero, so keeping nothing gets a place of its own at the left.
         nothing = low / 10 if any(x <= 0 for x, _ in points.values()) else 0
         for method, (x, y) in points.items():
-            axes.plot(
-                max(x, nothing),
-                y,
-                **_look(findings, method),
-                markersize=7,
-                markeredgecolor="white",
-                markeredgewidth=0.5,
-            )
+            # With the curves' intervals, lest an axis that spans a tenth of a point make it look like a gap.
+            means, highs = (_series(findings, dataset, metric, method, key) for key in ("mean", "ci_high"))
+            margin, look = np.nan_to_num(highs - means).mean(), _look(findings, method)
+            axes.errorbar(max(x, nothing), y, margin, elinewidth=0.7, markersize=6, **look)
         axes.set(xscale="log", xlim=((nothing or low) / 1.6, high * 1.6), xlabel=title)
         axes.xaxis.set_major_locator(LogLocator(numticks=9))
         axes.xaxis.set_minor_locator(NullLocator())

@@ -112,11 +112,11 @@ def pair_matrix(findings: Findings, dataset: Entry, metric: str) -> Table:
                 else MISSING
             )
             if test["better"]:
-                tones[row, column] = "better" if test["better"] == a else "worse"
+                tones[row, column] = "better" if test["better"] == b else "worse"
     note = (
-        f"Each cell: the difference, its {findings.confidence} interval, "
-        "W/T/L, and p after Holm's correction over "
-        f"the family of {counted(len(rows), 'pair')} in its column. {_tests_note(findings, metric)}"
+        f"Each cell: the difference, its {findings.confidence} interval, W/T/L, and p after Holm's "
+        f"correction over the family of {counted(len(rows), 'pair')} in its column. "
+        f"{_tests_note(findings, metric)} Blue: the second is significantly better; orange: worse."
     )
     return Table(
         f"Tested pairs: {metric}", ["pair", *map(shots_text, dataset["shots"])], rows, note, tones=tones

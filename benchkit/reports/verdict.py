@@ -35,10 +35,13 @@ def verdict(findings: Findings) -> list[str]:
 def scope(findings: Findings) -> str:
     """What the tests can and cannot say."""
     real = [dataset["label"] for dataset in findings.datasets if not dataset["generated"]]
-    if not real:
-        return "Each split is a fresh draw, so the tests speak of this generator, not of other data."
     rows = "this data set" if len(findings.datasets) == 1 else listed(real)
-    return f"A test over splits speaks of the rows of {rows}, not of fresh data."
+    text = f"A test over splits speaks of the rows of {rows}, not of fresh data."
+    if not real:
+        text = "Each split is a fresh draw, so the tests speak of this generator, not of other data."
+    if len(findings.options["shots"]) > 1:
+        text += " Each number of shots is tested by itself, so a lone narrow result is weak evidence."
+    return text
 
 
 def _at(shots: Sequence[int]) -> str:
@@ -179,41 +182,28 @@ def design_paragraph(findings: Findings) -> str:
             counted(dataset["tasks"], "task") if dataset["tasks"] else counted(dataset["classes"], "class")
         )
         rows = "drawn afresh for each split" if dataset["generated"] else counted(dataset["rows"], "row")
-        settings = [f"{key}={value}" for key, value in dataset["scenario"].items() if value is not None]
+        turns = f", with each of {dataset['targets']} targets as the new one in turn"
         sentences.append(
             f"On {dataset['label']} ({units}, {counted(dataset['features'], 'feature')}, {rows}) we trained "
-            f"{_at(dataset['shots'])}"
-            + (f", with {listed(settings)}" if settings else "")
-            + (
-                f", each of {dataset['targets']} targets being the new one in turn."
-                if dataset["targets"] > 1
-                else "."
-            )
+            f"{_at(dataset['shots'])}{turns if dataset['targets'] > 1 else ''}."
         )
+        if dataset["design"] and dataset["design"] not in sentences:
+            sentences.append(dataset["design"])
     sentences.append(
-        "All methods saw the same rows in each of "
-        f"{counted(options['splits'], 'random split')} (seed {options['seed']}). "
-        "Scores were averaged within a split, and we give their "
-        f"mean over splits with a {findings.confidence} "
-        "Student interval."
+        f"All methods saw the same rows in each of {counted(options['splits'], 'random split')} "
+        f"(seed {options['seed']}). Scores were averaged within a split, and we give their mean over splits "
+        f"with a {findings.confidence} Student interval."
     )
     if pairs := findings.family_size():
-        which = (
-            "Every pair of methods"
-            if options["pairs"] == "all"
-            else f"Each other method and {findings.reference}"
-        )
+        which = "all pairs" if options["pairs"] == "all" else f"{findings.reference} against each rival"
         sentences.append(
-            f"{which} met in an exact two-sided Wilcoxon signed-rank "
-            f"test over splits, at level {findings.alpha:g}, "
-            f"with Holm's correction over the family of {counted(pairs, 'pair')} "
-            "of one data set, number of shots "
-            f"and metric. {scope(findings)}"
+            f"We tested {which} with the exact two-sided Wilcoxon signed-rank test over splits, at level "
+            f"{findings.alpha:g}, with Holm's correction over the family of {counted(pairs, 'pair')} for one "
+            f"data set, number of shots and metric. {scope(findings)}"
         )
     if findings.summary["across"]:
         sentences.append(
-            "Over data sets, we applied the same test and correction "
-            "to the sets' means for all pairs of methods, "
-            "and Friedman's test to their ranks."
+            "Over data sets, we applied the same test and correction to the sets' means for all pairs of "
+            "methods, and Friedman's test to their ranks."
         )
     return " ".join(sentences)

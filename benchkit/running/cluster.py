@@ -1,5 +1,6 @@
 """Running batches on Dask. Each task drives a sandbox, so a hang or a crash costs one trial."""
 
+import queue
 import uuid
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -65,6 +66,7 @@ class Cluster:
     def __init__(self, client: Any, setup: cluster_node.Setup) -> None:
         self._client, self._setup = client, setup
         self._plugins: set[str] = set()
+        self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
     def _threads(self) -> int:
         return sum(self._client.nthreads().values())
@@ -87,6 +89,7 @@ class Cluster:
         ]
         if faults:
             raise BadInput(" ".join([*faults, "Install the same packages there, then restart the worker."]))
+        self._client.register_plugin(cluster_node.Janitor(self._setup.name, self._client.id))
         self._share(self._setup.name, self._setup)
 
     def _share(self, name: str, value: Any) -> None:
@@ -102,8 +105,11 @@ class Cluster:
             self._client.unregister_worker_plugin(name)
 
     def release(self) -> None:
-        for name in list(self._plugins) if self._client.status == "running" else ():
-            self._unshare(name)
+        if self._client.status == "running":
+            for name in list(self._plugins):
+                self._unshare(name)
+            with suppress(Exception):
+                self._client.unregister_scheduler_plugin(self._setup.name)
 
     def run(self, jobs: Iterator[W]) -> Events[W]:
         pending: dict[Any, tuple[W, str]] = {}
@@ -117,17 +123,19 @@ class Cluster:
                     self._share(latest, job.features)
                     users[latest] += 1
                     batch = job.batch.without(job.dropped)
-                    pending[
-                        self._client.submit(cluster_node.run, self._setup.name, latest, batch, pure=False)
-                    ] = job, latest
+                    future = self._client.submit(
+                        cluster_node.run, self._setup.name, latest, batch, pure=False
+                    )
+                    pending[future] = job, latest
+                    future.add_done_callback(self._done.put)
                 if not pending:
                     return
-                for future in self._finished(list(pending)):
-                    job, name = pending.pop(future)
-                    users[name] -= 1
-                    for answered in _answers(future, job):
-                        yield job, answered
-                    yield job, None
+                future = self._finished()
+                job, name = pending.pop(future)
+                users[name] -= 1
+                for answered in _answers(future, job):
+                    yield job, answered
+                yield job, None
                 for name in [name for name in users if not users[name] and name != latest]:
                     del users[name]
                     self._unshare(name)
@@ -141,11 +149,11 @@ class Cluster:
                 "Finished trials are in the cache: run the command again."
             ) from error
 
-    def _finished(self, futures: list[Any]) -> list[Any]:
+    def _finished(self) -> Any:
         told = False
         while True:
-            with suppress(TimeoutError):
-                return list(distributed.wait(futures, timeout=5, return_when="FIRST_COMPLETED").done)
+            with suppress(queue.Empty):
+                return self._done.get(timeout=5)
             if not told and not self._threads():
                 told = True
                 warn("No Dask worker is left. Waiting for one to join; Ctrl-C keeps the finished trials.")
@@ -156,8 +164,8 @@ def _answers(future: Any, job: Any) -> list[Any]:
         raise ConnectionError("its tasks were cancelled")
     try:
         return list(future.result())
-    except OSError:
-        raise
     except Exception as error:
+        if future.status != "error":
+            raise
         status = "crashed" if isinstance(error, distributed.KilledWorker) else "error"
         return [(fit, Answer(status, cause(error))) for fit in job.batch.fits]

@@ -1,5 +1,6 @@
-"""The part of a cluster run that lives in each Dask worker."""
+"""The part of a cluster run that lives in Dask's workers and scheduler."""
 
+import asyncio
 import tempfile
 import threading
 from dataclasses import dataclass
@@ -91,6 +92,22 @@ class Shared(distributed.WorkerPlugin):
                 sandbox.close()
             else:
                 self._idle.append(sandbox)
+
+
+class Janitor(distributed.SchedulerPlugin):
+    """Takes a run's data and sandboxes off the workers when its client dies without a word."""
+
+    def __init__(self, name: str, client: str) -> None:
+        self.name, self._client = name, client
+
+    def remove_client(self, scheduler: Any, client: str) -> None:
+        if client == self._client:
+            self._sweep = asyncio.ensure_future(self._unshare(scheduler))
+
+    async def _unshare(self, scheduler: Any) -> None:
+        for name in [name for name in scheduler.worker_plugins if name.startswith(self.name)]:
+            await scheduler.unregister_worker_plugin(comm=None, name=name)
+        scheduler.remove_plugin(self.name)
 
 
 def run(setup: str, features: str, batch: Batch) -> list[tuple[Fit, Answer]]:

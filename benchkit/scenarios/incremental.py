@@ -19,6 +19,12 @@ class Incremental:
     def __post_init__(self) -> None:
         sampling.require_positive(source=self.source, test=self.test)
 
+    def describe(self) -> str:
+        return (
+            f"Each class gave {self.source} source and {self.test} test rows, and a shot is one training row "
+            "of every class. The source held all classes but the new one."
+        )
+
     def rows_needed(self, shots: tuple[int, ...]) -> int:
         return self.test + self.source + max(shots)
 

@@ -25,6 +25,15 @@ class Multitask:
     def __post_init__(self) -> None:
         sampling.require_positive(test=self.test)
 
+    def describe(self) -> str:
+        shot = "one training row of every class"
+        if self.mode == "tasks":
+            shot = (
+                "a positive and a negative training row of every binary task, classes being one-vs-rest tasks"
+            )
+        test = self.test or f"the remaining rows or, of generated data, {_GENERATED_TEST_ROWS}"
+        return f"A shot is {shot}. The test took {test} rows per label."
+
     def rows_needed(self, shots: tuple[int, ...]) -> int:
         return (self.test or _GENERATED_TEST_ROWS) + max(shots)
 

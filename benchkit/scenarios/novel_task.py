@@ -28,6 +28,17 @@ class NovelTask:
     def __post_init__(self) -> None:
         sampling.require_positive(source=self.source, test=self.test)
 
+    def describe(self) -> str:
+        negatives = "the known classes" if self.negatives == "rest" else "classes that are no task"
+        source, test = self.source or f"up to {_MOST_SOURCE_ROWS}", self.test or f"up to {_MOST_TEST_ROWS}"
+        return (
+            f"Each known task gave {source} source rows per label, "
+            f"and the new task {test} test rows per label. "
+            "A shot is a positive training row of the new task, with one negative in generated data and "
+            "otherwise a whole negative set, weighted by size; "
+            f"in a set of classes, it comes from {negatives}."
+        )
+
     def rows_needed(self, shots: tuple[int, ...]) -> int:
         return (self.test or _MOST_TEST_ROWS) + max(self.source or _MOST_SOURCE_ROWS, *shots)
 

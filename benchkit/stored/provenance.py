@@ -118,6 +118,7 @@ def _dataset(study: Study, record: Record) -> dict[str, Any]:
             "tasks": None if data.task is None else len(np.unique(data.task)),
             "scaling": data.scaling,
             "scenario": {name: plain(value) for name, value in values_of(study.scenario).items()},
+            "design": study.scenario.describe() if hasattr(study.scenario, "describe") else "",
             "targets": sum(label == source.label for label, _ in record.targets),
             "shots": shots,
             "test_shares": [record.test_shares[source.label, value] for value in shots],

@@ -34,9 +34,10 @@ class Cluster:
 
     def add_worker(self, name, **options):
         line = f"worker {self.address} --name {name} --host 127.0.0.1 --nthreads 1 --no-nanny --no-dashboard"
-        count = len(self.client.nthreads())
         process = self.shell.start(f"{line} --dashboard-address 127.0.0.1:0", **QUIET | options)
-        self.client.wait_for_workers(count + 1, timeout=180)
+        self.shell.wait_for(
+            lambda: name in [one["name"] for one in self.client.scheduler_info()["workers"].values()]
+        )
         return process
 
 
@@ -96,6 +97,14 @@ def test_workers_with_other_code_are_named(cluster, shell):
     message = shell.run(line, 2, env={"PYTHONPATH": str(shell.folder / "ours")}).stderr
     faults = {part.split()[0]: part for part in message.split("The Dask worker ")[1:]}
     assert "lacks helper" in faults["bare"] and "another version of helper" in faults["outdated"]
+
+
+def test_a_killed_command_leaves_nothing_on_the_workers(cluster, shell):
+    cluster.add_worker("one")
+    process = shell.start(shell.toy(f"--methods 'faulty[how=hang]' --scheduler {cluster.address}"))
+    shell.wait_for(lambda: len(shell.living_workers()) == 2)
+    process.kill()
+    shell.wait_for(lambda: not shell.living_workers(), 60)
 
 
 def test_a_lost_scheduler_gives_one_message(cluster, shell):

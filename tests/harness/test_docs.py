@@ -1,0 +1,48 @@
+"""The manual's examples run as printed, and its links and options exist."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+import typer.main
+
+from benchkit.cli import app
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", ["comparing.md", "plugins.md"])
+def test_examples_run_as_printed(page, shell):
+    """A block whose first line is a comment with a file's name is that file; the others are run."""
+    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    assert len(blocks) > 3
+    for language, code in blocks:
+        if name := re.match(r"# (\w+\.(py|toml))\n", code):
+            (shell.folder / name.group(1)).write_text(code)
+        else:
+            shell.run(["-c", code], program={"sh": ["sh", "-e"], "python": [sys.executable]}[language])
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ]
+
+
+def test_the_reference_has_every_command_and_option():
+    page, commands = (ROOT / "docs/reference.md").read_text(), typer.main.get_command(app).commands
+    assert all(f"`benchkit {name}" in page for name in commands)
+    assert not [
+        option
+        for parameter in commands["compare"].params
+        for option in parameter.opts
+        if f"`{option}" not in page
+    ]
