@@ -63,6 +63,5 @@ def test_the_quick_version_runs_and_its_plot_shows_the_scores(compare, experimen
 def test_published_figures_name_what_the_full_version_runs(compare, name):
     experiment = EXPERIMENTS[name]
     scores = compare(config=experiment.config, splits=1, shots=[1], scenario="multitask[test=1]").scores
-    assert {(figure.dataset, figure.method) for figure in experiment.published} == set(
-        zip(scores.dataset, scores.method, strict=True)
-    )
+    ran = set(zip(scores.dataset, scores.method, strict=True))
+    assert {(figure.dataset, figure.method) for figure in experiment.published} <= ran

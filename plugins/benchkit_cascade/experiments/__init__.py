@@ -12,6 +12,7 @@ SMALL = {"dataset": [f"{TREE}[tasks=16]"], "splits": 2}
 SMALL_REAL = {"dataset": ["digits"], "splits": 2, "shots": [1, 5], "targets": 1}
 OWN_TREE = "The paper leaves the tree's shape and its negative rows open, so the draws are not the paper's."
 STAND_IN = "The paper uses ILSVRC2010. To run on your copy, add --dataset 'ilsvrc2010[folder=PATH]'."
+MID_SIZE = f"{STAND_IN} With classes=pretrained in the brackets, it keeps to the paper's 31 known classes."
 
 TABLE_4 = {2: 0.9242, 3: 0.9547, 4: 0.9573, 5: 0.9474, 6: 0.9521, 7: 0.9448, 8: 0.9352}
 TABLE_5 = {  # no rotation, half, and full
@@ -67,6 +68,17 @@ EXPERIMENTS = [
         ],
     ),
     _experiment(
+        "noise",
+        "Robustness to features that are pure noise",
+        SMALL | {"dataset": [f"{TREE}[tasks=16,noise_features=[50,400]]"]},
+        f"{OWN_TREE} The published figures are read off a plot.",
+        published=[
+            Published(f"{TREE}[noise_features={count}]", "h-cascade", 20, value)
+            for count, value in ((500, 0.948), (4000, 0.934))
+        ],
+        plot=partial(plots.along, "noise_features", "Noise features"),
+    ),
+    _experiment(
         "figure5",
         "Each level's weights",
         SMALL,
@@ -104,6 +116,6 @@ EXPERIMENTS = [
         f"{OWN_TREE} Five tasks of each draw take a turn as the new one; in the paper all 100 do.",
     ),
     _experiment("figure10b", "Transfer to a new class from many known ones", SMALL_REAL, STAND_IN),
-    _experiment("figure11a", "Transfer to a new class, with common negatives", SMALL_REAL, STAND_IN),
-    _experiment("figure11b", "Transfer to a new class, one against the rest", SMALL_REAL, STAND_IN),
+    _experiment("figure11a", "Transfer to a new class, with common negatives", SMALL_REAL, MID_SIZE),
+    _experiment("figure11b", "Transfer to a new class, one against the rest", SMALL_REAL, MID_SIZE),
 ]
