@@ -94,7 +94,10 @@ def _rows(sheet: Any, skip: int) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs state a size that is too small, which would cut rows off
     for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
         limits.check_count(line, SHEET_ROWS, "rows in a sheet", AS_CSV)
-        cells = [_cell(value) for value in values]
+        # Formatting can stretch a row to the sheet's edge, so stop at its last value.
+        filled = (place for place, value in enumerate(values, 1) if value is not None)
+        end = max(islice(filled, len(values) - values.count(None)), default=0)
+        cells = [_cell(value) for value in values[:end]]
         if line > skip and (width := used_width(cells)):
             yield line, cells[:width]
 

@@ -29,11 +29,10 @@ def refuse_text_columns(table: Table, columns: Sequence[int]) -> None:
         if c in table.texts:
             empty = np.isnan(table.numbers[:, c])
             texts = table.texts[c]
-            words = [
-                r for r in np.flatnonzero(empty).tolist() if texts[r] is not None and not is_missing(texts[r])
-            ]
-            if len(words) > (~empty).sum():
-                first_words[c] = words[0]
+            words = {text for text in set(texts[empty]) if text is not None and not is_missing(text)}
+            rows = [row for row in np.flatnonzero(empty).tolist() if texts[row] in words]
+            if len(rows) > (~empty).sum():
+                first_words[c] = rows[0]
     if first_words:
         column, row = next(iter(first_words.items()))
         specs = [table.spec(c) for c in list(first_words)[:20]]
