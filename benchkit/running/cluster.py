@@ -1,5 +1,6 @@
 """Running batches on Dask. Each task drives a sandbox, so a hang or a crash costs one trial."""
 
+import logging
 import queue
 import uuid
 from collections import Counter
@@ -32,6 +33,10 @@ def connected(
     with ExitStack() as stack:
         client = scheduler
         if not isinstance(scheduler, distributed.Client):
+            # When the scheduler dies, the client logs tracebacks of its own beside our one message.
+            logger = logging.getLogger("distributed.client")
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
             try:
                 client = stack.enter_context(
                     distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)

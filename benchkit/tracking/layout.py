@@ -66,7 +66,7 @@ def summary_run(findings: Findings) -> Run:
                 for key in ("difference", "p", "p_holm")
                 if test["n"]
             ]
-    return Run(document.title(findings), tags, _params(params), metrics, findings.datasets)
+    return Run(f"Summary: {document.title(findings)}", tags, _params(params), metrics, findings.datasets)
 
 
 def method_runs(findings: Findings) -> Iterable[Run]:

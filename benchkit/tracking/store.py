@@ -76,11 +76,9 @@ class Store:
     def client(self, *, patient: bool) -> Iterator["MlflowClient"]:
         """MLflow's own retries would wait minutes for a dead server, and its errors quote the URI."""
         silence_telemetry()
-        limits = {
-            "MLFLOW_HTTP_REQUEST_MAX_RETRIES": str(int(patient)),
-            "MLFLOW_HTTP_REQUEST_TIMEOUT": "20" if patient else "4",
-        }
-        settings = {key: value for key, value in limits.items() if not patient or key not in os.environ}
+        timeout = os.environ.get("MLFLOW_HTTP_REQUEST_TIMEOUT", "20" if patient else "4")
+        retries = os.environ.get("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1") if patient else "0"
+        settings = {"MLFLOW_HTTP_REQUEST_TIMEOUT": timeout, "MLFLOW_HTTP_REQUEST_MAX_RETRIES": retries}
         try:
             with _environment(settings | {"MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true"}), _quiet():
                 from mlflow import MlflowClient

@@ -47,15 +47,14 @@ def test_the_links_open_the_report_and_one_curve_per_method(shell):
 
         page = opened("curves")
         chart = page.locator(".js-plotly-plot").first
-        expect(chart.locator(".scatterlayer .trace")).to_have_count(len(METHODS))
-        curves = chart.evaluate(
-            "chart => chart.data.filter(trace => trace.name).map(trace => [trace.name, trace.x])"
-        )
+        # MLflow draws each curve twice: as logged, and smoothed.
+        expect(chart.locator(".scatterlayer .trace")).to_have_count(2 * len(METHODS))
+        curves = chart.evaluate("c => c.data.filter(t => t.hoverinfo != 'skip').map(t => [t.name, t.x])")
         assert sorted(curves) == [[method, [5, 10, 15, 20]] for method in sorted(METHODS)]
         page.screenshot(path="curves.png")
 
         page = opened("runs")
-        expect(page.get_by_role("link", name="mean on blobs")).to_be_visible()
+        expect(page.get_by_role("link", name="Summary: mean on blobs")).to_be_visible()
         page.screenshot(path="runs.png")
         browser.close()
 

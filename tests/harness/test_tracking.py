@@ -43,7 +43,7 @@ def test_the_layout_of_a_comparison(shell):
     assert params["method.noise"] == "3.0" and params["version.numpy"] == summary["versions"]["numpy"]
     assert params["data_sha256"] == summary["datasets"][0]["sha256"][0]
 
-    top = runs["keeper against mean[noise=3] on blobs"]
+    top = runs["Summary: keeper against mean[noise=3] on blobs"]
     assert "keeper is significantly better" in top.data.tags["mlflow.note.content"]
     logged = next(value for key, value in top.data.metrics.items() if key.startswith("p_holm/"))
     assert 0 < logged == summary["tests"][1]["p_holm"] < 1e-15
