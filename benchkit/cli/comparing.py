@@ -22,20 +22,22 @@ def _given(arguments: dict[str, Any], *others: str) -> dict[str, Any]:
     }
 
 
-def _show(results: "Results", as_json: bool, output: TextIO) -> None:
+def _show(results: "Results", as_json: bool, output: TextIO, fitted: bool = True) -> None:
     from benchkit.stored.summary import to_json
+    from benchkit.tracking.store import UI_PORT
 
     if as_json:
         output.write(to_json(results.summary))
     else:
         print(f"{results}\n", file=output)
     trials = results.summary["trials"]
-    lines = [
-        f"Trials: {trials['run']:,} run, {trials['cached']:,} from the cache, {trials['failed']:,} failed.",
-        f"Report: {printable(str(results.folder / 'report.html'))}",
-    ]
+    counts = (
+        f"Trials: {trials['run']:,} run, {trials['cached']:,} from the cache, {trials['failed']:,} failed."
+    )
+    lines = [counts] * fitted + [f"Report: {printable(str(results.folder / 'report.html'))}"]
     if results.links:
-        lines += ["In MLflow (an embedded store needs `benchkit ui` running):"]
+        is_ours = results.links["report"].startswith(f"http://127.0.0.1:{UI_PORT}/")
+        lines += ["In MLflow, once `benchkit ui` is running:" if is_ours else "In MLflow:"]
         lines += [f"  {name}: {link}" for name, link in results.links.items()]
     print(*lines, sep="\n", file=None if as_json else output)
 
@@ -98,7 +100,7 @@ def report(
         options = gather({"out": out, "track": track, "tracking_uri": tracking_uri, "experiment": experiment})
         framing = {"reference": reference, "metric": metric, "alpha": alpha, "pairs": pairs}
         results = comparing.report(source, framing, options)
-        _show(results, as_json, output)
+        _show(results, as_json, output, fitted=False)
     raise typer.Exit(1 if results.tracking_error else 0)
 
 

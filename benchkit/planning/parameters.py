@@ -35,6 +35,11 @@ def parameters_of(cls: type) -> dict[str, Parameter]:
             factory = factories.get(name, MISSING)
             default = parameter.default if factory is MISSING else factory()
             found[name] = Parameter(_resolved(cls, name, parameter.annotation), default)
+        elif hasattr(cls, "get_params") and all(known.default is not REQUIRED for known in found.values()):
+            # An estimator such as XGBoost's hands **kwargs to its parents, and only it knows their names.
+            found = {
+                key: Parameter(Any, value) for key, value in cls().get_params(deep=False).items()
+            } | found
     return found
 
 

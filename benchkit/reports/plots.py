@@ -125,8 +125,30 @@ def _curve(
     axes.margins(y=0.12)
 
 
+def _one_size(findings: Findings, dataset: Entry) -> Figure:
+    """One number of shots makes no curve, so each method gets a row."""
+    methods, metric, shots = findings.methods, dataset["tested"][0], dataset["shots"][0]
+    labels = [_folded(method, 40) for method in methods]
+    lines = max(label.count("\n") + 1 for label in labels)
+    figure = Figure((_WIDTH, 1.1 + (0.15 + 0.15 * lines) * len(methods)), layout="constrained")
+    axes = figure.subplots()
+    for row, method in enumerate(methods):
+        (mean,), (high,) = (_series(findings, dataset, metric, method, key) for key in ("mean", "ci_high"))
+        margin = np.nan_to_num(high - mean)
+        axes.errorbar(mean, row, xerr=margin, markersize=5, capsize=2, **_look(findings, method))
+        if findings.starred(dataset, metric, shots, method):
+            axes.annotate("*", (mean + margin, row), xytext=(4, -6), textcoords="offset points", size=13)
+    axes.set_yticks(range(len(methods)), labels)
+    axes.set(ylim=(len(methods) - 0.5, -0.5), xlabel=printable(findings.title(metric)))
+    axes.set_title(_folded(f"{dataset['label']}, {shots_text(shots)}", 55))
+    axes.margins(x=0.08)
+    return figure
+
+
 def _curves(findings: Findings, dataset: Entry) -> Figure:
     methods, metric = findings.methods, dataset["tested"][0]
+    if len(dataset["shots"]) == 1:
+        return _one_size(findings, dataset)
     if len(methods) <= _MOST_CURVES:
         figure = _with_legend(findings, 3.5)
         axes = figure.subplots()

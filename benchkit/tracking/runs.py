@@ -52,29 +52,39 @@ def links(
 
 def log(store: Store, experiment: str, findings: Findings, folder: Path) -> dict[str, str]:
     """Returns the links to the report and to the curves."""
-    comparison = findings.summary["id"]
     with store.client(patient=True) as client, _turn(store) as owner:
         experiment_id = store.experiment_id(client, experiment)
         _drop_unfinished(client, experiment_id, owner)
-        logged = {
-            run.data.tags.get(_KEY_TAG): run.info.run_id
-            for run in _search(client, experiment_id, f"tags.`{COMPARISON_TAG}` = '{comparison}'", "FINISHED")
-        }
-        # Started first and ended last, so that a finished summary run stands for a whole comparison.
-        run = layout.summary_run(findings)
-        run_id = logged.get(run.key) or _start(client, experiment_id, run, owner)
-        for method_run in layout.method_runs(findings):
-            if method_run.key not in logged:
-                client.set_terminated(_start(client, experiment_id, method_run, owner))
-        found = links(store, experiment_id, run_id, comparison)
-        if run.key not in logged:
-            client.set_tag(run_id, "mlflow.note.content", _description(findings, found))
-            for name in folders.FILES:
-                client.log_artifact(run_id, str(folder / name))
-            for path in folders.figure_files(folder):
-                client.log_artifact(run_id, str(path), "figures")
-            client.set_terminated(run_id)
-        return found
+        try:
+            return _log_missing(store, client, experiment_id, owner, findings, folder)
+        except KeyboardInterrupt:
+            _drop_unfinished(client, experiment_id, owner)
+            raise
+
+
+def _log_missing(
+    store: Store, client: "MlflowClient", experiment_id: str, owner: str, findings: Findings, folder: Path
+) -> dict[str, str]:
+    comparison = findings.summary["id"]
+    logged = {
+        run.data.tags.get(_KEY_TAG): run.info.run_id
+        for run in _search(client, experiment_id, f"tags.`{COMPARISON_TAG}` = '{comparison}'", "FINISHED")
+    }
+    # Started first and ended last, so that a finished summary run stands for a whole comparison.
+    run = layout.summary_run(findings)
+    run_id = logged.get(run.key) or _start(client, experiment_id, run, owner)
+    for method_run in layout.method_runs(findings):
+        if method_run.key not in logged:
+            client.set_terminated(_start(client, experiment_id, method_run, owner))
+    found = links(store, experiment_id, run_id, comparison)
+    if run.key not in logged:
+        client.set_tag(run_id, "mlflow.note.content", _description(findings, found))
+        for name in folders.FILES:
+            client.log_artifact(run_id, str(folder / name))
+        for path in folders.figure_files(folder):
+            client.log_artifact(run_id, str(path), "figures")
+        client.set_terminated(run_id)
+    return found
 
 
 def download(store: Store, run_id: str, into: Path) -> Path:

@@ -1,6 +1,7 @@
 import sqlite3
 import time
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,21 +9,7 @@ import pytest
 from benchkit import Data, sharing
 from benchkit.running import fingerprints
 
-PLUGIN = """
-import numpy as np, benchkit
-
-class Constant:
-    name, scenarios = "constant", ("incremental",)
-    def fit(self, train, memory, seed):
-        return self
-    def predict(self, X):
-        import helper
-        return np.full(len(X), helper.label())
-
-@benchkit.hookimpl
-def benchkit_methods():
-    return [Constant]
-"""
+PLUGIN = Path(__file__).with_name("constant.py").read_text()
 
 
 def fitted(results):

@@ -2,25 +2,13 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 import distributed
 import pytest
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "program": ["dask"]}
-PLUGIN = """
-import numpy as np, benchkit, helper
-
-class Constant:
-    name, scenarios = "constant", ("incremental",)
-    def fit(self, train, memory, seed):
-        return self
-    def predict(self, X):
-        return np.full(len(X), helper.LABEL)
-
-@benchkit.hookimpl
-def benchkit_methods():
-    return [Constant]
-"""
+PLUGIN = Path(__file__).with_name("constant.py").read_text()
 
 
 class Cluster:
@@ -52,7 +40,7 @@ def test_scores_are_the_same_on_dask_though_a_worker_is_killed(cluster, shell):
     workers = [cluster.add_worker(name) for name in ("one", "two")]
     (private := shell.folder / "private").mkdir()
     (private / "mine.py").write_text(PLUGIN)
-    (private / "helper.py").write_text("LABEL = 1")
+    (private / "helper.py").write_text("def label(): return 1")
     options = (
         "--methods 'keeper,mean[noise=1,pause=0.1],constant' --plugin private/mine.py --splits 6 --no-cache"
     )
@@ -87,7 +75,7 @@ def test_a_client_from_python_isolates_crashes_and_hangs(cluster, compare):
 
 
 def test_workers_with_other_code_are_named(cluster, shell):
-    for folder, text in (("ours", "LABEL = 1"), ("theirs", "LABEL = 2")):
+    for folder, text in (("ours", "def label(): return 1"), ("theirs", "def label(): return 2")):
         (shell.folder / folder).mkdir()
         (shell.folder / folder / "helper.py").write_text(text)
     (shell.folder / "mine.py").write_text(PLUGIN)

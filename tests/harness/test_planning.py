@@ -149,7 +149,8 @@ def test_the_command_exits_2_on_bad_input(options, shell):
 def test_config_files(tmp_path):
     (folder := tmp_path / "project").mkdir()
     (folder / "rows.csv").touch()
-    text = 'methods = ["a", "b[k=1]"]\ndataset = "rows.csv[label=y]"\nplugin = "p.py"\nshots = [5, 2]\nsplits = 3\n'
+    text = 'methods = ["a", "b[k=1]"]\ndataset = "rows.csv[label=y]"\n'
+    text += 'plugin = "p.py"\nshots = [5, 2]\nsplits = 3\n'
     for encoding in ("utf-8", "utf-8-sig", "utf-16"):
         (folder / "run.toml").write_text(
             text + "no-track = true\n[set]\nkernel = 'rbf'\n", encoding, newline="\r\n"
@@ -193,6 +194,17 @@ def test_scikit_learn_classifiers_by_name_and_as_instances(scenario, compare):
     )
     assert results.ok and (results.tests["difference"] == 0).all()  # so both were seeded alike
     assert (results.scores.query("metric == 'auc'")["mean"] > 0.55).all()
+
+
+def test_an_estimator_that_takes_keyword_arguments():
+    class Booster:
+        def __init__(self, objective="log", **kwargs):
+            self.objective, self.depth = objective, kwargs.get("depth", 6)
+
+        def get_params(self, deep=True):
+            return vars(self)
+
+    assert vars(build(Booster, "booster", parse_spec("b[depth=3]")[1])) == {"objective": "log", "depth": 3}
 
 
 def test_classes_defined_in_a_script_run_in_workers_and_are_cached_by_their_code(shell):

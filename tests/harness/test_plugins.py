@@ -12,7 +12,11 @@ from benchkit.hooks import Hooks
 from benchkit.registry import HOOKS, Registry
 from benchkit.testing import check_method
 
-METHOD = "import benchkit\nclass M:\n    name = {!r}\n    scenarios = {!r}\n    def fit(self, train, memory, seed): ...\n"
+METHOD = """import benchkit
+class M:
+    name, scenarios = {!r}, {!r}
+    def fit(self, train, memory, seed): ...
+"""
 HOOK = "@benchkit.hookimpl\ndef {}:\n    return {}\n"
 GOOD = METHOD.format("fresh", ("incremental",))
 BROKEN = {

@@ -172,6 +172,7 @@ def test_telemetry_is_off_unless_the_user_set_it(env, expected, shell, monkeypat
     monkeypatch.delenv("MLFLOW_DISABLE_TELEMETRY")
     code = (
         "import os, sys, benchkit.comparing; from benchkit.tracking.store import silence_telemetry;"
-        "assert 'mlflow' not in sys.modules; silence_telemetry(); print(os.environ['MLFLOW_DISABLE_TELEMETRY'])"
+        "assert 'mlflow' not in sys.modules; silence_telemetry(); "
+        "print(os.environ['MLFLOW_DISABLE_TELEMETRY'])"
     )
     assert shell.run(["-c", code], program=[sys.executable], env=env).stdout.strip() == expected

@@ -78,7 +78,8 @@ def benchopt(repetitions):
 
 def show(work, ours, against, theirs, target, unit="s"):
     print(
-        f"{work}: {ours:.3g} {unit}; {against}: {theirs:.3g} {unit}; ratio {theirs / ours:.2f} (target {target})",
+        f"{work}: {ours:.3g} {unit}; {against}: {theirs:.3g} {unit}; "
+        f"ratio {theirs / ours:.2f} (target {target})",
         flush=True,
     )
 
@@ -122,7 +123,8 @@ def scale():
         run = compare(*IDLE, "--dataset", f"blank[count={classes}]", "--splits", splits)
         trials = json.loads(run.output)["trials"]["run"]
         print(
-            f"{classes} classes, {splits} splits, {trials} trials: {run.seconds:.1f} s, peak {run.megabytes:.0f} MB",
+            f"{classes} classes, {splits} splits, {trials} trials: "
+            f"{run.seconds:.1f} s, peak {run.megabytes:.0f} MB",
             flush=True,
         )
 
