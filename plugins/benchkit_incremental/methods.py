@@ -178,7 +178,7 @@ class TrAdaBoost(_LinearOnly):
     aliases = ("MultiSourceTrAdaBoost-OVA", "MultiSourceTrAdaBoost")
     citation = citations.YAO + citations.KUZBORSKIJ
     C: float | None = None
-    rounds: int = 50
+    rounds: int = 10
     votes: Literal["soft", "hard"] = "soft"
     decay: Literal["hedge", "printed"] = "hedge"
 

@@ -41,7 +41,7 @@ class TrAdaBoost(Transfer):
     _source_type = SourceRows
 
     def __init__(
-        self, source: SourceRows, rounds: int = 50, votes: str = "soft", decay: str = "hedge"
+        self, source: SourceRows, rounds: int = 10, votes: str = "soft", decay: str = "hedge"
     ) -> None:
         self.source = source
         self.rounds = rounds

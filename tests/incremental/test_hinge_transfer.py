@@ -185,4 +185,4 @@ def test_a_thousand_rounds_stay_finite_and_useful(problem, votes):
 def test_the_printed_decay_is_refused_where_it_has_no_value(problem):
     data = problem()
     with pytest.raises(BadInput, match=r"more rounds \(50\) than source rows \(45\)"):
-        TrAdaBoost(SourceRows().fit(*data.old), decay="printed").fit(*data.few)
+        TrAdaBoost(SourceRows().fit(*data.old), rounds=50, decay="printed").fit(*data.few)
