@@ -81,7 +81,7 @@ def _blocks(findings: Findings) -> Iterator[Block]:
         yield Heading(experiment["title"])
         yield Points([experiment["note"]] if experiment["note"] else [])
         yield Picture("experiment", experiment["title"])
-        yield tables.published(findings)
+        yield from (tables.published(findings, dataset) for dataset in findings.datasets)
     if summary["across"]:
         yield Heading("Over all data sets")
         yield tables.mean_ranks(findings)
@@ -121,9 +121,7 @@ def _blocks(findings: Findings) -> Iterator[Block]:
 def _dataset(findings: Findings, dataset: Entry) -> Iterator[Block]:
     metric, *others = dataset["tested"]
     yield Heading(f"Results on {dataset['label']}")
-    yield Picture(
-        figure_name("curves", findings, dataset), f"Learning curves. {tables.scores_legend(findings)}"
-    )
+    yield Picture(figure_name("curves", findings, dataset), tables.scores_legend(findings))
     yield tables.scores(findings, dataset, metric)
     yield tables.pair_matrix(findings, dataset, metric)
     yield Picture(

@@ -223,20 +223,15 @@ def tests_across(findings: Findings, entry: Entry) -> Table:
     return Table(f"Tests over data sets at {shots_text(entry['shots'])}", header, rows, note)
 
 
-def published(findings: Findings) -> Table:
-    scores = {
-        (row["dataset"], row["method"], row["shots"], row["metric"]): row
-        for row in findings.summary["scores"]
-    }
+def published(findings: Findings, dataset: Entry) -> Table:
     rows = []
     for figure in findings.summary["experiment"]["published"]:
-        score = scores.get((figure["dataset"], figure["method"], figure["shots"], figure["metric"]))
-        if score is not None:
-            ours = [findings.mean_and_margin(score), findings.number(figure["metric"], figure["value"])]
-            rows.append([figure["dataset"], figure["method"], str(figure["shots"]), *ours])
-    return Table(
-        "Beside the published figures", ["data set", "method", "shots", "ours", "published"], rows, labels=2
-    )
+        method, shots, metric = figure["method"], figure["shots"], figure["metric"]
+        ran = method in findings.methods and shots in dataset["shots"] and metric in dataset["metrics"]
+        if ran and figure["dataset"] == dataset["label"]:
+            ours = findings.mean_and_margin(findings.score(dataset, metric, shots, method))
+            rows.append([method, str(shots), ours, findings.number(metric, figure["value"])])
+    return Table(f"Beside the paper, on {dataset['label']}", ["method", "shots", "ours", "published"], rows)
 
 
 def provenance(findings: Findings) -> Table:

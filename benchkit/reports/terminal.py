@@ -71,10 +71,9 @@ def render(findings: Findings) -> str:
     if findings.summary["across"]:
         parts.append(as_text(tables.mean_ranks(findings)))
     if experiment := findings.summary.get("experiment"):
-        beside = tables.published(findings)
-        parts += [as_text(beside)] * bool(beside.rows) + [wrapped(experiment["note"])] * bool(
-            experiment["note"]
-        )
+        beside = [tables.published(findings, dataset) for dataset in findings.datasets]
+        parts += [as_text(table) for table in beside if table.rows]
+        parts += [wrapped(experiment["note"])] * bool(experiment["note"])
     if failures := findings.summary["failures"]:
         lines = [
             f"{row['method']} on {row['dataset']}: "

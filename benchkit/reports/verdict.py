@@ -66,7 +66,7 @@ def _dataset(findings: Findings, dataset: Entry) -> list[str]:
         )
     ]
     sentences[0] = f"On {dataset['label']}, by {metric}: {sentences[0]}"
-    if len(findings.methods) > 2:
+    if len(findings.methods) > 2 and any(set(outcomes) != {"won"} for outcomes in rivals):
         sentences += _leaders(findings, dataset, metric)
     return sentences + _caveats(findings, dataset, metric)
 
@@ -89,7 +89,7 @@ def _against(findings: Findings, dataset: Entry, outcomes: dict[int, str], metho
         ]
         gaps = sorted(abs(test["difference"]) for test in tests if test)
         ends = dict.fromkeys(findings.difference(metric, gap)[1:] for gap in (gaps[0], gaps[-1]))
-        return f"(by {' to '.join(ends)}{' points' * (findings.factor(metric) == 100)})"
+        return f"({'leads of' if len(ends) > 1 else 'by'} {' to '.join(ends)}{' points' * (findings.factor(metric) == 100)})"
 
     clauses = []
     if shots := when("won"):
