@@ -99,6 +99,8 @@ def _value(key: str, value: Any, annotation: Any) -> Any:
         if key == "shots":
             return checked_shots(items)
         return tuple(map(str, items)) if key == "classes" else tuple(items)
+    if isinstance(value, str) and key in (*_LEAST, "alpha", "timeout"):
+        value = convert(Word(value), float, flag)  # a number in quotes
     value = convert(value, annotation, flag)
     if key in _LEAST and value < _LEAST[key]:
         raise BadInput(f"{flag} must be at least {_LEAST[key]}, not {value}.")

@@ -89,7 +89,8 @@ def _against(findings: Findings, dataset: Entry, outcomes: dict[int, str], metho
         ]
         gaps = sorted(abs(test["difference"]) for test in tests if test)
         ends = dict.fromkeys(findings.difference(metric, gap)[1:] for gap in (gaps[0], gaps[-1]))
-        return f"({'leads of' if len(ends) > 1 else 'by'} {' to '.join(ends)}{' points' * (findings.factor(metric) == 100)})"
+        unit = " points" if findings.factor(metric) == 100 else ""
+        return f"({'leads of' if len(ends) > 1 else 'by'} {' to '.join(ends)}{unit})"
 
     clauses = []
     if shots := when("won"):

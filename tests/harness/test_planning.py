@@ -150,7 +150,7 @@ def test_config_files(tmp_path):
     (folder := tmp_path / "project").mkdir()
     (folder / "rows.csv").touch()
     text = 'methods = ["a", "b[k=1]"]\ndataset = "rows.csv[label=y]"\n'
-    text += 'plugin = "p.py"\nshots = [5, 2]\nsplits = 3\n'
+    text += 'plugin = "p.py"\nshots = [5, 2]\nsplits = "3"\n'
     for encoding in ("utf-8", "utf-8-sig", "utf-16"):
         (folder / "run.toml").write_text(
             text + "no-track = true\n[set]\nkernel = 'rbf'\n", encoding, newline="\r\n"
