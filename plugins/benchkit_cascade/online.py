@@ -184,17 +184,20 @@ def _update_tasks(
                 below[r] -= rate * under / count
             sign = 2 * labels[r] - 1
             pushes[r] = sign if sign * (below[r] - old_rate * own / max(old_count, 1)) < 1 else 0
-        for at in range(ends[i] - rows[i], ends[i]):
-            r = order[at]
-            push = pushes[r]
-            if push:
-                bias_sums[level, i] -= push
-                for j in range(features):
-                    sums[level, i, j] -= push * (X[r, j] - origin[j])
         cut, share = real(entries[level] * count), real(1 / max(count, 1))
-        for j in range(features):
-            mean = share * _soft(sums[level, i, j], cut)
-            squares[j] += mean * mean
+        # One more sweep for each row adds its subgradient, and the last also measures the norms.
+        for at in range(ends[i] - max(rows[i], 1), ends[i]):
+            r = order[at]
+            push, measure = pushes[r] if rows[i] else real(0), at == ends[i] - 1
+            bias_sums[level, i] -= push
+            for j in range(features):
+                total = sums[level, i, j]
+                if push:
+                    total -= push * (X[r, j] - origin[j])
+                    sums[level, i, j] = total
+                if measure:
+                    mean = share * _soft(total, cut)
+                    squares[j] += mean * mean
     return squares
 
 

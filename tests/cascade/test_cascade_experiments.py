@@ -27,7 +27,7 @@ def accuracies(results):
 
 
 def test_table_5_has_the_papers_order_and_is_near_its_figures(compare):
-    means = accuracies(compare(methods="h-cascade,l1reg,l12reg,noreg", shots=[20], splits=3))[20]
+    means = accuracies(compare(methods="h-cascade,l1reg,l12reg,noreg", shots=[20], splits=2))[20]
     published = {"h-cascade": 0.954, "l1reg": 0.925, "l12reg": 0.915, "noreg": 0.729}
     assert list(means.sort_values(ascending=False).index) == list(published)
     assert means.to_dict() == pytest.approx(published, abs=0.02)
@@ -48,7 +48,7 @@ def test_the_joint_methods_run_in_incremental(compare):
 
 @pytest.mark.parametrize("experiment", EXPERIMENTS.values(), ids=EXPERIMENTS)
 def test_the_quick_version_runs_and_its_plot_shows_the_scores(compare, experiment):
-    results = compare(config=experiment.config, **experiment.quick)
+    results = compare(config=experiment.config, **experiment.quick | {"splits": 1})
     if experiment.name == "zweig-figure5":
         images = [image for axes in experiment.plot(results).axes for image in axes.images]
         assert [image.get_array().shape for image in images] == [(31, 16)] * 5

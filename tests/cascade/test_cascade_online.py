@@ -131,3 +131,11 @@ def test_partial_fit_says_what_it_lacks():
         Cascade(solver="online").partial_fit(X, y, task)
     with pytest.raises(BadInput, match="the task 3 is not among"):
         learner().partial_fit(X, y, task).partial_fit(X, y, task + 1)
+
+
+def test_a_step_may_hold_a_task_twice_and_miss_another():
+    model = Cascade(lambdas=[0], phi=2.5, gamma=np.sqrt(2), solver="online")
+    model.partial_fit([[2.0], [4.0], [-4.0]], [1, -1, -1], [1, 2, 1], tasks=[0, 1, 2])
+    # The mean subgradients are 0, -3 and 4. Their norm is 5, so phi halves them.
+    np.testing.assert_allclose(model.coef_.ravel(), [0, 1.5, -2])
+    np.testing.assert_allclose(model.intercept_, [0, 0, -1])

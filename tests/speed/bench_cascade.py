@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 from benchkit_cascade import Cascade
 from benchkit_datasets.synthetic import SyntheticTree
 
-# The lambda of each timed level, and the phi that cross-validation picks for it alone, roughly.
-LEVELS = [(0.0, 0.7), (0.5, 0.18), (1.0, 0.1)]
+# Each timed level's lambda, about the phi that cross-validation picks for it, and a tol that reaches 1e-4.
+LEVELS = [(0.0, 0.7, 0.02), (0.5, 0.18, 0.05), (1.0, 0.1, 0.05)]
 
 
 def timed(work, repeats=5):
@@ -24,7 +24,7 @@ def timed(work, repeats=5):
     return float(np.median(seconds))
 
 
-def one_level(mix, phi):
+def one_level(mix, phi, tol):
     """Table 5's problem: 100 tasks, 20 + 20 rows each, 199 features. Our time is the whole of `fit`."""
     data = SyntheticTree().draw(0, 20)
     design = sparse.block_diag([data.X[data.task == task] for task in range(100)], format="csr", dtype=float)
@@ -41,7 +41,7 @@ def one_level(mix, phi):
     theirs = timed(lambda: problem.solve(cp.CLARABEL, **loose), repeats=1)
     best = problem.solve(cp.CLARABEL, warm_start=False, tol_gap_abs=1e-6, tol_gap_rel=1e-7, tol_feas=1e-6)
 
-    model = Cascade(lambdas=[mix], phi=phi, tol=0.05, threshold="none").fit(data.X, data.y, data.task)
+    model = Cascade(lambdas=[mix], phi=phi, tol=tol, threshold="none").fit(data.X, data.y, data.task)
     ours = timed(lambda: model.fit(data.X, data.y, data.task))
     W.value, b.value = model.coef_, model.intercept_
     excess = cost.value / best - 1
@@ -86,8 +86,8 @@ def online_step(tasks=1000, features=21_000, steps=20):
 def main():
     online_step()
     with threadpool_limits(1):
-        for mix, phi in LEVELS:
-            one_level(mix, phi)
+        for level in LEVELS:
+            one_level(*level)
 
 
 if __name__ == "__main__":

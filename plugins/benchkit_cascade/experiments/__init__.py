@@ -9,7 +9,8 @@ from benchkit_cascade.experiments import plots
 
 TREE = "synthetic-tree"
 SMALL = {"dataset": [f"{TREE}[tasks=16]"], "splits": 2}
-SMALL_REAL = {"dataset": ["digits"], "splits": 2, "shots": [1, 5], "targets": 1}
+FEW_TARGETS = {"shots": [1, 5], "targets": 1, "set": {"source_epochs": 2}}
+SMALL_REAL = SMALL | FEW_TARGETS | {"dataset": ["digits"]}
 OWN_TREE = "The paper leaves the tree's shape and its negative rows open, so the draws are not the paper's."
 STAND_IN = "The paper uses ILSVRC2010. To run on your copy, add --dataset 'ilsvrc2010[folder=PATH]'."
 MID_SIZE = f"{STAND_IN} With classes=pretrained in the brackets, it keeps to the paper's 31 known classes."
@@ -94,7 +95,12 @@ EXPERIMENTS = [
         "100 tasks of the usual 20 + 20 rows, since its other figures put 100 rows far higher.",
         plot=partial(plots.along, "phi", "Phi", log=True),
     ),
-    _experiment("figure7", "The online cascade against single levels", SMALL | {"shots": [10, 20]}, OWN_TREE),
+    _experiment(
+        "figure7",
+        "The online cascade against single levels",
+        SMALL | {"shots": [10, 20], "set": {"solver": "online", "epochs": 2}},
+        OWN_TREE,
+    ),
     _experiment(
         "figure8",
         "Adding tasks that are closely or loosely related",
@@ -112,7 +118,7 @@ EXPERIMENTS = [
     _experiment(
         "figure10a",
         "Transfer to a new task on the synthetic tree",
-        SMALL | {"shots": [1, 5], "targets": 1},
+        SMALL | FEW_TARGETS,
         f"{OWN_TREE} Five tasks of each draw take a turn as the new one; in the paper all 100 do.",
     ),
     _experiment("figure10b", "Transfer to a new class from many known ones", SMALL_REAL, STAND_IN),
