@@ -46,3 +46,11 @@ def test_the_reference_has_every_command_and_option():
         for option in parameter.opts
         if f"`{option}" not in page
     ]
+
+
+def test_the_readme_shows_real_output(shell):
+    command, *lines = re.search(r"```console\n\$ benchkit (.*?)```", PAGES[0].read_text(), re.DOTALL)[
+        1
+    ].splitlines()
+    printed = shell.run(f"{command} --no-track").stdout.splitlines()
+    assert len(lines) > 10 and not [line for line in lines if line not in printed and line != "..."]

@@ -212,3 +212,14 @@ def test_damaged_and_edited_folders(compare):
     )
     edited = benchkit.load(folder)
     assert "was changed" in edited.summary["warnings"][0] and set(edited.scores["n"]) == {1}
+
+
+def test_a_folder_of_format_1_opens_whole(shell):
+    """The stored files never change: they stand for what users have."""
+    stored = Path(__file__).with_name("format1")
+    original = json.loads((stored / "summary.json").read_text())
+    summary = json.loads(shell.run(["report", str(stored), "--out", "out", "--json"]).stdout)
+    assert not summary["warnings"] and shell.rows() == shell.rows(stored)
+    for key in ("scores", "tests"):
+        for before, now in zip(original[key], summary[key], strict=True):
+            assert {name: now[name] for name in before} == pytest.approx(before)
