@@ -74,5 +74,6 @@ def counted(number: int, noun: str) -> str:
 def suggestion(typed: str, names: Iterable[str]) -> str:
     """A sentence that offers the nearest name, with a space before it; empty if none is near."""
     by_lower = {name.lower(): name for name in names}
-    nearest = difflib.get_close_matches(typed.lower(), by_lower, n=1, cutoff=0.55)
+    ending = [name for name in by_lower if name.endswith(f"-{typed.lower()}")]
+    nearest = ending or difflib.get_close_matches(typed.lower(), by_lower, n=1, cutoff=0.6)
     return f" Did you mean '{by_lower[nearest[0]]}'?" if nearest else ""

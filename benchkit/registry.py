@@ -26,6 +26,9 @@ _REQUIRED = {
     "metric": ("score",),
     "scenario": ("trials", "shots", "metrics"),
 }
+_OTHER_SOURCES = {
+    "method": " Load your own with --plugin FILE.py, or name a classifier in full, as in sklearn.svm.SVC."
+}
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,9 @@ def defect(kind: str, value: Any) -> str | None:
         return f'the {kind} {title} has no name; add a line such as name = "{title.lower()}"'
     if missing := [attribute for attribute in _REQUIRED[kind] if not hasattr(value, attribute)]:
         return f"the {kind} {title} lacks {listed(missing)}; see benchkit.protocols"
+    near = [name for name in dir(value) if name != "pretrain" and name.lower().replace("_", "") == "pretrain"]
+    if kind == "method" and not hasattr(value, "pretrain") and any(not name.startswith("_") for name in near):
+        return f"{title}.{near[-1]} would never be called; spell it pretrain"
     if kind == "data set" and not (hasattr(value, "load") or hasattr(value, "draw")):
         return f"the data set {title} lacks load; see benchkit.protocols"
     for attribute in ("scenarios", "aliases", "default_for", "reference_for", "metrics"):
@@ -74,7 +80,9 @@ class Registry:
     def find(self, kind: str, name: str) -> Entry:
         if entry := self.get(kind, name):
             return entry
-        hint = suggestion(name, self._entries[kind])
+        hint = suggestion(name, self._entries[kind]) or _OTHER_SOURCES.get(kind, "")
+        if kind == "data set" and "," in name:
+            hint = " For several, repeat --dataset."
         command = "benchkit reproduce" if kind == "experiment" else "benchkit list"
         broken = " It may belong to a plugin that did not load." if self.problems else ""
         raise BadInput(f"There is no {kind} called '{name}'.{hint}{broken} `{command}` shows them all.")

@@ -58,6 +58,7 @@ def _made_up(labels: Iterable[Any]) -> Data:
 class _Bench:
     def __init__(self, method: Any, scenario: Any) -> None:
         self._method, self._scenario = method, scenario
+        self.transfers = hasattr(method, "pretrain")
 
     def _attempt(
         self,
@@ -191,6 +192,8 @@ def _findings(bench: _Bench) -> Iterator[Finding]:
             check(bench)
         except (Exception, SystemExit) as error:
             what = str(error) if isinstance(error, _Fault | answers.Nonsense) else f"{located(error)}."
+            if isinstance(error, AttributeError) and bench.transfers:
+                cure += " What pretrain stores on self is thrown away: return it, and fit gets it as memory."
             yield Finding(name, f"{what} {cure}")
             if check is _Bench.runs:  # every other check would fail for the same reason
                 return

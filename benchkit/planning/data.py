@@ -86,7 +86,7 @@ def _from_item(item: Any, registry: Registry) -> list[Source]:
     if isinstance(item, Path):
         reader = _reader(item, registry)
         return [Source(str(item), build(reader.value, str(item), {}, item), reader.package)]
-    if isinstance(item, dict):  # {label: data set}
+    if type(item) is dict:  # {label: data set}; scikit-learn's Bunch is a dict too, but not that
         return [
             replace(source, label=str(label), typed=False)
             for label, value in item.items()
@@ -128,7 +128,8 @@ def _reader(source: Any, registry: Registry) -> Entry:
         if hasattr(entry.value, "accepts") and entry.value.accepts(source):
             return entry
     raise BadInput(
-        f"Cannot use a {type(source).__name__} as a data set. Give a name, a path, a DataFrame or (X, y)."
+        f"An object of type {type(source).__name__} is no data set. Give a name, a path, a DataFrame, "
+        "or a pair such as (bunch.data, bunch.target)."
     )
 
 

@@ -1,5 +1,6 @@
 """From `--methods` and `--set` to method instances, and the scenario that they share."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -137,7 +138,8 @@ def _from_item(item: Any, settings: Mapping[str, Any], registry: Registry) -> li
         return [Contender(label, method, package, method.estimator.get_params(deep=False), typed=False)]
     if fault := defect("method", instance):
         raise BadInput(
-            f"Cannot compare {item!r}: {fault}. Give a name, a method or a scikit-learn classifier."
+            f"Cannot compare {item!r}: {fault}. Give a name, a method or a scikit-learn classifier; "
+            "a class with fit(X, y) becomes one by inheriting ClassifierMixin and BaseEstimator."
         )
     known = parameters_of(type(instance))
     own = {
@@ -150,13 +152,13 @@ def _from_item(item: Any, settings: Mapping[str, Any], registry: Registry) -> li
 
 def _from_text(text: str, settings: Mapping[str, Any], registry: Registry) -> list[Contender]:
     name, given = (text, {}) if registry.get("method", text) else parse_spec(text)
-    if registry.get("method", name) is None and "." in name and "[" not in name:
+    if registry.get("method", name) is None and re.search(r"[\[(]", name):
+        raise BadInput(f"Cannot read '{text}'. Write parameters in square brackets, as name[key=value].")
+    if registry.get("method", name) is None and "." in name:
         cls, package = estimators.import_class(name), name.partition(".")[0]
         if not estimators.is_estimator(cls) and (fault := defect("method", cls)):
             raise BadInput(f"{name} is not a scikit-learn classifier, and {fault}.")
     else:
-        if registry.get("method", name) is None and registry.get("method", name.partition("[")[0]):
-            raise BadInput(f"Cannot read '{text}'. Write parameters as name[key=value].")
         entry = registry.find("method", name)
         cls, package = entry.value, entry.package
     known = parameters_of(cls)

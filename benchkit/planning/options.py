@@ -86,8 +86,7 @@ def _value(key: str, value: Any, annotation: Any) -> Any:
     if key == "set":
         return _settings(value)
     if key == "dataset":
-        is_pair = isinstance(value, tuple) and len(value) == 2 and np.ndim(value[0]) == 2
-        return tuple(value) if isinstance(value, list | tuple) and not is_pair else (value,)
+        return tuple(value) if isinstance(value, list | tuple) and not _is_pair(value) else (value,)
     if key in ("methods", "metrics", "shots", "classes"):
         items: list[Any] = []
         for item in value if isinstance(value, list | tuple | range | np.ndarray) else [value]:
@@ -109,6 +108,14 @@ def _value(key: str, value: Any, annotation: Any) -> Any:
     if key == "experiment" and not value.strip():
         raise BadInput("--experiment is empty. Give a name, or leave the option out.")
     return checked_alpha(value) if key == "alpha" else value
+
+
+def _is_pair(value: Any) -> bool:
+    """Whether this is (X, y) and not two data sets. Only a DataFrame could be either a y or a data set."""
+    if len(value) != 2 or not all(hasattr(part, "shape") or isinstance(part, list) for part in value):
+        return False
+    is_table = hasattr(value[1], "columns") and value[1].shape[1] > 1
+    return not is_table or isinstance(value, tuple)
 
 
 def checked_shots(items: Any) -> tuple[int, ...]:

@@ -92,8 +92,6 @@ def make_plan(options: Options, registry: Registry) -> Plan:
         _study(source, name, options, registry)
         for source in sources(options.dataset, options.classes, name, registry)
     ]
-    # Drawing the first split of every data set is what finds a design that does not fit.
-    trials = sum(len(next(study.draws(1)).trials) for study in studies)
     notes = method_specs.unaffected(contenders, options.set)
     warnings = []
     for study in studies:
@@ -103,6 +101,8 @@ def make_plan(options: Options, registry: Registry) -> Plan:
         say(note)
     for warning in warnings:
         warn(warning)
+    # Drawing a split is what finds a design that does not fit. The warnings above may say why it does not.
+    trials = sum(len(next(study.draws(1)).trials) for study in studies)
     fits = trials * options.splits * len(contenders)
     return Plan(options, contenders, studies, registry.files, fits, notes, registry.problems + warnings)
 

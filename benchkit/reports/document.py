@@ -1,5 +1,6 @@
 """The full report as blocks, which HTML and Markdown each render."""
 
+import shlex
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -115,6 +116,10 @@ def _blocks(findings: Findings) -> Iterator[Block]:
         yield Text(
             "The run was given Python objects, so no command repeats it; call benchkit.compare() again."
         )
+    if changes := summary.get("reframed"):
+        yield Text("This report was then drawn from its folder with:")
+        flags = [word for flag, value in changes.items() for word in (f"--{flag}", value)]
+        yield Code(shlex.join(["benchkit", "report", "DIR", *flags]))
     yield tables.provenance(findings)
 
 

@@ -93,7 +93,14 @@ class Findings:
     def difference(self, metric: str, value: float | None) -> str:
         if value is None:
             return MISSING
-        return f"{100 * value:+.2f}" if self.factor(metric) == 100 else f"{value:+.3g}"
+        if self.factor(metric) == 100:
+            return f"{100 * value:+.2f}"
+        return f"{value:+.0f}" if abs(value) >= 999.5 else f"{value:+.3g}"
+
+    def amount(self, metric: str, value: float) -> str:
+        """The size of a difference, for a sentence."""
+        with_unit = {"fit_seconds": seconds, "memory_bytes": size}.get(metric)
+        return with_unit(value) if with_unit else self.difference(metric, value)[1:]
 
     def span(self, metric: str, low: float | None, high: float | None) -> str:
         return (

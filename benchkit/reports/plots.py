@@ -109,11 +109,14 @@ def _curve(
     # Evenly spaced, since shots such as 1, 2, 5, 50 would crowd at the left.
     x = np.arange(len(mean)) + shift
     axes.errorbar(x, mean, margin, markersize=4.5, linewidth=1.4, elinewidth=0.8, capsize=2, **look)
-    for shots, at, top in zip(dataset["shots"], x, mean + margin, strict=True):
+    tops = mean + margin
+    if len(findings.methods) > _MOST_CURVES:  # in a small panel, the reference's curve would hide the star
+        tops = np.fmax(tops, _series(findings, dataset, metric, findings.reference, "ci_high"))
+    for shots, at, top in zip(dataset["shots"], x, tops, strict=True):
         if findings.starred(dataset, metric, shots, method):
             axes.annotate(
                 "*",
-                (at, top),
+                (at, min(top, 100) if findings.factor(metric) == 100 else top),
                 xytext=(0, -1),
                 textcoords="offset points",
                 ha="center",
@@ -123,6 +126,17 @@ def _curve(
     axes.set_xticks(range(len(mean)), list(map(str, dataset["shots"])))
     axes.set_xlim(-0.4, len(mean) - 0.6)
     axes.margins(y=0.12)
+
+
+def _possible(findings: Findings, metric: str, limits: tuple[float, float]) -> tuple[float, float]:
+    """An axis's limits, less what an interval from few splits adds below 0% or above 100%."""
+    low, high = limits
+    margin = 0.07 * (min(high, 100) - max(low, 0))  # room for a star
+    is_share = findings.factor(metric) == 100 and margin > 0
+    means = [row["mean"] for row in findings.summary["scores"] if row["metric"] == metric and row["n"]]
+    if not is_share or not all(0 <= mean <= 1 for mean in means):
+        return limits
+    return max(low, -margin), min(high, 100 + margin)
 
 
 def _one_size(findings: Findings, dataset: Entry) -> Figure:
@@ -137,11 +151,13 @@ def _one_size(findings: Findings, dataset: Entry) -> Figure:
         margin = np.nan_to_num(high - mean)
         axes.errorbar(mean, row, xerr=margin, markersize=5, capsize=2, **_look(findings, method))
         if findings.starred(dataset, metric, shots, method):
-            axes.annotate("*", (mean + margin, row), xytext=(4, -6), textcoords="offset points", size=13)
+            right = min(mean + margin, 100) if findings.factor(metric) == 100 else mean + margin
+            axes.annotate("*", (right, row), xytext=(4, -6), textcoords="offset points", size=13)
     axes.set_yticks(range(len(methods)), labels)
     axes.set(ylim=(len(methods) - 0.5, -0.5), xlabel=printable(findings.title(metric)))
     axes.set_title(_folded(f"{dataset['label']}, {shots_text(shots)}", 55))
     axes.margins(x=0.08)
+    axes.set_xlim(_possible(findings, metric, axes.get_xlim()))
     return figure
 
 
@@ -154,6 +170,7 @@ def _curves(findings: Findings, dataset: Entry) -> Figure:
         axes = figure.subplots()
         for index, method in enumerate(methods):
             _curve(axes, findings, dataset, method, shift=0.05 * (index - (len(methods) - 1) / 2))
+        axes.set_ylim(_possible(findings, metric, axes.get_ylim()))
         axes.set(
             xlabel="shots", ylabel=_folded(findings.title(metric), 45), title=_folded(dataset["label"], 75)
         )
@@ -167,6 +184,7 @@ def _curves(findings: Findings, dataset: Entry) -> Figure:
         _curve(axes, findings, dataset, method, 0.06, color=_COLOURS[1], marker="s", linestyle="-")
         axes.set_title(_folded(method, 72 // columns), size=9)
         axes.tick_params(labelsize=8)
+    panels[0].set_ylim(_possible(findings, metric, panels[0].get_ylim()))
     for axes in panels[len(methods) - 1 :]:
         axes.remove()
     figure.suptitle(
@@ -233,6 +251,7 @@ def _cost(findings: Findings, dataset: Entry) -> Figure:
         )
         axes.tick_params(axis="x", labelsize=8)
         axes.margins(y=0.1)
+    panels[0].set_ylim(_possible(findings, metric, panels[0].get_ylim()))
     panels[0].set_ylabel(_folded(findings.title(metric), 35))
     return figure
 

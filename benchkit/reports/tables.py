@@ -247,7 +247,8 @@ def provenance(findings: Findings) -> Table:
         rows.append(
             [
                 dataset["label"],
-                f"{settings(dataset)}, scaling {dataset['scaling']}\nSHA-256{which} {dataset['sha256'][0]}",
+                f"{settings(dataset)}, scaling in each trial: "
+                f"{dataset['scaling']}\nSHA-256{which} {dataset['sha256'][0]}",
             ]
         )
     rows.append(["trials", ", ".join(f"{count:,} {kind}" for kind, count in summary["trials"].items())])

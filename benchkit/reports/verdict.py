@@ -7,6 +7,8 @@ from benchkit.notices import counted, listed
 from benchkit.reports.findings import Entry, Findings, p_value, shots_text
 from benchkit.stats.wilcoxon import units_needed
 
+_MOST_PAIRS = 6  # that one sentence spells out
+
 
 def too_few_splits(splits: int, pairs: int, alpha: float) -> str | None:
     needed = units_needed(pairs, alpha)
@@ -65,10 +67,34 @@ def _dataset(findings: Findings, dataset: Entry) -> list[str]:
             rivals.items(), key=lambda item: item[0].count("won") - item[0].count("lost")
         )
     ]
-    sentences[0] = f"On {dataset['label']}, by {metric}: {sentences[0]}"
+    sentences += _among_rivals(findings, dataset, metric)
     if len(findings.methods) > 2 and any(set(outcomes) != {"won"} for outcomes in rivals):
         sentences += _leaders(findings, dataset, metric)
-    return sentences + _caveats(findings, dataset, metric)
+    first, *rest = sentences + _caveats(findings, dataset, metric)
+    if len(findings.datasets) > 1:
+        rest = [f"On {dataset['label']}: {sentence}" for sentence in rest]
+    else:  # a method's name keeps its spelling even at the start of a sentence
+        names = tuple(f"{method}{after}" for method in findings.methods for after in " ,")
+        rest = [text if text.startswith(names) else text[0].upper() + text[1:] for text in rest]
+    return [f"On {dataset['label']}, by {metric}: {first}", *rest]
+
+
+def _among_rivals(findings: Findings, dataset: Entry, metric: str) -> list[str]:
+    wins: dict[tuple[str, str], list[int]] = defaultdict(list)
+    for test in findings.tests(dataset, metric):
+        if test["better"] and test["a"] != findings.reference:
+            wins[test["better"], _loser(test)].append(test["shots"])
+    if len(wins) > _MOST_PAIRS:
+        return [f"among the rivals, {len(wins)} more pairs differ significantly; the report lists them."]
+    clauses = [
+        f"{winner} is significantly better than {loser} {_at(shots)}"
+        for (winner, loser), shots in wins.items()
+    ]
+    return [f"among the rivals, {'; '.join(clauses)}."] if wins else []
+
+
+def _loser(test: Entry) -> str:
+    return str(test["b"] if test["better"] == test["a"] else test["a"])
 
 
 def _outcome(test: Entry) -> str:
@@ -88,7 +114,7 @@ def _against(findings: Findings, dataset: Entry, outcomes: dict[int, str], metho
             findings.test(dataset, metric, value, reference, method) for value in shots for method in methods
         ]
         gaps = sorted(abs(test["difference"]) for test in tests if test)
-        ends = dict.fromkeys(findings.difference(metric, gap)[1:] for gap in (gaps[0], gaps[-1]))
+        ends = dict.fromkeys(findings.amount(metric, gap) for gap in (gaps[0], gaps[-1]))
         unit = " points" if findings.factor(metric) == 100 else ""
         return f"({'leads of' if len(ends) > 1 else 'by'} {' to '.join(ends)}{unit})"
 
@@ -121,7 +147,7 @@ def _leaders(findings: Findings, dataset: Entry, metric: str) -> list[str]:
                 listed(sorted(name for name, mean in means.items() if mean == best(means.values())))
             ].append(shots)
     leaders = "; ".join(f"{names} {_at(shots)}" for names, shots in leads.items())
-    return [f"The best mean, which by itself is no test: {leaders}."] if leads else []
+    return [f"the best mean, which by itself is no test: {leaders}."] if leads else []
 
 
 def _caveats(findings: Findings, dataset: Entry, metric: str) -> list[str]:
@@ -139,7 +165,7 @@ def _caveats(findings: Findings, dataset: Entry, metric: str) -> list[str]:
             test["better"] == test["a"]
         ):
             sentences.append(
-                f"Take care with {test['a']} and {test['b']} {_at([test['shots']])}: the ranks favour "
+                f"take care with {test['a']} and {test['b']} {_at([test['shots']])}: the ranks favour "
                 f"{test['better']}, but a few splits pull the mean the other way."
             )
     return sentences
@@ -163,7 +189,7 @@ def _across(findings: Findings, entry: Entry) -> str:
     beaten: dict[str, list[str]] = defaultdict(list)
     for test in entry["tests"]:
         if test["better"]:
-            beaten[test["better"]].append(test["b"] if test["better"] == test["a"] else test["a"])
+            beaten[test["better"]].append(_loser(test))
     wins = [f"{method} is significantly better than {listed(others)}" for method, others in beaten.items()]
     outcome = "; ".join(wins) or "there is not enough evidence of a difference in any pair"
     return f"{text}; {outcome} (Friedman's p = {p_value(entry['friedman']['p'])})."

@@ -74,6 +74,9 @@ def reframed(
         if pairs not in ("reference", "all"):
             raise BadInput(f"--pairs must be reference or all, not '{pairs}'.")
         options["pairs"] = pairs
+    asked = {"reference": reference, "metric": metric, "alpha": alpha, "pairs": pairs}
+    if changes := {flag: str(value) for flag, value in asked.items() if value is not None}:
+        summary["reframed"] = summary.get("reframed", {}) | changes
     return summary
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from benchkit import Data
 from benchkit_datasets import citations
 from benchkit_datasets.downloads import fetch, on_github
-from benchkit_datasets.features import HasViews, side_by_side, unit_rows
+from benchkit_datasets.features import UNIT_VIEWS, HasViews, side_by_side, unit_rows
 
 VIEWS = ("sift", "phog", "lbp", "regcov")
 VEHICLES = ("bulldozer", "fire-truck", "motorbikes-101", "school-bus", "snowmobile", "car-side-101")
@@ -58,4 +58,4 @@ class Caltech256(HasViews):
             {v: unit_rows(np.vstack([classes[name][v] for name in names])) for v in VIEWS if v in self.views}
         )
         y = np.repeat(names, [len(classes[name]["sift"]) for name in names])
-        return Data(X, y, views=views, groups=GROUPS)
+        return Data(X, y, views=views, groups=GROUPS, notes=[UNIT_VIEWS])

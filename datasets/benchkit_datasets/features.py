@@ -12,6 +12,8 @@ from benchkit import BadInput
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+UNIT_VIEWS = "Each view of a row is scaled to length 1."
+
 
 def check_views(wanted: Sequence[str], known: Sequence[str]) -> None:
     unknown = [view for view in wanted if view not in known]

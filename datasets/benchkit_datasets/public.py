@@ -12,7 +12,7 @@ import numpy as np
 from benchkit import Data
 from benchkit_datasets import citations
 from benchkit_datasets.downloads import Remote, fetch, on_github
-from benchkit_datasets.features import HasViews, first_copies, side_by_side, unit_rows
+from benchkit_datasets.features import UNIT_VIEWS, HasViews, first_copies, side_by_side, unit_rows
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -82,7 +82,9 @@ class Scene15(HasViews):
     def load(self) -> Data:
         saved = _read(self.files)
         y = np.array(SCENES)[_numbers(saved["Y"]) - 1]
-        return _without_repeats(_numbered_views(saved), y, self.views, groups=SCENE_GROUPS)
+        return _without_repeats(
+            _numbered_views(saved), y, self.views, groups=SCENE_GROUPS, notes=[UNIT_VIEWS]
+        )
 
 
 @dataclass
@@ -104,7 +106,7 @@ class LandUse21(HasViews):
 
     def load(self) -> Data:
         saved = _read(self.files)
-        return _without_repeats(_numbered_views(saved), _numbers(saved["Y"]), self.views)
+        return _without_repeats(_numbered_views(saved), _numbers(saved["Y"]), self.views, notes=[UNIT_VIEWS])
 
 
 @dataclass

@@ -88,6 +88,9 @@ def test_the_report_names_the_methods_that_stayed_linear(compare):
     [
         ("multipel", {}, "Did you mean 'multiple'"),
         (None, {}, "Name the methods"),
+        ("SVC", {}, "--plugin FILE.py, or name a classifier in full"),
+        ("sklearn.svm.SVC(C=10)", {}, "square brackets"),
+        ("mean", {"dataset": "digits,isolet"}, "repeat --dataset"),
         ("mean,MEAN", {}, "listed twice"),
         ("mean[nois=1]", {}, "Did you mean 'noise'"),
         ("mean[noise=much]", {}, "noise must be a number, not 'much'"),
@@ -112,7 +115,7 @@ def test_the_report_names_the_methods_that_stayed_linear(compare):
         ("mean", {"dataset": "absent.csv"}, "absent.csv"),
         ("mean", {"dataset": Data(np.full((9, 2), np.nan), np.arange(9))}, r"X\[0, 0\] is nan"),
         ("mean", {"dataset": Data(np.ones((9, 2)), np.arange(8))}, "one value per row"),
-        ("mean", {"dataset": 5}, "Cannot use a int"),
+        ("mean", {"dataset": 5}, "type int is no data set"),
         ("mean", {"dataset": "synthetic-tree[tasks=4]"}, "--scenario multitask"),
         ("mean", {"classes": "0,1"}, "at least 3 classes"),
         ("mean", {"classes": "0,1,cat"}, "no class or group called 'cat'"),
@@ -182,6 +185,21 @@ def test_arrays_and_frames_give_the_same_scores(compare):
     results = compare("mean", dataset={"pair": (X, y), "frame": frame}, metrics="accuracy")
     means = results.scores.query("metric == 'accuracy'").groupby("dataset")["mean"].apply(list)
     assert means["pair"] == means["frame"]
+    for given, sets in (([X, y], 1), (((X, y), (X, y)), 2), ([frame, frame], 2)):
+        assert len(gather({"dataset": given}).dataset) == sets
+
+
+def test_a_readers_warning_comes_before_the_refusal_that_it_explains(compare, capsys):
+    X, y = np.random.default_rng(0).normal(size=(241, 3)), [*np.repeat(["a", "b", "c"], 80), "A"]
+    with pytest.raises(BadInput, match="class 'A' has 1 row"):
+        compare("mean", dataset=(X, y))
+    assert "case" in capsys.readouterr().err
+
+
+def test_an_empty_column_is_named_as_the_cause(compare):
+    frame = pd.DataFrame({"u": [np.nan, 0.2, 0.1, 0.7], "notes": np.nan, "label": list("abab")})
+    with pytest.raises(BadInput, match="ignore=notes"):
+        compare("mean", dataset=frame)
 
 
 @pytest.mark.parametrize("scenario", ["incremental", "multitask", "novel-task"])

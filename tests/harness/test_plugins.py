@@ -29,6 +29,10 @@ BROKEN = {
     "raises": (GOOD + HOOK.format("benchkit_methods()", "1 / 0"), "ZeroDivisionError"),
     "nolist": (GOOD + HOOK.format("benchkit_methods()", "M"), "must return a list"),
     "instance": (GOOD + HOOK.format("benchkit_methods()", "[M()]"), "the class itself"),
+    "pretrain": (
+        GOOD + "    def pre_train(self): ...\n" + HOOK.format("benchkit_methods()", "[M]"),
+        "spell it",
+    ),
     "comma": (
         METHOD.format("x", "incremental") + HOOK.format("benchkit_methods()", "[M]"),
         "must be a tuple",

@@ -140,12 +140,26 @@ def test_the_verdict_the_stars_and_the_tests_agree(shell):
     trials = Path("out/trials.csv").read_bytes()
     again = json.loads(shell.run("report out --reference KEEPER --metric error --alpha 0.02 --json").stdout)
     assert again["verdict"][0].startswith("On blobs, by error: keeper is significantly better than")
+    assert "report DIR --reference KEEPER --metric error" in Path("out/report.md").read_text()
     assert "significantly" not in shell.run("report out --alpha 0.01").stdout
     assert Path("out/trials.csv").read_bytes() == trials
     assert "--metrics" in shell.run("report out --metric auc", 2).stderr
 
     repeat = again["command"].removeprefix("benchkit ")
     assert json.loads(shell.run(f"{repeat} --json --no-track").stdout)["trials"]["run"] == 0
+
+
+def test_the_verdict_covers_every_tested_pair(compare):
+    results = compare("mean[noise=20],mean[noise=2],keeper", splits=8, pairs="all", shots=5)
+    assert "Among the rivals, keeper is significantly better than mean[noise=2] at 5 shots" in results.verdict
+    assert "(by 5." in compare("mean,keeper", splits=6, metrics="memory_bytes").verdict
+
+
+def test_wide_intervals_do_not_stretch_an_axis_beyond_the_possible(compare):
+    for shots, limits in (([2, 5], "get_ylim"), ([2], "get_xlim")):
+        results = compare("mean[noise=2]", shots=shots, targets=1, metrics="new_accuracy", alpha=0.001)
+        low, high = getattr(results.figures()["curves"].axes[0], limits)()
+        assert results.scores["ci_high"][0] > 1.5 and low > -10 and high < 110
 
 
 def test_scores_are_means_of_split_means(compare):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from benchkit import BadInput, Data
 from benchkit_datasets import citations
-from benchkit_datasets.features import check_views, unit_rows
+from benchkit_datasets.features import UNIT_VIEWS, check_views, unit_rows
 from benchkit_datasets.folders import common
 from benchkit_datasets.reading import limits
 from benchkit_datasets.reading.faults import reading
@@ -69,7 +69,8 @@ class Awa(common.FolderWithViews):
             views=views,
             groups=common.present(GROUPS, names),
             notes=[
-                f"Found {len(X):,} images of {len(set(names))} classes in {places[0]}: {', '.join(views)}."
+                f"Found {len(X):,} images of {len(set(names))} classes in {places[0]}: {', '.join(views)}.",
+                UNIT_VIEWS,
             ],
             warnings=common.duplicate_warnings(X),
         )

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from benchkit import BadInput, Data
 from benchkit_datasets import citations
-from benchkit_datasets.features import check_views, side_by_side, unit_rows
+from benchkit_datasets.features import UNIT_VIEWS, check_views, side_by_side, unit_rows
 from benchkit_datasets.folders import common
 from benchkit_datasets.reading import limits
 from benchkit_datasets.reading.faults import reading
@@ -81,7 +81,10 @@ class Caltech256Full(common.FolderWithViews):
             views=views,
             groups=common.present(GROUPS, names),
             defaults={"incremental": {"targets": 20}} if len(names) > 20 else {},
-            notes=[f"Found {len(X):,} images of {len(names)} classes in {folder}: {', '.join(views)}."],
+            notes=[
+                f"Found {len(X):,} images of {len(names)} classes in {folder}: {', '.join(views)}.",
+                UNIT_VIEWS,
+            ],
             warnings=common.duplicate_warnings(X),
         )
 

@@ -35,8 +35,7 @@ def refuse_text_columns(table: Table, columns: Sequence[int]) -> None:
                 first_words[c] = rows[0]
     if first_words:
         column, row = next(iter(first_words.items()))
-        specs = [table.spec(c) for c in list(first_words)[:20]]
-        ignore = specs[0] if len(specs) == 1 else f"[{','.join(specs)}]"
+        ignore = _ignoring(table, list(first_words)[:20])
         raise BadInput(
             f"{_describe(table, row, column)} Features must be numbers: turn "
             f"{listing([*map(table.title, first_words)])} into numbers, or give ignore={ignore}."
@@ -44,6 +43,11 @@ def refuse_text_columns(table: Table, columns: Sequence[int]) -> None:
 
 
 def refuse_gaps(table: Table, gaps: NDArray[Any], columns: Sequence[int]) -> BadInput:
+    if empty := [columns[place] for place in np.flatnonzero(gaps.all(axis=0))[:20]]:
+        return BadInput(
+            f"{_describe(table, 0, empty[0])} No row has a number in {listing([*map(table.title, empty)])}: "
+            f"give ignore={_ignoring(table, empty)}, or missing=drop-columns."
+        )
     row, place = divmod(int(gaps.argmax()), gaps.shape[1])
     column = columns[place]
     return BadInput(
@@ -51,6 +55,11 @@ def refuse_gaps(table: Table, gaps: NDArray[Any], columns: Sequence[int]) -> Bad
         f"{count(int(gaps.any(axis=0).sum()), 'column')} have such cells. Give missing=drop-rows, "
         f"missing=drop-columns, a number to fill in such as missing=0, or ignore={table.spec(column)}."
     )
+
+
+def _ignoring(table: Table, columns: Sequence[int]) -> str:
+    specs = [table.spec(column) for column in columns]
+    return specs[0] if len(specs) == 1 else f"[{','.join(specs)}]"
 
 
 def _describe(table: Table, row: int, column: int) -> str:
