@@ -1,5 +1,6 @@
 """The `benchkit` command. Each subcommand imports what it needs when it runs, so `--help` is quick."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -45,6 +46,9 @@ def _about(
 def main() -> None:
     # Before NumPy loads: idle BLAS threads here would spin on the workers' cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing MLflow, pandas and matplotlib makes many lasting objects. Left alone, the collector
+    # spends seconds searching them for garbage: again and again while they load, and once more at the exit.
+    gc.set_threshold(50_000)
     try:
         app(prog_name="benchkit")
     except BadInput as error:
@@ -53,3 +57,5 @@ def main() -> None:
     except OSError as error:
         say(f"Error: {error}")
         sys.exit(1)
+    finally:
+        gc.freeze()

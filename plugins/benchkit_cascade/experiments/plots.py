@@ -43,7 +43,7 @@ def along(parameter: str, title: str, results: Results, log: bool = False) -> Fi
             table = np.array(points, dtype=float)
             x, mean, low, high = table[table[:, 0].argsort()].T
             axes.plot(x, mean, color=colour, marker=marker, markersize=4, label=curve)
-            axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
+            axes.fill_between(x, low.clip(0, 1), high.clip(0, 1), color=colour, alpha=0.15, linewidth=0)
         axes.set(xlabel=title, xscale="log" if log else "linear")
         axes.set_title(f"{panel}, {shots} shots", parse_math=False, wrap=True)
         if not log:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 def old_and_new(results: Results) -> Figure:
     """The paper's Figure 4: learning curves for the old classes and for the new one."""
     scores = results.scores[results.scores.dataset == results.scores.dataset.iloc[0]]
+    scores = scores.assign(**{end: scores[end].astype(float).clip(0, 1) for end in ("ci_low", "ci_high")})
     titles = {"old_accuracy": "The N old classes", "new_accuracy": "The new class"}
     panels = {title: scores[scores.metric == metric] for metric, title in titles.items()}
     return _curves(panels, "shots", "Training rows per class", "Accuracy (%)", results)
