@@ -25,6 +25,10 @@ class Job:
     features: Features
     dropped: set[str]  # the methods given up on this data set
 
+    @property
+    def draw(self) -> tuple[str, int]:
+        return self.study.source.label, self.split
+
     def without(self, fits: set[Fit]) -> "Job":
         return replace(self, batch=self.batch.without(fits=fits))
 

@@ -1,10 +1,11 @@
 """Running batches on this machine."""
 
+import itertools
 import os
 import queue
 import random
 import threading
-from collections.abc import Container, Generator, Iterator, Sequence
+from collections.abc import Container, Generator, Hashable, Iterator, Sequence
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -12,11 +13,14 @@ from threadpoolctl import threadpool_limits
 
 from benchkit.plugin_files import PluginFile
 from benchkit.running.fitting import LOADING, Fitter
+from benchkit.running.lanes import Lanes
 from benchkit.running.messages import Answer, Batch, Features, Fit, Started
 from benchkit.running.sandbox import Sandbox
 
 
 class Work(Protocol):
+    @property
+    def draw(self) -> Hashable: ...
     @property
     def batch(self) -> Batch: ...
     @property
@@ -59,12 +63,12 @@ def in_process(jobs: Iterator[W]) -> Events[W]:
 def in_sandboxes(
     jobs: Iterator[W], workers: int, files: Sequence[PluginFile], timeout: float | None
 ) -> Events[W]:
-    waiting: queue.SimpleQueue[W | None] = queue.SimpleQueue()
+    lanes: Lanes[W] = Lanes(workers)
     events: queue.SimpleQueue[tuple[W, tuple[Fit, Answer] | None] | Exception] = queue.SimpleQueue()
 
-    def serve(sandbox: Sandbox) -> None:
+    def serve(number: int, sandbox: Sandbox) -> None:
         try:
-            while (job := waiting.get()) is not None:
+            while (job := lanes.take(number)) is not None:
                 for answered in sandbox.run(job.batch, job.features, job.dropped):
                     events.put((job, answered))
                 events.put((job, None))
@@ -75,25 +79,29 @@ def in_sandboxes(
 
     # A sandbox starts its process on its first batch, so a run from the cache starts none.
     sandboxes = [Sandbox(files, timeout, max(1, cores() // workers)) for _ in range(workers)]
-    threads = [threading.Thread(target=serve, args=(sandbox,), daemon=True) for sandbox in sandboxes]
+    threads = [threading.Thread(target=serve, args=pair, daemon=True) for pair in enumerate(sandboxes)]
     for thread in threads:
         thread.start()
+    splits = (list(group) for _, group in itertools.groupby(jobs, lambda job: job.draw))
+    unfinished: dict[Hashable, int] = {}  # batches, by split
     try:
-        unfinished = 0
         while True:
-            while unfinished < 2 * workers and (job := next(jobs, None)) is not None:
-                waiting.put(job)
-                unfinished += 1
+            # Only a few splits ahead, so that memory does not grow with their number.
+            if fresh := list(itertools.islice(splits, 2 * workers - len(unfinished))):
+                unfinished |= {split[0].draw: len(split) for split in fresh}
+                lanes.add(fresh)
             if not unfinished:
                 return
             event = events.get()
             if isinstance(event, Exception):
                 raise event
-            unfinished -= event[1] is None
+            if event[1] is None:
+                unfinished[event[0].draw] -= 1
+                unfinished = {draw: left for draw, left in unfinished.items() if left}
             yield event
     finally:
+        lanes.close()
         for sandbox in sandboxes:
             sandbox.stopped.set()
-            waiting.put(None)
         for thread in threads:
             thread.join(10)

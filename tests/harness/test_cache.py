@@ -8,6 +8,7 @@ import pytest
 
 from benchkit import Data, sharing
 from benchkit.running import fingerprints
+from benchkit.running.lanes import Lanes
 
 PLUGIN = Path(__file__).with_name("constant.py").read_text()
 
@@ -119,6 +120,14 @@ def test_shared_work_is_done_once_and_charged_to_every_caller(monkeypatch):
             charged.append(work.clock() - start)
     assert charged == [6] * 4
     assert calls == ["outer", "inner", "outer", "outer", "inner"]
+
+
+def test_a_worker_keeps_to_its_split_and_then_helps_the_others():
+    lanes = Lanes(2)
+    lanes.add(["abcd", "xy"])
+    assert "".join(lanes.take(worker) for worker in (0, 1, 1, 0, 1, 0)) == "axybdc"
+    lanes.close()
+    assert lanes.take(0) is None
 
 
 def test_memory_is_measured_and_nothing_can_be_smuggled_past_it(compare):
