@@ -18,6 +18,8 @@ from benchkit.running.fitting import LOADING
 from benchkit.running.messages import Answer, Batch, Features, Fit, Started
 
 _BLAS_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+# Else glibc hands every freed matrix back to the system, and the next fit faults its pages in again.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20)}
 _LEAST_LOADING_SECONDS = 300  # imports and compiling are not what --timeout is about
 _GLANCE_SECONDS = 0.1
 
@@ -103,7 +105,7 @@ class Sandbox:
         folders: Sequence[str] = (),
     ) -> None:
         self._files, self._timeout = list(files), timeout
-        self._environment = os.environ | dict.fromkeys(_BLAS_THREADS, "1")
+        self._environment = _KEEP_FREED_MEMORY | os.environ | dict.fromkeys(_BLAS_THREADS, "1")
         self._environment.setdefault("NUMBA_NUM_THREADS", str(threads))
         self._environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, [*folders, *sys.path]))
         self._environment["PYTHONHASHSEED"] = "0"  # sets of text then have one order on every worker

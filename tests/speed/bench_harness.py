@@ -112,7 +112,7 @@ def default():
 
 
 def workers():
-    job = ("--methods", "all", "--splits", 10)
+    job = ("--methods", "all", "--splits", 20)
     compare("--methods", "all", "--splits", 1, "--targets", 1, "--no-track")  # compiles
     one, two = (compare(*job, "--jobs", jobs) for jobs in (1, 2))
     show("all methods on digits, 2 workers", two.seconds, "1 worker", one.seconds, 1.7)
