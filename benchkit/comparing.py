@@ -62,6 +62,7 @@ def run(options: Options, registry: Registry, experiment: Experiment | None = No
     record = runner.run()
     trials = provenance.trials_of(plan, record)
     summary = _analysed(provenance.describe(plan, record, trials), trials)
+    record.results.clear()  # the table has them now
     for warning in summary["warnings"][len(plan.warnings) :]:
         warn(warning)
     if experiment:

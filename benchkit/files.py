@@ -4,6 +4,7 @@ import errno
 import os
 import tempfile
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 
 from benchkit.protocols import BadInput
@@ -33,12 +34,13 @@ def require_writable(folder: Path) -> None:
         raise BadInput(cannot_write(folder, error)) from error
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
+def write_atomically(path: Path, content: str | Iterable[bytes]) -> None:
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+            with draft.open("wb") as stream:
+                stream.writelines([content.encode(errors="replace")] if isinstance(content, str) else content)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

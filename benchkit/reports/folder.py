@@ -60,7 +60,7 @@ def write_reports(folder: Path, findings: Findings, extra: Mapping[str, Mapping[
         figures = {name: plots.encoded(figure) for name, figure in plots.draw(findings)} | dict(extra)
     for name, formats in figures.items():
         for suffix, content in formats.items():
-            write_atomically(folder / "figures" / f"{name}.{suffix}", content)
+            write_atomically(folder / "figures" / f"{name}.{suffix}", [content])
     for path in figure_files(folder):
         if path.stem not in figures:  # left by an earlier comparison in this folder
             path.unlink(missing_ok=True)

@@ -36,7 +36,8 @@ def _own(array: NDArray[Any] | None) -> Any:
     """A read-only copy, so that no method can change what the next one sees."""
     if array is None:
         return None
-    array = array.copy()
+    # With NumPy's own dtype object, not an unpickled twin, which would add to the memory's pickled size.
+    array = array.view(array.dtype.str).copy()
     array.flags.writeable = False
     return array
 

@@ -3,9 +3,10 @@
 import csv
 import hashlib
 import io
+import itertools
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +18,17 @@ from benchkit.protocols import BadInput
 COLUMNS = ("dataset", "method", "split", "target", "shots", "metric", "value", "status", "message")
 STATUSES = ("ok", "error", "timeout", "crashed")
 _NUMBERS = {"split": int, "shots": int, "value": float}
+_CHUNK = 5000  # rows at a time: as Python objects they take several times the table's memory
 # A spreadsheet runs a cell that starts like a formula; an apostrophe before it keeps it text.
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _WHOLE_NUMBER = re.compile(r"-\d+")
 
 
 def frame(rows: Iterable[Sequence[Any]]) -> pd.DataFrame:
-    return pd.DataFrame(rows, columns=list(COLUMNS)).astype(_NUMBERS)
+    rows, parts = iter(rows), list[pd.DataFrame]()
+    while (chunk := list(itertools.islice(rows, _CHUNK))) or not parts:
+        parts.append(pd.DataFrame(chunk, columns=list(COLUMNS)).astype(_NUMBERS))
+    return pd.concat(parts, ignore_index=True)
 
 
 def _guarded(text: str) -> str:
@@ -34,24 +39,31 @@ def _unguarded(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
-def to_csv(trials: pd.DataFrame) -> str:
-    columns = []
-    for name in COLUMNS:
-        values = trials[name].tolist()
-        if name == "value":
-            values = ["" if math.isnan(value) else value for value in values]
-        elif name not in _NUMBERS:
-            safe = {text: _guarded(text) for text in set(values)}
-            values = [safe[text] for text in values]
-        columns.append(values)
-    writer = csv.writer(stream := io.StringIO())
-    writer.writerow(COLUMNS)
-    writer.writerows(zip(*columns, strict=True))
-    return stream.getvalue()
+def _lines(rows: Iterable[Sequence[Any]]) -> bytes:
+    csv.writer(stream := io.StringIO()).writerows(rows)
+    return stream.getvalue().encode(errors="replace")
+
+
+def _cells(column: pd.Series) -> list[Any]:
+    values: list[Any] = column.tolist()
+    if column.name in _NUMBERS:
+        return ["" if math.isnan(value) else value for value in values]
+    safe = {text: _guarded(text) for text in set(values)}
+    return [safe[text] for text in values]
+
+
+def to_csv(trials: pd.DataFrame) -> Iterator[bytes]:
+    yield _lines([COLUMNS])
+    for start in range(0, len(trials), _CHUNK):
+        chunk = trials.iloc[start : start + _CHUNK]
+        yield _lines(zip(*(_cells(chunk[name]) for name in COLUMNS), strict=True))
 
 
 def checksum(trials: pd.DataFrame) -> str:
-    return hashlib.sha256(to_csv(trials).encode(errors="replace")).hexdigest()
+    digest = hashlib.sha256()
+    for part in to_csv(trials):
+        digest.update(part)
+    return digest.hexdigest()
 
 
 def read(path: Path) -> pd.DataFrame:
@@ -64,7 +76,7 @@ def read(path: Path) -> pd.DataFrame:
                     f"{path} is not as benchkit wrote it: its first line lacks {listed(missing)}. {cure}"
                 )
             try:
-                return frame([_parsed(row) for row in reader if any(row.values())])
+                return frame(_parsed(row) for row in reader if any(row.values()))
             except (ValueError, csv.Error) as error:
                 raise BadInput(f"{path} is damaged near line {reader.line_num}: {error}. {cure}") from error
     except (OSError, UnicodeDecodeError, csv.Error) as error:

@@ -76,8 +76,8 @@ def test_names_stay_text_in_a_spreadsheet_and_are_read_back(nasty):
     "text", ["'=1", "''+", "'plain", "-1", "-1+1", "@x", "\tx", " =1", "NA", "", "a\r\nb", "007"]
 )
 def test_any_text_survives_the_csv(text, tmp_path):
-    trials = table.frame([(text, text, 0, text, 5, text, 0.1 + 0.2, "ok", text)])
-    (tmp_path / "trials.csv").write_text(table.to_csv(trials), newline="")
+    trials = table.frame([(text, text, 0, text, 5, text, 0.1 + 0.2, "ok", text)] * 5001)
+    (tmp_path / "trials.csv").write_bytes(b"".join(table.to_csv(trials)))
     pd.testing.assert_frame_equal(table.read(tmp_path / "trials.csv"), trials, check_exact=True)
 
 

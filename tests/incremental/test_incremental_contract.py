@@ -11,7 +11,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import benchkit_incremental as bi
 from benchkit import BadInput, Rows
@@ -133,18 +133,26 @@ class Whole(Classifier):
         return self.model_._scores(X)
 
 
-@parametrize_with_checks(
-    [
-        bi.LSSVM(),
-        bi.LSSVM(kernel="rbf"),
-        bi.HingeSVM(),
-        bi.Moments(),
-        bi.ClassMeans(),
-        bi.SourceRows(),
-        bi.RandomFeatures(width=20),
-        *map(Whole, range(len(PAIRS))),
-    ]
-)
+ESTIMATORS = [
+    bi.LSSVM(),
+    bi.LSSVM(kernel="rbf"),
+    bi.HingeSVM(),
+    bi.Moments(),
+    bi.ClassMeans(),
+    bi.SourceRows(),
+    bi.RandomFeatures(width=20),
+    *map(Whole, range(len(PAIRS))),
+]
+# The estimators take NumPy arrays only, so the check of other array libraries does not apply.
+CHECKS = [
+    pytest.param(estimator, check, id=f"{estimator!r}-{check.func.__name__}")
+    for original in ESTIMATORS
+    for estimator, check in estimator_checks_generator(original)
+    if "array_api" not in check.func.__name__
+]
+
+
+@pytest.mark.parametrize(("estimator", "check"), CHECKS)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
