@@ -13,6 +13,9 @@ from benchkit_cascade.penalty import Penalty
 
 NEAR = 0.9  # a weight joins the working set when its gradient is this share of what would move it
 PROGRESS = 0.1  # the working set is chosen again once the violation has fallen to this share
+# An unpenalised step that ends where the hinge is flat meets the step's test with equality, however long it
+# is. Asking for a little more keeps rounding from letting such a step through.
+STRICT = 0.99
 
 
 class Level(NamedTuple):
@@ -83,7 +86,7 @@ class Solver:
                 new_scores = part.scores(new)
                 new_scores += offset
                 bend = _inner(self.loss.slopes(new_scores), slopes, new_scores, ahead_scores)
-                if bend <= lipschitz * distance or lipschitz > ceiling:
+                if bend <= STRICT * lipschitz * distance or lipschitz > ceiling:
                     break
                 lipschitz *= 2
             steps += 1

@@ -117,3 +117,12 @@ def test_a_fitted_source_survives_cloning_pickling_and_sparse_rows(tasks, new_ta
 def test_online_transfer_refuses_a_batch_source(tasks, new_task):
     with pytest.raises(BadInput, match="solver='online'"):
         OnlineTransfer(Cascade(phi=0.2).fit(*tasks)).fit(*new_task)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_an_unpenalised_fit_of_two_rows_stops_at_the_margin(dtype):
+    """Any longer step has zero loss too, but would drown the levels that follow."""
+    for seed in range(30):
+        X = np.random.default_rng(seed).standard_normal((2, 5 + 3 * seed)).astype(dtype)
+        model = ProjectionTransfer().fit(X, [-1, 1])
+        assert model.decision_function(X) == pytest.approx([-1, 1], abs=0.1)
