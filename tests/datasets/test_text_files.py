@@ -55,7 +55,7 @@ SAME = {
     "row of totals": lambda f: text(f) + "1,2,3,Total\n",
     "spaces": lambda f: text(f).replace(",", " , "),
     "spaces before quotes": lambda f: text(f, quoting=csv.QUOTE_ALL).replace(",", ", "),
-    "separator at each end": lambda f: text(f, lineterminator=",\n"),
+    "separator at each end": lambda f: text(f).replace("\n", ",\n"),
     "no header": lambda f: text(f, header=False),
     "numbered header": lambda f: text(f.set_axis(range(4), axis=1)),
     "numbered features": lambda f: text(f.set_axis([0, 1, 2, "label"], axis=1)),
