@@ -45,9 +45,10 @@ def defect(kind: str, value: Any) -> str | None:
         return f'the {kind} {title} has no name; add a line such as name = "{title.lower()}"'
     if missing := [attribute for attribute in _REQUIRED[kind] if not hasattr(value, attribute)]:
         return f"the {kind} {title} lacks {listed(missing)}; see benchkit.protocols"
-    near = [name for name in dir(value) if name != "pretrain" and name.lower().replace("_", "") == "pretrain"]
-    if kind == "method" and not hasattr(value, "pretrain") and any(not name.startswith("_") for name in near):
-        return f"{title}.{near[-1]} would never be called; spell it pretrain"
+    if kind == "method" and not hasattr(value, "pretrain"):
+        near = [name for name in dir(value) if name.lower().replace("_", "") == "pretrain"]
+        if any(not name.startswith("_") for name in near):
+            return f"{title}.{near[-1]} would never be called; spell it pretrain"
     if kind == "data set" and not (hasattr(value, "load") or hasattr(value, "draw")):
         return f"the data set {title} lacks load; see benchkit.protocols"
     for attribute in ("scenarios", "aliases", "default_for", "reference_for", "metrics"):

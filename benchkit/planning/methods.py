@@ -152,9 +152,10 @@ def _from_item(item: Any, settings: Mapping[str, Any], registry: Registry) -> li
 
 def _from_text(text: str, settings: Mapping[str, Any], registry: Registry) -> list[Contender]:
     name, given = (text, {}) if registry.get("method", text) else parse_spec(text)
-    if registry.get("method", name) is None and re.search(r"[\[(]", name):
+    is_unknown = registry.get("method", name) is None
+    if is_unknown and re.search(r"[\[(]", name):
         raise BadInput(f"Cannot read '{text}'. Write parameters in square brackets, as name[key=value].")
-    if registry.get("method", name) is None and "." in name:
+    if is_unknown and "." in name:
         cls, package = estimators.import_class(name), name.partition(".")[0]
         if not estimators.is_estimator(cls) and (fault := defect("method", cls)):
             raise BadInput(f"{name} is not a scikit-learn classifier, and {fault}.")

@@ -116,7 +116,7 @@ def _curve(
         if findings.starred(dataset, metric, shots, method):
             axes.annotate(
                 "*",
-                (at, min(top, 100) if findings.factor(metric) == 100 else top),
+                (at, _star_at(findings, metric, top)),
                 xytext=(0, -1),
                 textcoords="offset points",
                 ha="center",
@@ -126,6 +126,11 @@ def _curve(
     axes.set_xticks(range(len(mean)), list(map(str, dataset["shots"])))
     axes.set_xlim(-0.4, len(mean) - 0.6)
     axes.margins(y=0.12)
+
+
+def _star_at(findings: Findings, metric: str, end: float) -> float:
+    """At the interval's end, unless that is past 100% and so off the axis."""
+    return min(end, 100) if findings.factor(metric) == 100 else end
 
 
 def _possible(findings: Findings, metric: str, limits: tuple[float, float]) -> tuple[float, float]:
@@ -151,7 +156,7 @@ def _one_size(findings: Findings, dataset: Entry) -> Figure:
         margin = np.nan_to_num(high - mean)
         axes.errorbar(mean, row, xerr=margin, markersize=5, capsize=2, **_look(findings, method))
         if findings.starred(dataset, metric, shots, method):
-            right = min(mean + margin, 100) if findings.factor(metric) == 100 else mean + margin
+            right = _star_at(findings, metric, mean + margin)
             axes.annotate("*", (right, row), xytext=(4, -6), textcoords="offset points", size=13)
     axes.set_yticks(range(len(methods)), labels)
     axes.set(ylim=(len(methods) - 0.5, -0.5), xlabel=printable(findings.title(metric)))
