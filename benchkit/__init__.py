@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 from benchkit.fitting.classifiers.paths import build_classifier
 from benchkit.fitting.sharing import shared
-from benchkit.hooks import hookimpl
-from benchkit.plugins.ranges import check_ranges
 from benchkit.protocols import (
     BadInput,
     Cost,
@@ -27,25 +25,27 @@ from benchkit.protocols import (
     Split,
     Trial,
 )
+from benchkit.protocols.hooks import hookimpl
+from benchkit.registry.ranges import check_ranges
 
 if TYPE_CHECKING:
-    from benchkit.comparing import compare
+    from benchkit.api.comparing import compare
+    from benchkit.api.reporting import load, report
+    from benchkit.api.results import Results
+    from benchkit.api.splitting import splits
     from benchkit.models.model import Model, load_model
     from benchkit.models.training import fit
-    from benchkit.reporting import load, report
-    from benchkit.results import Results
-    from benchkit.splitting import splits
 
 # Imported on first use, so that plugins, workers and `benchkit --help` start quickly.
 _LAZY = {
-    "compare": "benchkit.comparing",
+    "compare": "benchkit.api.comparing",
     "fit": "benchkit.models.training",
     "load_model": "benchkit.models.model",
     "Model": "benchkit.models.model",
-    "load": "benchkit.reporting",
-    "report": "benchkit.reporting",
-    "splits": "benchkit.splitting",
-    "Results": "benchkit.results",
+    "load": "benchkit.api.reporting",
+    "report": "benchkit.api.reporting",
+    "splits": "benchkit.api.splitting",
+    "Results": "benchkit.api.results",
 }
 
 __all__ = [

@@ -32,7 +32,7 @@ def _show_version(wanted: bool) -> None:
     if wanted:
         from importlib import metadata
 
-        from benchkit.plugins.registry import DISTRIBUTION
+        from benchkit.registry.registry import DISTRIBUTION
 
         print(f"benchkit {metadata.version(DISTRIBUTION)}")
         raise typer.Exit

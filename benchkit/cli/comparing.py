@@ -10,10 +10,10 @@ from benchkit.cli import flags
 from benchkit.cli.output import results_only
 
 if TYPE_CHECKING:
+    from benchkit.api.results import Results
     from benchkit.planning.options import Options
-    from benchkit.plugins.registry import Registry
     from benchkit.protocols import Experiment
-    from benchkit.results import Results
+    from benchkit.registry.registry import Registry
 
 _INTERRUPTED = "Interrupted. Finished trials are in the cache: the same command goes on from here."
 _BY_SHOTS = "As in the paper, each number of shots is tested by itself (--family shots)."
@@ -28,7 +28,7 @@ def _given(arguments: dict[str, Any], *others: str) -> dict[str, Any]:
 
 
 def _show(results: "Results", as_json: bool, output: TextIO) -> None:
-    from benchkit.stored.summary import to_json
+    from benchkit.results.summary import to_json
 
     output.write(to_json(results.summary) if as_json else f"{results}\n\n")
     output.flush()
@@ -52,7 +52,7 @@ def _say_where(results: "Results", as_json: bool, output: TextIO, fitted: bool =
 def _run(
     options: "Options", registry: "Registry", experiment: "Experiment | None", as_json: bool, output: TextIO
 ) -> "Results":
-    from benchkit.comparing import run_comparison
+    from benchkit.api.comparing import run_comparison
 
     results = run_comparison(options, registry, experiment, lambda early: _show(early, as_json, output))
     _say_where(results, as_json, output)
@@ -74,7 +74,9 @@ def compare(
     alpha: flags.Alpha = None,
     pairs: flags.Pairs = None,
     family: flags.Family = None,
+    test: flags.Test = None,
     margin: flags.Margin = None,
+    spread: flags.Spread = None,
     rename: flags.Rename = None,
     plugin: flags.Plugin = None,
     config: flags.Config = None,
@@ -113,8 +115,11 @@ def report(
     alpha: flags.Alpha = None,
     pairs: flags.Pairs = None,
     family: flags.Family = None,
+    test: flags.Test = None,
     margin: flags.Margin = None,
+    spread: flags.Spread = None,
     better: flags.Better = None,
+    test_share: flags.TestShare = None,
     rename: flags.Rename = None,
     out: flags.Out = None,
     as_json: flags.Json = False,
@@ -126,7 +131,7 @@ def report(
     """Report on stored results or on scores from elsewhere, merging several. Nothing is fitted."""
     options = _given(locals(), "sources", "as_json")
     with results_only() as output:
-        from benchkit import reporting
+        from benchkit.api import reporting
 
         results = reporting.report(*sources, **options)
         _show(results, as_json, output)
@@ -153,7 +158,7 @@ def splits(
     """Write a design's row numbers, so that another program can use the same rows."""
     options = _given(locals())
     with results_only() as output:
-        from benchkit import splitting
+        from benchkit.api import splitting
 
         table = splitting.splits(**options)
         if out is None:
@@ -174,6 +179,7 @@ def reproduce(
     splits: flags.Splits = None,
     seed: flags.Seed = None,
     family: flags.Family = None,
+    test: flags.Test = None,
     rename: flags.Rename = None,
     plugin: flags.Plugin = None,
     jobs: flags.Jobs = None,
@@ -211,7 +217,10 @@ def reproduce(
             )
         # Papers make their claims per number of shots.
         options = gather_options(
-            {"family": "shots"}, {"config": chosen.config}, chosen.quick if quick else {}, given
+            {"family": "shots", "test": "wilcoxon"},
+            {"config": chosen.config},
+            chosen.quick if quick else {},
+            given,
         )
         if options.family == "shots":
             chosen = replace(chosen, note=f"{chosen.note} {_BY_SHOTS}".strip())

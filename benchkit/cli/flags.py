@@ -9,9 +9,10 @@ from typer.core import TyperCommand
 _GROUPS = {
     "What to compare": "--methods --dataset --set --tune --plugin --config",
     "The design": "--scenario --shots --splits --seed --classes --targets",
-    "The verdict": "--metrics --reference --metric --alpha --pairs --family --margin --better",
+    "The verdict": "--metrics --reference --metric --test --alpha --pairs --family --margin",
+    "Scores from elsewhere": "--better --test-share",
     "Running": "--jobs --timeout --scheduler --no-cache",
-    "The results": "--out --rename --json",
+    "The results": "--out --rename --spread --json",
     "MLflow": "--track --tracking-uri --experiment --run-name --no-track",
 }
 
@@ -56,6 +57,18 @@ Splits = Annotated[
 Family = Annotated[
     str | None,
     _option("--family", "overall|shots", "Correct all tests together, or each number of shots alone."),
+]
+Test = Annotated[
+    str | None,
+    _option("--test", "crossed|wilcoxon", "Decide for new data (the default), or for the rows at hand."),
+]
+TestShare = Annotated[
+    float | None,
+    _option("--test-share", "F", "For imported scores: the share of the data that one split tests."),
+]
+Spread = Annotated[
+    str | None,
+    _option("--spread", "interval|sd", "Beside a score in the paper's table. Default: interval."),
 ]
 Margin = Annotated[
     float | None,

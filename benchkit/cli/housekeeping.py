@@ -49,7 +49,7 @@ def cache(
     only: Annotated[str | None, typer.Option(metavar="trials|features", help="Default: both.")] = None,
 ) -> None:
     """Show or clear the cached trials and features. Reports and MLflow runs stay."""
-    from benchkit.plugins.registry import Registry
+    from benchkit.registry.registry import Registry
     from benchkit.running.cache import Cache
 
     if action not in ("show", "clear"):

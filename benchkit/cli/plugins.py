@@ -11,11 +11,11 @@ import typer
 from benchkit._utils.notices import escape_controls, join_words, wrap_text
 from benchkit.cli import flags
 from benchkit.cli.output import results_only
-from benchkit.plugins.info import ANYWHERE, CLASSES, MethodInfo, MetricInfo, ScenarioInfo
 from benchkit.protocols import BadInput
+from benchkit.registry.info import ANYWHERE, CLASSES, MethodInfo, MetricInfo, ScenarioInfo
 
 if TYPE_CHECKING:
-    from benchkit.plugins.registry import Entry, Registry
+    from benchkit.registry.registry import Plugin, Registry
 
 _KINDS = ("methods", "datasets", "metrics", "scenarios")
 _SHOWN = {
@@ -28,9 +28,9 @@ _SHOWN = {
 }
 
 
-def _describe(entry: "Entry") -> str:
-    from benchkit.plugins.parameters import REQUIRED, get_parameters
-    from benchkit.plugins.specs import format_value
+def _describe(entry: "Plugin") -> str:
+    from benchkit.registry.parameters import REQUIRED, get_parameters
+    from benchkit.registry.specs import format_value
 
     cls = entry.value
     about = inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
@@ -51,8 +51,8 @@ def _describe(entry: "Entry") -> str:
     )
 
 
-def _list_space(entry: "Entry") -> list[str]:
-    from benchkit.plugins.specs import format_value
+def _list_space(entry: "Plugin") -> list[str]:
+    from benchkit.registry.specs import format_value
 
     space: Any = vars(entry.info).get("space")
     with contextlib.suppress(Exception):  # a property needs an instance, which may need parameters
@@ -61,16 +61,16 @@ def _list_space(entry: "Entry") -> list[str]:
     return []
 
 
-def _narrow(registry: "Registry", scenario: str) -> Callable[["Entry"], bool]:
+def _narrow(registry: "Registry", scenario: str) -> Callable[["Plugin"], bool]:
     """Whether a method, a metric or a scenario belongs to this one. Data sets do not say."""
-    from benchkit.authoring.checks import gives_plain_classes
     from benchkit.planning.study import resolve_setting
-    from benchkit.plugins import scope
+    from benchkit.registry import scope
+    from benchkit.testing.checks import gives_plain_classes
 
     setting = resolve_setting(scenario, registry)
     kin = [*setting.kin, *[CLASSES] * gives_plain_classes(setting.build({}))]
 
-    def belongs(entry: "Entry") -> bool:
+    def belongs(entry: "Plugin") -> bool:
         if isinstance(entry.info, MethodInfo):
             return scope.belongs(scope.list_homes(entry.info, entry.built_in, registry), kin)
         if isinstance(entry.info, MetricInfo):
@@ -91,8 +91,8 @@ def list_plugins(
     if kind is not None and kind not in _KINDS:
         raise BadInput(f"`benchkit list` lists {join_words(_KINDS, 'or')}, not '{kind}'.")
     with results_only() as output:
-        from benchkit.plugins.files import PluginFile
-        from benchkit.plugins.registry import Registry
+        from benchkit.registry.files import PluginFile
+        from benchkit.registry.registry import Registry
 
         registry = Registry(PluginFile.read(path) for path in plugin or ())
         belongs = _narrow(registry, scenario) if scenario else None
@@ -117,7 +117,7 @@ def check(
 ) -> None:
     """Try a method's behaviour, and say how to mend what fails."""
     with results_only() as output:
-        from benchkit.authoring.checks import run_checks
+        from benchkit.testing.checks import run_checks
 
         failed = 0
         for title, outcomes in run_checks(name, plugin or ()):
@@ -143,7 +143,7 @@ def new_plugin(
     """Write an installable package with a working method, a test and a README."""
     import shlex
 
-    from benchkit.authoring.scaffold import write_package
+    from benchkit.testing.scaffold import write_package
 
     folder = out or Path(name)
     command = write_package(name, folder, scenario)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from benchkit._utils.jsonable import Json, to_jsonable
 from benchkit.fitting.classifiers.parts import scores_pairs
-from benchkit.plugins.info import ModelInfo
+from benchkit.registry.info import ModelInfo
 
 
 class ProtocolError(Exception):

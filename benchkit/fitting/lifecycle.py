@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from benchkit.fitting.answers import read_choices, read_predictions, read_scores
 from benchkit.fitting.memory import Memory, keep_memory
-from benchkit.fitting.problems import Answer, Problem
+from benchkit.fitting.problems import Prediction, Problem
 from benchkit.fitting.scaling import Scaler
 from benchkit.fitting.sharing import SharedWork
 from benchkit.fitting.steps import Step, list_steps
 from benchkit.fitting.workspace import Supply, Workspace, copy_readonly
-from benchkit.plugins.info import MethodInfo, ModelInfo
+from benchkit.registry.info import MethodInfo, ModelInfo
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Fitted:
     model: object
     classes: NDArray
     memory: Memory
-    answer: Answer
+    answer: Prediction
 
     def predict(self, X: NDArray, task: NDArray | None = None) -> NDArray:
         """Labels, for rows in the data set's own units."""
@@ -83,7 +83,7 @@ def fit_trial(learner: Learner, problem: Problem, space: Workspace, wants_scores
                 scores.append(read_scores(info, supply.gather_test(step.test), classes))
     chosen, at_edge = read_choices(ModelInfo.of(model))  # a model may choose only when it predicts
     given = [part for part in scores if part is not None]
-    answer = Answer(
+    answer = Prediction(
         predicted=predicted[-1],
         scores=np.concatenate(given) if given and len(given) == len(scores) else None,
         history=predicted if in_stages else None,

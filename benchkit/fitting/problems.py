@@ -63,7 +63,7 @@ def pose_problem(trial: Trial, split: Split) -> Problem:
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
+class Prediction:
     status: str = "ok"
     message: str = ""
     predicted: NDArray | None = None  # positions in the problem's classes

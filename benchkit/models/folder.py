@@ -17,10 +17,11 @@ from benchkit._utils.files import StorageError, cannot_write
 from benchkit._utils.notices import describe_error, locate_error, warn
 from benchkit.fitting.lifecycle import Fitted
 from benchkit.fitting.memory import Memory
-from benchkit.fitting.problems import Answer
+from benchkit.fitting.problems import Prediction
 from benchkit.fitting.scaling import Scaler
-from benchkit.plugins.files import PluginFile
+from benchkit.models.migrations import RenamingUnpickler
 from benchkit.protocols import BadInput, Reader
+from benchkit.registry.files import PluginFile
 
 # Raise it when an earlier release would misread a new folder, and keep reading the earlier ones.
 FORMAT = 1
@@ -77,7 +78,7 @@ def read_contents(place: Path, summary: Mapping[str, Any]) -> tuple[Fitted, Read
         _load_code(place.absolute(), summary)
         with warnings.catch_warnings(record=True) as caught, (place / PICKLE).open("rb") as stream:
             warnings.simplefilter("always", UserWarning)
-            model, reader_class = pickle.load(stream)
+            model, reader_class = RenamingUnpickler(stream).load()
         reader = reader_class(**summary["reader"])
     except (OSError, EOFError, pickle.UnpicklingError) as error:
         raise _damaged(place, Path(getattr(error, "filename", None) or PICKLE).name, error) from error
@@ -89,7 +90,7 @@ def read_contents(place: Path, summary: Mapping[str, Any]) -> tuple[Fitted, Read
     if doubts := [str(one.message) for one in caught if issubclass(one.category, UserWarning)]:
         cure = f"{place / 'requirements.txt'} has the versions that the model was fitted with."
         warn(f"{' '.join(doubts[0].split()).partition('. ')[0].rstrip('.')}. {cure}")
-    return Fitted(scaler, model, np.array(summary["classes"]), Memory(), Answer()), reader
+    return Fitted(scaler, model, np.array(summary["classes"]), Memory(), Prediction()), reader
 
 
 def _load_code(place: Path, summary: Mapping[str, Any]) -> None:

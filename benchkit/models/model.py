@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from benchkit._utils.notices import join_words, locate_error, say, suggest_name, warn
 from benchkit.fitting.lifecycle import Fitted
 from benchkit.models import folder
-from benchkit.plugins.parameters import parse_literal
-from benchkit.plugins.specs import parse_spec
 from benchkit.protocols import BadInput, NewRows, Reader
+from benchkit.registry.parameters import parse_literal
+from benchkit.registry.specs import parse_spec
 
 _BATCH = 4096  # rows, so that a kernel against all the training rows stays small
 

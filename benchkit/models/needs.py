@@ -12,8 +12,8 @@ from typing import Any
 
 import cloudpickle
 
-from benchkit.plugins.files import PluginFile
-from benchkit.plugins.registry import DISTRIBUTION
+from benchkit.registry.files import PluginFile
+from benchkit.registry.registry import DISTRIBUTION
 from benchkit.running.inventory import locate
 from benchkit.running.workers.shipping import list_needs
 

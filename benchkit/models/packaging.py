@@ -11,9 +11,9 @@ from typing import Any
 from benchkit._utils.notices import describe_error, join_words, warn
 from benchkit.models import folder, loader, needs
 from benchkit.models.model import Model
-from benchkit.plugins.files import PluginFile
-from benchkit.plugins.info import ReaderInfo
 from benchkit.protocols import BadInput
+from benchkit.registry.files import PluginFile
+from benchkit.registry.info import ReaderInfo
 from benchkit.tracking.models import prepare_saving
 
 # Python keeps the first module of a name, so a loader that behaves otherwise needs another.

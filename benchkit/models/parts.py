@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from benchkit._utils.notices import count_noun, join_words, say, warn
 from benchkit.planning.data import Provider, list_providers
-from benchkit.plugins.info import ReaderInfo
-from benchkit.plugins.registry import Registry
 from benchkit.protocols import BadInput, Data, Pool, Reader
+from benchkit.registry.info import ReaderInfo
+from benchkit.registry.registry import Registry
 
 _MOST_NAMED = 6
 

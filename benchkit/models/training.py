@@ -21,13 +21,13 @@ from benchkit.models.model import Model, read_rows
 from benchkit.models.parts import Part, align_source, join_parts, load_part
 from benchkit.models.trials import Final, choose_final, describe_trial, list_settings
 from benchkit.planning import admission, costs, methods
-from benchkit.planning.contender import Contender
+from benchkit.planning.entry import Entry
 from benchkit.planning.options import Options, gather_options
 from benchkit.planning.plan import load_registry, plan_tuning
 from benchkit.planning.study import resolve_setting
 from benchkit.planning.sweeps import warn_of_unfairness
-from benchkit.plugins.registry import DISTRIBUTION, Registry
 from benchkit.protocols import BadInput
+from benchkit.registry.registry import DISTRIBUTION, Registry
 from benchkit.running.runner import Runner
 from benchkit.tracking import models as tracking
 from benchkit.tracking.errors import TrackingError
@@ -147,7 +147,7 @@ def fit(
     return model
 
 
-def _plan_method(options: Options, registry: Registry) -> tuple[Contender, str]:
+def _plan_method(options: Options, registry: Registry) -> tuple[Entry, str]:
     """And the features that it is to run on, if it is named as a comparison's entry is: method@features."""
     if options.scenario:
         methods.settle_aliases(resolve_setting(options.scenario, registry).kin, registry)
@@ -157,7 +157,7 @@ def _plan_method(options: Options, registry: Registry) -> tuple[Contender, str]:
     is_unknown = isinstance(items[0], str) and not registry.methods.get(items[0])
     if is_unknown and (match := re.fullmatch(r"(.+)@([^\[\]]+)", str(items[0]))):
         items[0], extractor = match.groups()
-    entries = methods.list_contenders(items, options.set, registry, tune=options.tune)
+    entries = methods.list_entries(items, options.set, registry, tune=options.tune)
     methods.check_settings(entries, options.set)
     if len(entries) > 1:
         shown = join_words([entry.label for entry in entries[:4]] + ["more"] * (len(entries) > 4))
@@ -168,7 +168,7 @@ def _plan_method(options: Options, registry: Registry) -> tuple[Contender, str]:
     return entries[0], extractor
 
 
-def _admit(entry: Contender, final: Final) -> Contender:
+def _admit(entry: Entry, final: Final) -> Entry:
     study, trial = final.study, final.trial
     if len(labels := np.unique(trial.train.y)) < 2:
         raise BadInput(f"Every row has the label '{labels[0]}', and a model needs two. Choose more classes.")
@@ -180,7 +180,7 @@ def _admit(entry: Contender, final: Final) -> Contender:
     return entry
 
 
-def _fit_tuned(entry: Contender, final: Final, options: Options, registry: Registry) -> Fitted:
+def _fit_tuned(entry: Entry, final: Final, options: Options, registry: Registry) -> Fitted:
     if not entry.candidates:
         return _fit_final(entry, final)
     # As in a comparison, but with no cache: a model should leave nothing behind but its folder.
@@ -195,7 +195,7 @@ def _fit_tuned(entry: Contender, final: Final, options: Options, registry: Regis
     return replace(fitted, answer=decision.amend(fitted.answer))
 
 
-def _fit_final(entry: Contender, final: Final) -> Fitted:
+def _fit_final(entry: Entry, final: Final) -> Fitted:
     data, train = final.study.data, final.trial.train
     space = Workspace(Features("", data.X, data.views, data.scaling, data.feature_names))
     # Evenly over the rows, since a model for each task may be hidden in it.
@@ -216,7 +216,7 @@ def _fit_final(entry: Contender, final: Final) -> Fitted:
     return fitted
 
 
-def _warn_of_unused(entry: Contender, final: Final, fitted: Fitted, own: Part) -> None:
+def _warn_of_unused(entry: Entry, final: Final, fitted: Fitted, own: Part) -> None:
     trial = final.trial
     if len(np.unique(own.data.columns.get("part", ()))) > 1:
         say(f"{own.provider.label}: The model learns from every part, so no row is left to test it on.")
@@ -235,7 +235,7 @@ def _warn_of_unused(entry: Contender, final: Final, fitted: Fitted, own: Part) -
 
 
 def _describe(
-    entry: Contender,
+    entry: Entry,
     final: Final,
     fitted: Fitted,
     own: Part,

@@ -5,32 +5,32 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from benchkit._utils.notices import count_noun, describe_error
-from benchkit.planning.contender import Contender
 from benchkit.planning.data import Provider
 from benchkit.planning.digests import make_digester
+from benchkit.planning.entry import Entry
 from benchkit.planning.options import Options
-from benchkit.planning.study import Draw, Setting, Study, make_study, resolve_setting
+from benchkit.planning.study import DatasetPlan, Setting, SplitPlan, make_study, resolve_setting
 from benchkit.planning.trials import Trials
-from benchkit.plugins import scope
-from benchkit.plugins.info import ANYWHERE, CLASSES
-from benchkit.plugins.registry import Registry
 from benchkit.protocols import BadInput, Data, Pool, Selection, Trial
+from benchkit.registry import scope
+from benchkit.registry.info import ANYWHERE, CLASSES
+from benchkit.registry.registry import Registry
 
 
 @dataclass(frozen=True, eq=False)
 class Final:
     setting: Setting
-    study: Study  # its data is the whole pool
+    study: DatasetPlan  # its data is the whole pool
     trial: Trial
 
     @property
-    def draw(self) -> Draw:
+    def draw(self) -> SplitPlan:
         study = self.study
         digest = make_digester(study.data, study.data_hash, generated=False)
-        return Draw(study.split, study.data, study.data_hash, Trials(lambda: iter([self.trial])), digest)
+        return SplitPlan(study.split, study.data, study.data_hash, Trials(lambda: iter([self.trial])), digest)
 
 
-def list_settings(entry: Contender, options: Options, registry: Registry) -> list[Setting]:
+def list_settings(entry: Entry, options: Options, registry: Registry) -> list[Setting]:
     """The scenario that was asked for, else the method's own and then any other that it may run in."""
     if options.scenario:
         return [resolve_setting(options.scenario, registry)]
@@ -45,7 +45,7 @@ def list_settings(entry: Contender, options: Options, registry: Registry) -> lis
 
 
 def choose_final(
-    entry: Contender,
+    entry: Entry,
     settings: list[Setting],
     provider: Provider,
     data: Data,
@@ -78,7 +78,7 @@ def choose_final(
     )
 
 
-def _rank(entry: Contender, final: Final, pool: Pool) -> tuple[bool, bool, bool]:
+def _rank(entry: Entry, final: Final, pool: Pool) -> tuple[bool, bool, bool]:
     """Whether it is away from the method's home, leaves the source unused, or has stages unasked for."""
     trial, is_named = final.trial, any(name in entry.homes for name in final.setting.kin if name != CLASSES)
     has_home = any(name not in (ANYWHERE, CLASSES) for name in entry.homes)
@@ -89,7 +89,7 @@ def _rank(entry: Contender, final: Final, pool: Pool) -> tuple[bool, bool, bool]
     )
 
 
-def _make_trial(study: Study, pool: Pool) -> Trial:
+def _make_trial(study: DatasetPlan, pool: Pool) -> Trial:
     data = study.data
     if study.info.final_trial:
         try:

@@ -10,24 +10,24 @@ from benchkit.fitting.classifiers.adapter import AdaptingMethod, EstimatorMethod
 from benchkit.fitting.problems import Features, pose_problem
 from benchkit.fitting.workspace import Workspace
 from benchkit.planning import costs
-from benchkit.planning.contender import Contender
-from benchkit.planning.study import Draw, Study
+from benchkit.planning.entry import Entry
+from benchkit.planning.study import DatasetPlan, SplitPlan
 from benchkit.protocols import BadInput
 
 
 def admit(
-    entries: Sequence[Contender],
+    entries: Sequence[Entry],
     named: Container[str],
-    studies: Sequence[Study],
-    draws: Sequence[Draw],
+    studies: Sequence[DatasetPlan],
+    draws: Sequence[SplitPlan],
     sizes: costs.Sizes | None,
-) -> tuple[list[Contender], list[str]]:
+) -> tuple[list[Entry], list[str]]:
     """Those that can run, and notes on the others. One that was asked for by name is refused instead.
 
     Without `sizes`, none is held to this machine's memory.
     """
 
-    def explain(form: Contender) -> str | None:
+    def explain(form: Entry) -> str | None:
         return (sizes and costs.explain_excess(form, sizes)) or _find_obstacle(form, studies, draws)
 
     obstacles = {one.label: next(filter(None, map(explain, one.list_forms())), None) for one in entries}
@@ -38,7 +38,7 @@ def admit(
     return admitted, [f"Left out: {obstacle}" for obstacle in obstacles.values() if obstacle]
 
 
-def _find_obstacle(entry: Contender, studies: Sequence[Study], draws: Sequence[Draw]) -> str | None:
+def _find_obstacle(entry: Entry, studies: Sequence[DatasetPlan], draws: Sequence[SplitPlan]) -> str | None:
     """Why the method says that it cannot learn from the first split's rows, if it does."""
     if entry.info.validate_rows is None:
         return None
@@ -57,11 +57,11 @@ def _find_obstacle(entry: Contender, studies: Sequence[Study], draws: Sequence[D
     return None
 
 
-def add_protocol_remarks(entry: Contender, draws: Sequence[Draw]) -> Contender:
+def add_protocol_remarks(entry: Entry, draws: Sequence[SplitPlan]) -> Entry:
     return replace(entry, remarks=(*entry.remarks, *_remark(entry, draws)))
 
 
-def _remark(entry: Contender, draws: Sequence[Draw]) -> Iterator[str]:
+def _remark(entry: Entry, draws: Sequence[SplitPlan]) -> Iterator[str]:
     if entry.info.unscaled and any(draw.data.scaling != "none" for draw in draws):
         yield "Takes the rows without the data set's scaling."
     marks = (trial.train.is_target for draw in draws for trial in draw.trials)

@@ -7,9 +7,9 @@ from benchkit._utils.notices import join_words, suggest_name
 from benchkit.fitting.classifiers import columns, parts
 from benchkit.fitting.classifiers.parts import Estimator
 from benchkit.fitting.classifiers.weights import find_route
-from benchkit.planning.study import Study
-from benchkit.plugins.parameters import get_parameters
+from benchkit.planning.study import DatasetPlan
 from benchkit.protocols import BadInput
+from benchkit.registry.parameters import get_parameters
 
 
 def remark_on_estimator(estimator: Estimator) -> tuple[str, ...]:
@@ -17,7 +17,7 @@ def remark_on_estimator(estimator: Estimator) -> tuple[str, ...]:
     return (*_remark_on_refitting(estimator), *_remark_on_keywords(estimator))
 
 
-def remark_on_study(estimator: Estimator, study: Study, weighted: bool) -> Iterator[str]:
+def remark_on_study(estimator: Estimator, study: DatasetPlan, weighted: bool) -> Iterator[str]:
     if weighted and (obstacle := find_route(estimator).obstacle):
         yield f"Fitted without the row weights that balance the labels: {obstacle}."
     scaling = study.data.scaling
@@ -40,7 +40,7 @@ def remark_on_study(estimator: Estimator, study: Study, weighted: bool) -> Itera
             yield f"{need}, and scaling=standard makes values negative. {unscale}."
 
 
-def require_columns(label: str, estimator: Estimator, study: Study) -> None:
+def require_columns(label: str, estimator: Estimator, study: DatasetPlan) -> None:
     names = study.data.feature_names
     for part in parts.list_receivers(estimator):
         picked = columns.list_picked(part)

@@ -7,8 +7,8 @@ from benchkit._utils import machine
 from benchkit._utils.notices import count_noun, describe_error, format_bytes, format_duration
 from benchkit.fitting.problems import pose_problem
 from benchkit.fitting.steps import list_steps
-from benchkit.planning.contender import Contender
-from benchkit.planning.study import Draw, Study
+from benchkit.planning.entry import Entry
+from benchkit.planning.study import DatasetPlan, SplitPlan
 from benchkit.protocols import BadInput, Cost, Size, Trial
 
 _FLOPS = 20e9  # a second of one core
@@ -18,7 +18,7 @@ _SLOW_SECONDS = 120
 class Sizes:
     """Of each data set's largest trial."""
 
-    def __init__(self, studies: Sequence[Study], draws: Sequence[Draw]) -> None:
+    def __init__(self, studies: Sequence[DatasetPlan], draws: Sequence[SplitPlan]) -> None:
         self._studies, self._draws = studies, draws
         self.measure = functools.cache(self._measure)
 
@@ -27,7 +27,7 @@ class Sizes:
         return {study.label: _measure_size(study.furnish(draw, variant)) for study, draw in pairs}
 
 
-def _measure_size(draw: Draw) -> Size:
+def _measure_size(draw: SplitPlan) -> Size:
     def count_rows(trial: Trial) -> tuple[int, int, int]:
         source, unlabelled = trial.source, trial.unlabelled
         return (
@@ -55,7 +55,7 @@ def _measure_size(draw: Draw) -> Size:
     )
 
 
-def _estimate(entry: Contender, sizes: Sizes) -> Iterator[tuple[str, Size, Cost]]:
+def _estimate(entry: Entry, sizes: Sizes) -> Iterator[tuple[str, Size, Cost]]:
     """By data set; nothing for a method that makes no estimate."""
     if (estimate := entry.info.estimate_cost) is None:
         return
@@ -69,7 +69,7 @@ def _estimate(entry: Contender, sizes: Sizes) -> Iterator[tuple[str, Size, Cost]
         yield label, size, cost
 
 
-def explain_excess(entry: Contender, sizes: Sizes) -> str | None:
+def explain_excess(entry: Entry, sizes: Sizes) -> str | None:
     room = machine.measure_process_memory()
     for label, size, cost in _estimate(entry, sizes):
         if cost.memory > room:
@@ -83,7 +83,7 @@ def explain_excess(entry: Contender, sizes: Sizes) -> str | None:
     return None
 
 
-def list_slow(entries: Sequence[Contender], sizes: Sizes) -> Iterator[str]:
+def list_slow(entries: Sequence[Entry], sizes: Sizes) -> Iterator[str]:
     for entry in entries:
         for label, _, cost in _estimate(entry.list_forms()[-1], sizes):
             if (seconds := cost.flops / _FLOPS) > _SLOW_SECONDS:
@@ -91,7 +91,7 @@ def list_slow(entries: Sequence[Contender], sizes: Sizes) -> Iterator[str]:
                 yield f"{lasts} {cost.advice}".strip()
 
 
-def count_workers(entries: Sequence[Contender], sizes: Sizes) -> int:
+def count_workers(entries: Sequence[Entry], sizes: Sizes) -> int:
     """One per core, as far as the memory holds them."""
     forms = [form for entry in entries for form in entry.list_forms()]
     most = max((cost.memory for one in forms for *_, cost in _estimate(one, sizes)), default=0)

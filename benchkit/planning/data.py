@@ -9,12 +9,12 @@ import numpy as np
 
 from benchkit._utils.notices import describe_error, suggest_name
 from benchkit.planning.validation import validate_data
-from benchkit.plugins import scope
-from benchkit.plugins.info import DatasetInfo
-from benchkit.plugins.parameters import Parameter, build, convert, get_parameters, name_values, sweep
-from benchkit.plugins.registry import Entry, Registry
-from benchkit.plugins.specs import format_label, parse_spec
 from benchkit.protocols import BadInput, Data
+from benchkit.registry import scope
+from benchkit.registry.info import DatasetInfo
+from benchkit.registry.parameters import Parameter, build, convert, get_parameters, name_values, sweep
+from benchkit.registry.registry import Plugin, Registry
+from benchkit.registry.specs import format_label, parse_spec
 
 _CLASSES = Parameter(tuple[str, ...], ())
 
@@ -138,7 +138,7 @@ def _build_text(text: str, registry: Registry) -> list[Provider]:
     return found
 
 
-def _find_reader(given: object, registry: Registry) -> Entry[DatasetInfo]:
+def _find_reader(given: object, registry: Registry) -> Plugin[DatasetInfo]:
     # Latest first, so that a plugin can claim a file type from the general reader.
     for entry in reversed(registry.datasets.entries()):
         if entry.info.accepts(given):

@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 
 from benchkit import sampling
 from benchkit.planning.digests import get_learning_digest
-from benchkit.planning.study import Draw, Fixed, Study
+from benchkit.planning.study import DatasetPlan, Fixed, SplitPlan
 from benchkit.protocols import BadInput, Data, Selection, Split, Trial
 
 _BLOCKS = 10
 
 
-def fix_design(study: Study, first: Draw, splits: int) -> Study:
+def fix_design(study: DatasetPlan, first: SplitPlan, splits: int) -> DatasetPlan:
     """The study as it is, unless all its splits learn from the same rows."""
 
-    def name_learning(draw: Draw) -> list[str]:
+    def name_learning(draw: SplitPlan) -> list[str]:
         # Generated test rows cannot be pooled over splits, so there they must be the same too.
         names = map(draw.digest, draw.trials)
         return sorted(names if study.provider.generated else map(get_learning_digest, names))

@@ -9,11 +9,12 @@ from typing import Any
 from benchkit._utils.notices import join_words, suggest_name
 from benchkit.fitting.classifiers import adapter, paths
 from benchkit.planning import advice, sweeps
-from benchkit.planning.contender import Contender, Settings
-from benchkit.planning.study import Study
-from benchkit.plugins import scope
-from benchkit.plugins.info import ANYWHERE, CLASSES, MethodInfo
-from benchkit.plugins.parameters import (
+from benchkit.planning.entry import Entry, Settings
+from benchkit.planning.study import DatasetPlan
+from benchkit.protocols import BadInput
+from benchkit.registry import scope
+from benchkit.registry.info import ANYWHERE, CLASSES, MethodInfo
+from benchkit.registry.parameters import (
     REQUIRED,
     build,
     get_parameters,
@@ -23,29 +24,28 @@ from benchkit.plugins.parameters import (
     parse_literal,
     sweep,
 )
-from benchkit.plugins.registry import DISTRIBUTION, Registry
-from benchkit.plugins.specs import format_label, format_value, parse_spec
-from benchkit.protocols import BadInput
+from benchkit.registry.registry import DISTRIBUTION, Registry
+from benchkit.registry.specs import format_label, format_value, parse_spec
 
 
 def is_all(item: object) -> bool:
     return isinstance(item, str) and item.lower() == "all"
 
 
-def list_contenders(
+def list_entries(
     items: Sequence[object],
     settings: Settings,
     registry: Registry,
     everyone: Sequence[str] = (),
     tune: bool = False,
-) -> list[Contender]:
+) -> list[Entry]:
     """`everyone` holds the names that "all" stands for."""
     if not items:
         raise BadInput("Name the methods to compare, as in --methods a,b. `benchkit list` shows them all.")
     named = [[] if is_all(item) else _build_item(item, settings, registry, tune) for item in items]
     taken = {entry.label.lower() for entries in named for entry in entries}
     rest = [name for name in everyone if name.lower() not in taken]
-    found: list[Contender] = []
+    found: list[Entry] = []
     for item, entries in zip(items, named, strict=True):
         found += (
             [one for name in rest for one in _build_item(name, settings, registry, tune)]
@@ -80,7 +80,7 @@ def list_everyone(kin: Sequence[str], registry: Registry) -> list[str]:
     return [entry.name for entry in entries]
 
 
-def choose_scenario(entries: Sequence[Contender], registry: Registry) -> str:
+def choose_scenario(entries: Sequence[Entry], registry: Registry) -> str:
     """The first of the reference's scenarios that suits every method; else the first installed."""
     installed = registry.scenarios.entries()
     named = [registry.scenarios.get(name) for entry in entries for name in entry.homes]
@@ -93,12 +93,12 @@ def choose_scenario(entries: Sequence[Contender], registry: Registry) -> str:
     raise BadInput(f"The methods share no scenario: {_describe_homes(entries)}")
 
 
-def require_scenario(entries: Sequence[Contender], kin: Sequence[str]) -> None:
+def require_scenario(entries: Sequence[Entry], kin: Sequence[str]) -> None:
     if not all(scope.belongs(entry.homes, kin) for entry in entries):
         raise BadInput(f"Not every method runs in the scenario {kin[0]}: {_describe_homes(entries)}")
 
 
-def _describe_homes(entries: Sequence[Contender]) -> str:
+def _describe_homes(entries: Sequence[Entry]) -> str:
     by_homes: dict[str, list[str]] = {}
     for entry in entries:
         if ANYWHERE not in entry.homes:
@@ -110,7 +110,7 @@ def _describe_homes(entries: Sequence[Contender]) -> str:
     return f"{'; '.join(where)}. Compare methods of one scenario."
 
 
-def check_settings(entries: Sequence[Contender], settings: Settings) -> list[str]:
+def check_settings(entries: Sequence[Entry], settings: Settings) -> list[str]:
     """Refuse a setting that reaches no method. Returns sentences that name the methods which one missed."""
     known = dict.fromkeys(sorted(name for entry in entries for name in entry.parameters))
     notes = []
@@ -134,7 +134,7 @@ def check_settings(entries: Sequence[Contender], settings: Settings) -> list[str
     return notes
 
 
-def add_remarks(entry: Contender, weighted: Sequence[tuple[Study, bool]]) -> Contender:
+def add_remarks(entry: Entry, weighted: Sequence[tuple[DatasetPlan, bool]]) -> Entry:
     """`weighted` holds each study, and whether its training rows have weights."""
     if not isinstance(entry.method, adapter.EstimatorMethod):
         return entry
@@ -146,13 +146,13 @@ def add_remarks(entry: Contender, weighted: Sequence[tuple[Study, bool]]) -> Con
     return replace(entry, remarks=tuple(dict.fromkeys(remarks)))
 
 
-def _enter(label: str, method: object, package: str, parameters: Settings, registry: Registry) -> Contender:
+def _enter(label: str, method: object, package: str, parameters: Settings, registry: Registry) -> Entry:
     info = MethodInfo.of(method)
     homes = scope.list_homes(info, package == DISTRIBUTION, registry)
-    return Contender(label, method, info, homes, package, parameters, typed=False)
+    return Entry(label, method, info, homes, package, parameters, typed=False)
 
 
-def _build_item(item: Any, settings: Settings, registry: Registry, tune: bool) -> list[Contender]:
+def _build_item(item: Any, settings: Settings, registry: Registry, tune: bool) -> list[Entry]:
     if isinstance(item, Mapping):  # {label: method}
         found = []
         for label, method in item.items():
@@ -162,7 +162,7 @@ def _build_item(item: Any, settings: Settings, registry: Registry, tune: bool) -
                 found.append(replace(entry, label=name, typed=False))
         return found
 
-    def build_with(values: Settings) -> list[Contender]:
+    def build_with(values: Settings) -> list[Entry]:
         return (_build_text if isinstance(item, str) else _build_object)(
             item, {**settings, **values}, registry
         )
@@ -170,7 +170,7 @@ def _build_item(item: Any, settings: Settings, registry: Registry, tune: bool) -
     return [sweeps.fold_sweep(item, build_with)] if tune else build_with({})
 
 
-def _build_object(item: Any, settings: Settings, registry: Registry) -> list[Contender]:
+def _build_object(item: Any, settings: Settings, registry: Registry) -> list[Entry]:
     instance = build(item, item.__name__, {}) if isinstance(item, type) else item
     package = type(instance).__module__.partition(".")[0]
     if adapter.is_estimator(instance):
@@ -194,7 +194,7 @@ def _build_object(item: Any, settings: Settings, registry: Registry) -> list[Con
     return [replace(entry, given=own | changes)]
 
 
-def _build_text(text: str, settings: Settings, registry: Registry) -> list[Contender]:
+def _build_text(text: str, settings: Settings, registry: Registry) -> list[Entry]:
     name, given = (text, {}) if registry.methods.get(text) else parse_spec(text)
     is_unknown = registry.methods.get(name) is None
     if is_unknown and re.search(r"[\[(]", name):
@@ -226,11 +226,9 @@ def _build_text(text: str, settings: Settings, registry: Registry) -> list[Conte
         if adapter.is_estimator(method):
             method = adapter.adapt_estimator(method, {}, label)
             remarks = advice.remark_on_estimator(method.estimator)
-        contender = _enter(label, method, package, parameters, registry)
+        made = _enter(label, method, package, parameters, registry)
         found.append(
-            replace(
-                contender, typed=True, remarks=remarks, given=values, sweep=text * (len(combinations) > 1)
-            )
+            replace(made, typed=True, remarks=remarks, given=values, sweep=text * (len(combinations) > 1))
         )
     return found
 

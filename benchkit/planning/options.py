@@ -12,12 +12,11 @@ from typing import Any, Literal
 import numpy as np
 
 from benchkit._utils.notices import join_words, sort_shots, suggest_name
-from benchkit.plugins.parameters import convert, get_parameters
-from benchkit.plugins.specs import Word, format_label, parse_spec, parse_value, split_list, split_names
 from benchkit.protocols import BadInput, Shots
+from benchkit.protocols.basics import Family, Pairs, Spread, Test
+from benchkit.registry.parameters import convert, get_parameters
+from benchkit.registry.specs import Word, format_label, parse_spec, parse_value, split_list, split_names
 
-Pairs = Literal["reference", "all"]
-Family = Literal["overall", "shots"]
 LOOKS = (10, 20, 40, 80, 160)  # the numbers of splits at which --splits auto may stop
 _ALIASES = {"datasets": "dataset", "plugins": "plugin"}
 _NEGATED = {"no_cache": "cache", "no_track": "track"}
@@ -43,7 +42,9 @@ class Options:
     alpha: float = 0.05
     pairs: Pairs = "reference"
     family: Family = "overall"
+    test: Test | None = None  # None follows the family
     margin: float | None = None
+    spread: Spread = "interval"
     rename: Mapping[str, str] = field(default_factory=dict)
     plugin: tuple[Path, ...] = ()
     jobs: int | None = None

@@ -13,12 +13,12 @@ from benchkit.planning.digests import digest_parts, make_digester
 from benchkit.planning.options import Options, validate_shots
 from benchkit.planning.trials import Trials, validate_trials
 from benchkit.planning.validation import hash_data
-from benchkit.plugins import scope
-from benchkit.plugins.info import MetricInfo, ScenarioInfo
-from benchkit.plugins.parameters import build, get_parameters, name_values
-from benchkit.plugins.registry import DISTRIBUTION, Registry
-from benchkit.plugins.specs import format_label, parse_spec
 from benchkit.protocols import BadInput, Data, Metric, Scenario, Split, Trial
+from benchkit.registry import scope
+from benchkit.registry.info import MetricInfo, ScenarioInfo
+from benchkit.registry.parameters import build, get_parameters, name_values
+from benchkit.registry.registry import DISTRIBUTION, Registry
+from benchkit.registry.specs import format_label, parse_spec
 from benchkit.sampling import derive_seed
 
 _COSTS = ("time", "memory")  # the roles of the metrics that are always recorded
@@ -47,7 +47,7 @@ class Measure:
 
 
 @dataclass(frozen=True)
-class Draw:
+class SplitPlan:
     """One split of one data set."""
 
     split: Split
@@ -75,7 +75,7 @@ class Variant:
 
 
 @dataclass(frozen=True)
-class Study:
+class DatasetPlan:
     provider: Provider
     data: Data  # of the first split
     data_hash: str
@@ -91,28 +91,30 @@ class Study:
     def label(self) -> str:
         return self.provider.label
 
-    def on(self, variant: str) -> "Study":
+    def on(self, variant: str) -> "DatasetPlan":
         """With the features that methods see. With no name, the first variant's."""
         if not self.variants:
             return self
         return replace(self, **vars(self.variants[variant or next(iter(self.variants))]))
 
-    def furnish(self, draw: Draw, variant: str) -> Draw:
+    def furnish(self, draw: SplitPlan, variant: str) -> SplitPlan:
         """The same for a split."""
         own = self.on(variant)
         return replace(draw, data=own.data, data_hash=own.data_hash) if self.variants else draw
 
-    def hash_features(self, draw: Draw) -> str:
+    def hash_features(self, draw: SplitPlan) -> str:
         hashes = sorted(one.data_hash for one in self.variants.values())
         return digest_parts(*hashes).hex() if hashes else draw.data_hash
 
-    def draw(self, split: Split) -> Draw:
+    def draw(self, split: Split) -> SplitPlan:
         data, data_hash = self.data, self.data_hash
         if self.provider.generated and split.number > 0:
             data = _read_data(self.provider, self.info, split)
             data_hash = hash_data(data)
         trials = Trials(lambda: self._list_trials(data, split))
-        return Draw(split, data, data_hash, trials, make_digester(data, data_hash, self.provider.generated))
+        return SplitPlan(
+            split, data, data_hash, trials, make_digester(data, data_hash, self.provider.generated)
+        )
 
     def _list_trials(self, data: Data, split: Split) -> Iterator[Trial]:
         try:
@@ -129,7 +131,7 @@ class Study:
     def describe_data(self) -> list[str]:
         return [str(note) for note in self.info.describe_data(self.data, self.split)]
 
-    def draw_splits(self, numbers: Iterable[int]) -> Iterator[Draw]:
+    def draw_splits(self, numbers: Iterable[int]) -> Iterator[SplitPlan]:
         """One by one, so that memory does not grow with their number."""
         return (self.draw(replace(self.split, number=number)) for number in self.select_splits(numbers))
 
@@ -156,7 +158,7 @@ def resolve_setting(wanted: object, registry: Registry) -> Setting:
     return Setting(wanted, {}, scope.list_kin(info.name, info, False, registry), built_in=False)
 
 
-def make_study(provider: Provider, setting: Setting, options: Options, registry: Registry) -> Study:
+def make_study(provider: Provider, setting: Setting, options: Options, registry: Registry) -> DatasetPlan:
     info = ScenarioInfo.of(setting.build({}))
     if strange := [shots for shots in options.shots if shots in (0, "all") and shots not in info.shots]:
         raise BadInput(
@@ -185,7 +187,7 @@ def make_study(provider: Provider, setting: Setting, options: Options, registry:
     recorded = tested | _build_metrics(
         [name for name in costs if name not in tested], True, setting.kin, registry
     )
-    return Study(provider, data, hash_data(data), scenario, info, split, recorded, tuple(tested))
+    return DatasetPlan(provider, data, hash_data(data), scenario, info, split, recorded, tuple(tested))
 
 
 def _read_data(provider: Provider, scenario: ScenarioInfo, split: Split) -> Data:

@@ -9,15 +9,15 @@ import numpy as np
 
 from benchkit._utils.notices import count_noun
 from benchkit.fitting.classifiers.adapter import EstimatorMethod, is_estimator
-from benchkit.planning.contender import Contender, Settings
-from benchkit.plugins.info import MethodInfo
-from benchkit.plugins.parameters import combine_values, match_key, parse_literal
+from benchkit.planning.entry import Entry, Settings
 from benchkit.protocols import BadInput
+from benchkit.registry.info import MethodInfo
+from benchkit.registry.parameters import combine_values, match_key, parse_literal
 
 _UNEQUAL = 4  # times as many candidates
 
 
-def fold_sweep(item: object, build: Callable[[Settings], list[Contender]]) -> Contender:
+def fold_sweep(item: object, build: Callable[[Settings], list[Entry]]) -> Entry:
     """`build` gives the item's entries under further settings."""
     entries = build({})
     label = entries[0].sweep or entries[0].label
@@ -35,7 +35,7 @@ def fold_sweep(item: object, build: Callable[[Settings], list[Contender]]) -> Co
     return replace(tuned, parameters={**tuned.parameters, **tuned.space})
 
 
-def _read_space(item: object, entry: Contender) -> dict[str, Sequence[object]]:
+def _read_space(item: object, entry: Entry) -> dict[str, Sequence[object]]:
     """What the method declares, less the parameters that the user has set."""
     owner: Any = entry.method.estimator if isinstance(entry.method, EstimatorMethod) else entry.method
     owner = item if is_estimator(item) and not isinstance(item, type) else owner  # a clone has lost it
@@ -56,7 +56,7 @@ def _read_space(item: object, entry: Contender) -> dict[str, Sequence[object]]:
     }
 
 
-def warn_of_unfairness(entries: Sequence[Contender], is_tuned: bool) -> Iterator[str]:
+def warn_of_unfairness(entries: Sequence[Entry], is_tuned: bool) -> Iterator[str]:
     for text, count in Counter(one.sweep for one in entries if one.sweep).items():
         yield (
             f"{text} is a sweep of {count} entries. Its best entry was picked on the test rows, so that "

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from benchkit._utils.notices import join_words
-from benchkit.planning.contender import Contender
-from benchkit.planning.study import Study, Variant
+from benchkit.planning.entry import Entry
+from benchkit.planning.study import DatasetPlan, Variant
 from benchkit.planning.validation import hash_data
 from benchkit.protocols import BadInput
 
 
-def spread_over_variants(entries: Sequence[Contender], studies: Sequence[Study]) -> list[Contender]:
+def spread_over_variants(entries: Sequence[Entry], studies: Sequence[DatasetPlan]) -> list[Entry]:
     most = max(studies, key=lambda study: len(study.data.extractors))
     if len(names := list(most.data.extractors)) < 2:
         return list(entries)
@@ -24,7 +24,7 @@ def spread_over_variants(entries: Sequence[Contender], studies: Sequence[Study])
     ]
 
 
-def extract_variants(study: Study) -> Study:
+def extract_variants(study: DatasetPlan) -> DatasetPlan:
     """The study's own data stays the survey, so that trials are drawn from the items alone."""
     made = {name: study.provider.extract(study.data, name) for name in study.data.extractors}
     return replace(study, variants={name: Variant(data, hash_data(data)) for name, data in made.items()})

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
-
-if TYPE_CHECKING:
-    pass
+from typing import Literal
 
 Label = int | str
 Shots = int | Literal["all"]
 Scaling = Literal["none", "standard", "unit", "tfidf"]
+# The choices of --pairs, --family, --test and --spread, which planning takes and results store.
+Pairs = Literal["reference", "all"]
+Family = Literal["overall", "shots"]
+Test = Literal["crossed", "wilcoxon"]
+Spread = Literal["interval", "sd"]
 
 
 class BadInput(ValueError):

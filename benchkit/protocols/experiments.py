@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from benchkit.results import Results
-
 
 @dataclass(frozen=True)
 class Published:
@@ -61,4 +59,4 @@ class Experiment:
     quick: Mapping[str, Any] = field(default_factory=dict)
     published: Sequence[Published] = ()
     note: str = ""
-    plot: Callable[[Results], Figure] | None = None
+    plot: Callable[[Any], Figure] | None = None

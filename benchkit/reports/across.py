@@ -3,7 +3,7 @@
 from benchkit._utils.notices import count_noun, format_shots
 from benchkit.reports.findings import MISSING, Findings, format_p
 from benchkit.reports.tables import Table, explain_tests, format_corrected_p, format_record
-from benchkit.stored.analysis import Across
+from benchkit.results.analysis import Across
 
 
 def tabulate_mean_ranks(findings: Findings) -> Table:

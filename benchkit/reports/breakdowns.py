@@ -8,7 +8,7 @@ from benchkit._utils.notices import count_noun, format_bytes, format_shots, join
 from benchkit.protocols import Shots
 from benchkit.reports.findings import MISSING, Findings
 from benchkit.reports.tables import Table
-from benchkit.stored.run import DatasetRecord, Origin
+from benchkit.results.run import DatasetRecord, Origin
 
 HARM = "↓"
 _MOST_COLUMNS = 12

@@ -10,9 +10,9 @@ from benchkit._utils.notices import format_shots
 from benchkit.protocols import Shots
 from benchkit.reports.breakdowns import abbreviate_pairs
 from benchkit.reports.findings import Findings
+from benchkit.results.analysis import Difference
+from benchkit.results.run import DatasetRecord
 from benchkit.stats.wilcoxon import count_units_needed
-from benchkit.stored.analysis import Difference
-from benchkit.stored.run import DatasetRecord
 
 MEAN, STAGE, PAIR = "Mean", "single stages", "single pairs of domains"
 _MOST_PAIRS = 24  # over several data sets or shots. Beyond it, only their means are shown

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from benchkit._utils.notices import count_noun, format_shots_list, join_words
 from benchkit.reports.findings import Findings
-from benchkit.stored.run import ELSEWHERE, DatasetRecord
+from benchkit.results.run import ELSEWHERE, DatasetRecord
 
 _PARTS = {"subject": "test subject", "block": "disjoint block"}
 

@@ -15,7 +15,7 @@ from benchkit.reports.paper_table import advise_author, tabulate_study
 from benchkit.reports.provenance import tabulate_provenance
 from benchkit.reports.tables import Table
 from benchkit.reports.verdict import write_verdict
-from benchkit.stored.run import DatasetRecord
+from benchkit.results.run import DatasetRecord
 
 
 @dataclass(frozen=True)

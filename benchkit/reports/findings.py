@@ -7,11 +7,11 @@ from functools import cached_property
 from benchkit._utils.notices import format_bytes
 from benchkit.protocols import Shots
 from benchkit.reports.renaming import rename_all
+from benchkit.results.analysis import Analysis, Headline, Score, ShotsTest, Stage
+from benchkit.results.names import name_run
+from benchkit.results.question import Question, arrange_run
+from benchkit.results.run import DatasetRecord, Run
 from benchkit.stats.paired import list_pairs
-from benchkit.stored.analysis import Analysis, Headline, Score, ShotsTest, Stage
-from benchkit.stored.names import name_run
-from benchkit.stored.question import Question, arrange_run
-from benchkit.stored.run import DatasetRecord, Run
 
 MISSING = "-"
 TRANSDUCTIVE = "†"

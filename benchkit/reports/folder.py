@@ -10,7 +10,7 @@ from benchkit._utils.files import write_atomically
 from benchkit.protocols import BadInput
 from benchkit.reports import document, html, latex, markdown
 from benchkit.reports.findings import Findings
-from benchkit.stored.folder import SUMMARY, TALLIES, TRIALS
+from benchkit.results.folder import SUMMARY, TALLIES, TRIALS
 
 FILES = (
     SUMMARY,

@@ -2,7 +2,7 @@
 
 from benchkit.reports.findings import Findings, format_p
 from benchkit.reports.tables import Table, explain_tests, format_record
-from benchkit.stored.analysis import Headline
+from benchkit.results.analysis import Headline
 
 
 def _format_decision(test: Headline) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from benchkit.reports.findings import Findings
 from benchkit.reports.tables import Table
-from benchkit.stored.run import Origin
+from benchkit.results.run import Origin
 
 
 def tabulate_provenance(findings: Findings) -> Table:

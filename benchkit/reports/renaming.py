@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
-from benchkit.stored.analysis import Analysis
-from benchkit.stored.names import Names, is_path, shorten_paths
-from benchkit.stored.question import Question
-from benchkit.stored.run import Run
+from benchkit.results.analysis import Analysis
+from benchkit.results.names import Names, is_path, shorten_paths
+from benchkit.results.question import Question
+from benchkit.results.run import Run
 
 # The fields, anywhere in an analysis, that hold labels. In a mapping, they are the keys.
 _DATASETS = ("dataset", "datasets")

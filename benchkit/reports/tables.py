@@ -9,8 +9,8 @@ from benchkit._utils.notices import count_noun, format_bytes, format_shots, form
 from benchkit.protocols import Shots
 from benchkit.reports.design import describe_units
 from benchkit.reports.findings import COST_FORMATS, MISSING, Findings, format_p
-from benchkit.stored.analysis import Contrast, Difference, ShotsTest
-from benchkit.stored.run import DatasetRecord
+from benchkit.results.analysis import Contrast, Difference, ShotsTest
+from benchkit.results.run import DatasetRecord
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from benchkit._utils.notices import count_noun, format_shots_list, join_words
 from benchkit.reports import verdict_by_shots
 from benchkit.reports.findings import Findings, format_p
 from benchkit.reports.verdict_by_shots import explain_too_few
+from benchkit.results.analysis import Headline
 from benchkit.stats.wilcoxon import count_units_needed
-from benchkit.stored.analysis import Headline
 
 _MOST_NAMES = 3  # in a list; more are counted
 _MOST_CLAUSES = 2  # in a line

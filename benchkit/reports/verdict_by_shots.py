@@ -5,9 +5,9 @@ from collections import defaultdict
 from benchkit._utils.notices import count_noun, format_shots_list, join_words
 from benchkit.protocols import Shots
 from benchkit.reports.findings import Findings, format_p
+from benchkit.results.analysis import Across, Contrast
+from benchkit.results.run import DatasetRecord
 from benchkit.stats.wilcoxon import count_units_needed
-from benchkit.stored.analysis import Across, Contrast
-from benchkit.stored.run import DatasetRecord
 
 _MOST_PAIRS = 6  # that one sentence spells out
 

@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from benchkit._utils.files import StorageError, cannot_write
 from benchkit._utils.notices import warn
-from benchkit.fitting.problems import Answer
+from benchkit.fitting.problems import Prediction
 
 T = TypeVar("T")
 _ARRAYS = ("predicted", "scores", "history")
@@ -30,7 +30,7 @@ def _digest(imports: str) -> bytes:
     return hashlib.sha256(imports.encode()).digest()[:16]
 
 
-def _encode(answer: Answer, scored: bool) -> bytes:
+def _encode(answer: Prediction, scored: bool) -> bytes:
     arrays = {name: array for name in _ARRAYS if (array := getattr(answer, name)) is not None}
     head = {
         "fields": {name: value for name, value in vars(answer).items() if name not in (*_ARRAYS, "imports")},
@@ -40,13 +40,13 @@ def _encode(answer: Answer, scored: bool) -> bytes:
     return b"".join([json.dumps(head).encode(), b"\n", *(array.tobytes() for array in arrays.values())])
 
 
-def _decode(content: bytes) -> tuple[Answer, bool]:
+def _decode(content: bytes) -> tuple[Prediction, bool]:
     line, _, rest = content.partition(b"\n")
     head, offset = json.loads(line), 0
     for name, (dtype, shape) in head["arrays"].items():
         array = head["fields"][name] = np.frombuffer(rest, dtype, np.prod(shape), offset).reshape(shape)
         offset += array.nbytes
-    return Answer(**head["fields"]), head["scored"]
+    return Prediction(**head["fields"]), head["scored"]
 
 
 class Cache:
@@ -59,7 +59,7 @@ class Cache:
         self._verdicts: dict[bytes, bool] = {}
         self._stored: dict[str, bytes] = {}
 
-    def get(self, key: bytes, wants_scores: bool, check_imports: Callable[[str], bool]) -> Answer | None:
+    def get(self, key: bytes, wants_scores: bool, check_imports: Callable[[str], bool]) -> Prediction | None:
         def is_current(connection: sqlite3.Connection, digest: bytes) -> bool:
             if digest not in self._verdicts:
                 row = connection.execute("SELECT facts FROM imports WHERE digest = ?", (digest,)).fetchone()
@@ -68,7 +68,7 @@ class Cache:
                 )
             return self._verdicts[digest]
 
-        def read(connection: sqlite3.Connection) -> Answer | None:
+        def read(connection: sqlite3.Connection) -> Prediction | None:
             query = "SELECT key, content, checksum FROM answers WHERE key > ? AND key < ?"
             for whole, content, checksum in connection.execute(query, (key, key + b"\xff" * 33)).fetchall():
                 if not isinstance(content, bytes) or zlib.crc32(whole + content) != checksum:
@@ -81,7 +81,7 @@ class Cache:
 
         return self._guard(read)
 
-    def put(self, key: bytes, method: str, dataset: str, answer: Answer, scored: bool) -> None:
+    def put(self, key: bytes, method: str, dataset: str, answer: Prediction, scored: bool) -> None:
         def write(connection: sqlite3.Connection) -> None:
             if (digest := self._stored.get(answer.imports)) is None:
                 digest = self._stored[answer.imports] = _digest(answer.imports)

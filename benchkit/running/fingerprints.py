@@ -15,8 +15,8 @@ from typing import Any
 import cloudpickle
 
 from benchkit._utils.notices import warn
-from benchkit.plugins.files import PluginFile
-from benchkit.plugins.info import MethodInfo
+from benchkit.registry.files import PluginFile
+from benchkit.registry.info import MethodInfo
 from benchkit.running.inventory import digest_file, digest_text, locate
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from benchkit.fitting.labels import encode_labels
 from benchkit.fitting.problems import Features, pose_problem
 from benchkit.planning.digests import digest_parts, select_unlabelled
-from benchkit.planning.study import Draw, Study
+from benchkit.planning.study import DatasetPlan, SplitPlan
 from benchkit.protocols import Selection, Trial
 from benchkit.running.fingerprints import Packed
 from benchkit.running.workers.messages import Batch, Fit
@@ -18,7 +18,7 @@ _LANE_JOBS = 32
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    study: Study
+    study: DatasetPlan
     split: int
     number: int  # within its split
     trials: Sequence[Trial]  # in step with the batch's problems
@@ -38,7 +38,11 @@ class Job:
 
 
 def list_jobs(
-    study: Study, draw: Draw, trials: Iterable[Trial], methods: Mapping[str, Packed], dropped: set[str]
+    study: DatasetPlan,
+    draw: SplitPlan,
+    trials: Iterable[Trial],
+    methods: Mapping[str, Packed],
+    dropped: set[str],
 ) -> Iterator[Job]:
     data = draw.data
     described = (dict(data.views), data.scaling, data.feature_names)

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchkit.fitting.labels import locate_labels
-from benchkit.fitting.problems import Answer, Problem
+from benchkit.fitting.problems import Prediction, Problem
 from benchkit.fitting.steps import list_steps
 from benchkit.protocols import Outcome, Selection, Trial
-from benchkit.stored.run import Chain
+from benchkit.results.run import Chain
 
 
 @functools.lru_cache(maxsize=16)
@@ -21,7 +21,7 @@ def _group_tasks(test: Selection) -> Sequence[NDArray]:
     return np.split(order, np.flatnonzero(np.diff(test.task[order])) + 1)
 
 
-def _find_hits(trial: Trial, problem: Problem, answer: Answer) -> NDArray | None:
+def _find_hits(trial: Trial, problem: Problem, answer: Prediction) -> NDArray | None:
     """By stage and test row."""
     if answer.history is None or problem.test_step is None:
         return None
@@ -30,7 +30,7 @@ def _find_hits(trial: Trial, problem: Problem, answer: Answer) -> NDArray | None
 
 
 def list_outcomes(
-    trial: Trial, problem: Problem, answer: Answer, part: NDArray | None = None
+    trial: Trial, problem: Problem, answer: Prediction, part: NDArray | None = None
 ) -> list[Outcome]:
     """One per task or episode. `part` masks the test rows; it gets no costs, which are the whole fit's."""
     classes, scores, hits = problem.classes, answer.scores, _find_hits(trial, problem, answer)
@@ -61,7 +61,7 @@ def list_outcomes(
     ]
 
 
-def describe_chain(trial: Trial, problem: Problem, answer: Answer, parts: NDArray | None) -> Chain | None:
+def describe_chain(trial: Trial, problem: Problem, answer: Prediction, parts: NDArray | None) -> Chain | None:
     """`parts` names each test row's unit, where there is one training set."""
     if (hits := _find_hits(trial, problem, answer)) is None or (introduced := problem.test_step) is None:
         return None
@@ -86,7 +86,7 @@ def describe_chain(trial: Trial, problem: Problem, answer: Answer, parts: NDArra
     )
 
 
-def count_hits(trial: Trial, classes: NDArray, answer: Answer) -> tuple[NDArray, NDArray]:
+def count_hits(trial: Trial, classes: NDArray, answer: Prediction) -> tuple[NDArray, NDArray]:
     """The recalls, and whether there were rows to recall, both by task or episode and by class."""
     task = trial.test.task if trial.test.episode is None else trial.test.episode
     true = locate_labels(trial.test, classes)

@@ -16,14 +16,14 @@ from benchkit._utils.jsonable import Json, to_jsonable
 from benchkit._utils.notices import sort_shots
 from benchkit.planning.options import Options
 from benchkit.planning.plan import Plan
-from benchkit.planning.study import Study
-from benchkit.plugins.parameters import get_values
-from benchkit.plugins.registry import DISTRIBUTION
-from benchkit.plugins.specs import format_value, join_names
+from benchkit.planning.study import DatasetPlan
+from benchkit.registry.parameters import get_values
+from benchkit.registry.registry import DISTRIBUTION
+from benchkit.registry.specs import format_value, join_names
+from benchkit.results import table
+from benchkit.results.run import Counts, DatasetRecord, Design, MetricRecord, Origin, Run
 from benchkit.running.inventory import NUMERIC
 from benchkit.running.record import Record
-from benchkit.stored import table
-from benchkit.stored.run import Counts, DatasetRecord, Design, MetricRecord, Origin, Run
 
 
 def describe_run(plan: Plan, record: Record, splits: int) -> Run:
@@ -57,7 +57,7 @@ def describe_run(plan: Plan, record: Record, splits: int) -> Run:
                 transductive=bool(one.info.transductive) or one.label in record.transductive,
                 is_baseline=any(name.rpartition(":")[2] in one.info.reference_for for name in plan.kin),
             )
-            for one in plan.contenders
+            for one in plan.entries
         ],
         datasets=[_describe_dataset(study, record) for study in plan.studies],
         metrics={
@@ -79,7 +79,7 @@ def describe_run(plan: Plan, record: Record, splits: int) -> Run:
 
 def _make_table(plan: Plan, record: Record) -> pd.DataFrame:
     """In the plan's order, whatever order the answers came in."""
-    methods = {contender.label: index for index, contender in enumerate(plan.contenders)}
+    methods = {entry.label: index for index, entry in enumerate(plan.entries)}
     datasets = {study.label: index for index, study in enumerate(plan.studies)}
     shots = {value: index for index, value in enumerate(sort_shots(key[1] for key in record.test_shares))}
     record.results.sort(
@@ -107,7 +107,7 @@ def _to_json(values: Mapping[str, object]) -> dict[str, Json]:
     return {name: to_jsonable(value) for name, value in values.items()}
 
 
-def _describe_dataset(study: Study, record: Record) -> DatasetRecord:
+def _describe_dataset(study: DatasetPlan, record: Record) -> DatasetRecord:
     provider, data = study.provider, study.on("").data
     # A table given from Python is a parameter too, but its rows have no place in a report.
     parameters = {name: value for name, value in get_values(provider.dataset).items() if _is_setting(value)}
@@ -147,9 +147,7 @@ def _is_setting(value: object) -> bool:
 
 
 def _list_versions(plan: Plan) -> dict[str, str]:
-    packages = [entry.package for entry in plan.contenders] + [
-        study.provider.package for study in plan.studies
-    ]
+    packages = [entry.package for entry in plan.entries] + [study.provider.package for study in plan.studies]
     versions = {"python": platform.python_version()}
     for name in dict.fromkeys([DISTRIBUTION, *NUMERIC.values(), *packages]):
         with contextlib.suppress(metadata.PackageNotFoundError):
@@ -160,7 +158,7 @@ def _list_versions(plan: Plan) -> dict[str, str]:
 def _write_command(plan: Plan) -> str | None:
     """All that decides the results, and nothing about where they go. None if Python objects took part."""
     options = plan.options
-    typed = [entry.typed for entry in plan.contenders] + [study.provider.typed for study in plan.studies]
+    typed = [entry.typed for entry in plan.entries] + [study.provider.typed for study in plan.studies]
     if not all(typed + [isinstance(item, str | None) for item in (options.scenario, *options.metrics)]):
         return None
     words = ["--methods", ",".join(map(str, options.methods))]

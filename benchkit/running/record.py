@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from benchkit._utils.notices import describe_error
-from benchkit.fitting.problems import Answer, Problem
-from benchkit.planning.study import Measure, Study
+from benchkit.fitting.problems import Prediction, Problem
+from benchkit.planning.study import DatasetPlan, Measure
 from benchkit.protocols import Outcome, Shots, Trial
+from benchkit.results.run import Chain, Choice, Tally
 from benchkit.running.jobs import Job
 from benchkit.running.outcomes import count_hits, describe_chain, list_outcomes, measure_skill, name_recalls
 from benchkit.running.workers.messages import Fit
-from benchkit.stored.run import Chain, Choice, Tally
 
 
 class Result(NamedTuple):
@@ -103,7 +103,7 @@ class Record:
             key, share = (job.study.label, trial.shots), len(trial.test.rows) / max(learnt, 1)
             self.test_shares[key] = max(share, self.test_shares.get(key, 0))
 
-    def add(self, job: Job, fit: Fit, answer: Answer) -> None:
+    def add(self, job: Job, fit: Fit, answer: Prediction) -> None:
         study, trial, problem = job.study, job.trials[fit.problem], job.batch.problems[fit.problem]
         cell, values = (
             self.cells[study.label, fit.method, job.split, trial.shots],
@@ -128,7 +128,9 @@ class Record:
         where = (study.label, fit.method, job.split, trial.target, trial.shots)
         self.results.append(Result(*where, answer.status, answer.message, job.digests[fit.problem], values))
 
-    def _tally(self, cell: Cell, study: Study, trial: Trial, problem: Problem, answer: Answer) -> None:
+    def _tally(
+        self, cell: Cell, study: DatasetPlan, trial: Trial, problem: Problem, answer: Prediction
+    ) -> None:
         classes = problem.classes
         recalls, tested = count_hits(trial, classes, answer)
         if (skill := measure_skill(recalls, tested)) is not None:

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchkit.fitting.answers import read_choices
-from benchkit.fitting.problems import Answer
-from benchkit.planning.contender import Contender
-from benchkit.planning.study import Draw, Study
+from benchkit.fitting.problems import Prediction
+from benchkit.planning.entry import Entry
+from benchkit.planning.study import DatasetPlan, SplitPlan
 from benchkit.planning.tuning.folds import Fold, explain_no_folds, list_folds, turn_back
-from benchkit.plugins.info import ModelInfo
 from benchkit.protocols import Shots, Trial
+from benchkit.registry.info import ModelInfo
 from benchkit.running.jobs import Job
 from benchkit.running.outcomes import list_outcomes
 from benchkit.running.workers.messages import Fit
@@ -30,17 +30,17 @@ class _Showing:
     scores: list[float] = field(default_factory=list)  # by the verdict's metric, higher being better
     accuracies: list[float] = field(default_factory=list)  # for where that has no value
     seconds: float = 0.0
-    failure: Answer | None = None
+    failure: Prediction | None = None
     saw_target: bool = False
     guesses: dict[str, NDArray] = field(default_factory=dict)  # by fold, on the way out of the circular score
 
 
 @dataclass(frozen=True)
 class Decision:
-    winner: Contender | None
-    tuning: Answer  # what it adds to the winner's answer; or, without a winner, the trial's failure
+    winner: Entry | None
+    tuning: Prediction  # what it adds to the winner's answer; or, without a winner, the trial's failure
 
-    def amend(self, answer: Answer) -> Answer:
+    def amend(self, answer: Prediction) -> Prediction:
         """Only the winner's memory counts, but all candidates' time does."""
         tuning = self.tuning
         return replace(
@@ -58,7 +58,7 @@ class Tuner:
         self._timeout = timeout or 0.0
         self._showings: dict[Place, dict[str, _Showing]] = defaultdict(lambda: defaultdict(_Showing))
 
-    def note(self, job: Job, fit: Fit, answer: Answer) -> None:
+    def note(self, job: Job, fit: Fit, answer: Prediction) -> None:
         fold, problem = job.trials[fit.problem], job.batch.problems[fit.problem]
         assert isinstance(fold, Fold)
         showing = self._showings[job.study.label, job.split, fold.owner, fold.shots][fit.method]
@@ -82,7 +82,7 @@ class Tuner:
         showings = (one for own in self._showings.values() for one in own.values())
         return sum(len(one.guesses) for one in showings if not one.failure)
 
-    def list_ways_back(self, study: Study, draw: Draw) -> Iterator[tuple[str, Fold]]:
+    def list_ways_back(self, study: DatasetPlan, draw: SplitPlan) -> Iterator[tuple[str, Fold]]:
         """Each with the label of the one candidate that it is for."""
         for trial in draw.trials:
             showings = self._showings[study.label, draw.split.number, trial.target, trial.shots]
@@ -92,15 +92,15 @@ class Tuner:
                     guesses = np.unique(fold.train.y)[showings[label].guesses.pop(fold.target)]
                     yield label, turn_back(fold, guesses, draw.split)
 
-    def decide(self, entry: Contender, study: Study, draw: Draw, trial: Trial) -> Decision:
+    def decide(self, entry: Entry, study: DatasetPlan, draw: SplitPlan, trial: Trial) -> Decision:
         own = self._showings[study.label, draw.split.number, trial.target, trial.shots]
         if not (tried := [(form, own.pop(form.label)) for form in entry.list_forms() if form.label in own]):
-            return Decision(None, Answer("error", explain_no_folds(draw.data, trial)))
+            return Decision(None, Prediction("error", explain_no_folds(draw.data, trial)))
         failures = [(form, showing.failure) for form, showing in tried if showing.failure]
         if not (sound := [(form, showing) for form, showing in tried if not showing.failure]):
             form, failure = failures[0]
             message = f"Every candidate failed. With {form.spell_values()}: {failure.message}"
-            return Decision(None, Answer(failure.status, message))
+            return Decision(None, Prediction(failure.status, message))
         scores = np.array([_average(showing.scores) for _, showing in sound])
         if np.isnan(scores).all():
             scores = np.array([_average(showing.accuracies) for _, showing in sound])
@@ -110,7 +110,7 @@ class Tuner:
         chosen, at_edge = choices[winner.label]
         return Decision(
             winner,
-            Answer(
+            Prediction(
                 fit_seconds=math.fsum(showing.seconds for _, showing in tried),
                 chosen=chosen,
                 at_edge=[name for name in at_edge if all(name in edges for _, edges in choices.values())],
@@ -120,7 +120,7 @@ class Tuner:
         )
 
 
-def _describe_loss(form: Contender, failure: Answer) -> str:
+def _describe_loss(form: Entry, failure: Prediction) -> str:
     cause = failure.message.splitlines()[0].rpartition("The last failure: ")[2]
     return f"The candidate {form.spell_values()} failed, and was left out: {cause[:200]}"
 

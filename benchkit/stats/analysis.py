@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from benchkit.results.analysis import Analysis, Headline, Score, ShotsTest, Units
+from benchkit.results.question import Question, arrange_run
+from benchkit.results.run import DatasetRecord, Run
 from benchkit.stats import breakdowns, doubts, paired, tallies
 from benchkit.stats.family import judge_metric
 from benchkit.stats.ranks import rank_methods
 from benchkit.stats.units import Samples, average_splits, collect_parts
-from benchkit.stored.analysis import Analysis, Headline, Score, ShotsTest, Units
-from benchkit.stored.question import Question, arrange_run
-from benchkit.stored.run import DatasetRecord, Run
 
 
 def analyse(run: Run, question: Question) -> Analysis:

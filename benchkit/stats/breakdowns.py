@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from benchkit.protocols import Shots
+from benchkit.results.analysis import EpisodeScore, Stage, TargetScore
+from benchkit.results.run import Chain, DatasetRecord, Run, Tally
 from benchkit.stats import paired
 from benchkit.stats.units import Samples
-from benchkit.stored.analysis import EpisodeScore, Stage, TargetScore
-from benchkit.stored.run import Chain, DatasetRecord, Run, Tally
 
 Cell = tuple[DatasetRecord, Shots, str]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from benchkit._utils.notices import format_shots_list, join_words
 from benchkit.protocols import Shots
-from benchkit.stored.run import Run, Tally
+from benchkit.results.run import Run, Tally
 
 # Skill is balanced accuracy on a scale from chance, 0, to perfect, 1.
 _NO_SKILL, _CLEAR_SKILL = 0.05, 0.3

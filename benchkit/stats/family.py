@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from benchkit.protocols import Shots
+from benchkit.results.analysis import Decision, Headline, ShotsTest
+from benchkit.results.question import Question, get_margin
+from benchkit.results.run import Run
 from benchkit.stats import paired
 from benchkit.stats.equivalence import compute_equivalence_p, estimate_units
 from benchkit.stats.max_t import adjust_max_t
 from benchkit.stats.paired import Paired
 from benchkit.stats.units import Samples, average_shots
 from benchkit.stats.wilcoxon import correct_holm
-from benchkit.stored.analysis import Decision, Headline, ShotsTest
-from benchkit.stored.question import Question, get_margin
-from benchkit.stored.run import Run
 
 
 def judge_metric(

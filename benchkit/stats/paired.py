@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from benchkit.results.analysis import Contrast, Difference
 from benchkit.stats.units import Sample
 from benchkit.stats.wilcoxon import correct_holm, signed_rank_test
-from benchkit.stored.analysis import Contrast, Difference
 
 Interval = tuple[float | None, float | None]
 

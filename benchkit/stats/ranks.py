@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
+from benchkit.results.analysis import Across, Contrast, Friedman
+from benchkit.results.run import Run
 from benchkit.stats.paired import compare_pairs, correct_by_holm, list_pairs
 from benchkit.stats.units import Sample, Samples
 from benchkit.stats.wilcoxon import count_units_needed, double_ranks, get_tolerance
-from benchkit.stored.analysis import Across, Contrast, Friedman
-from benchkit.stored.run import Run
 
 
 def compute_friedman(ranks: NDArray) -> Friedman:

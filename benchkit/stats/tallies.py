@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from benchkit._utils.notices import count_noun, join_words
-from benchkit.stored.analysis import Chosen, ChosenValue, Failure, Hardest
-from benchkit.stored.run import Run
+from benchkit.results.analysis import Chosen, ChosenValue, Failure, Hardest
+from benchkit.results.run import Run
 
 _HARDEST = 10
 _MOST_WARNINGS = 10

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from benchkit.planning.digests import get_learning_digest
 from benchkit.protocols import Shots
-from benchkit.stored.run import DatasetRecord, Run
+from benchkit.results.run import DatasetRecord, Run
 
 
 @dataclass(frozen=True, eq=False)

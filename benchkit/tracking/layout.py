@@ -10,8 +10,8 @@ from benchkit._utils.notices import format_shots
 from benchkit.protocols import Shots
 from benchkit.reports import document
 from benchkit.reports.findings import Findings
-from benchkit.stored.run import DatasetRecord
-from benchkit.stored.summary import list_options
+from benchkit.results.run import DatasetRecord
+from benchkit.results.summary import list_options
 from benchkit.tracking.standings import describe_outcome, list_standings
 
 COMPARISON_TAG = "benchkit.comparison"

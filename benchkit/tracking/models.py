@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from benchkit.protocols import BadInput
-from benchkit.stored.folder import SUMMARY
+from benchkit.results.folder import SUMMARY
 from benchkit.tracking.errors import RefusalError, TrackingError
 from benchkit.tracking.layout import COMPARISON_TAG, KIND_TAG, format_parameters, format_values, legal
 from benchkit.tracking.store import Store, _defaults, _quiet, read_pages, silence_telemetry

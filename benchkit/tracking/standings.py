@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from benchkit._utils.notices import count_noun, format_shots_list, join_words
 from benchkit.reports.findings import COST_FORMATS, MISSING, Findings, format_p
-from benchkit.stored.run import DatasetRecord
+from benchkit.results.run import DatasetRecord
 
 # No metric's own key has a dot, so these cannot take the place of a user's `score`. A slash would put
 # their charts above the curves.

@@ -13,7 +13,7 @@ from unittest import mock
 import pluggy
 
 import benchkit
-import benchkit.hooks
+import benchkit.protocols.hooks
 
 DATASETS = {
     "incremental": ["words", "numbers"],
@@ -40,7 +40,7 @@ def describe_parameters(function):
 def find_built_ins(kind):
     """What the distribution's entry points announce through one hook, by name."""
     manager = pluggy.PluginManager("benchkit")
-    manager.add_hookspecs(benchkit.hooks.Hooks)
+    manager.add_hookspecs(benchkit.protocols.hooks.Hooks)
     for point in metadata.distribution("benchkit-transfer").entry_points.select(group="benchkit"):
         manager.register(point.load())
     return {item.name: item for items in getattr(manager.hook, f"benchkit_{kind}")() for item in items}

@@ -36,7 +36,7 @@ def assert_takes_released_calls(found, released, *, by_position=True):
 def test_an_export_takes_the_calls_that_it_took(path, observing):
     value, released = pkgutil.resolve_name(path), EXPORTS[path]
     module, name = path.split(":")
-    assert module == "benchkit.hooks" or name in import_module(module).__all__
+    assert module == "benchkit.protocols.hooks" or name in import_module(module).__all__
     if "parameters" in released:
         assert_takes_released_calls(observing.describe_parameters(value), released["parameters"])
     for method, parameters in released.get("methods", {}).items():
@@ -51,7 +51,7 @@ def test_other_import_paths_lead_to_the_same_objects():
     )
     for name in names.split():
         assert pkgutil.resolve_name(f"benchkit.protocols:{name}") is getattr(benchkit, name)
-    assert pkgutil.resolve_name("benchkit.hooks:hookimpl") is benchkit.hookimpl
+    assert pkgutil.resolve_name("benchkit.protocols.hooks:hookimpl") is benchkit.hookimpl
 
 
 def test_the_command_is_installed():

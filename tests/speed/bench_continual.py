@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 import benchkit
 from benchkit.fitting import lifecycle
 from benchkit.fitting.memory import keep_memory
-from benchkit.plugins.registry import Registry
+from benchkit.registry.registry import Registry
 
 METHODS = (
     *("simplecil", "teen", "slda", "fecam", "acil", "herding", "replay-lssvm", "finetune", "joint"),

@@ -17,8 +17,8 @@ from benchkit.fitting.classifiers.models import Model, ModelPerTask, StagedModel
 from benchkit.fitting.classifiers.parts import Estimator
 from benchkit.fitting.classifiers.paths import clone_seeded
 from benchkit.fitting.classifiers.weights import fit_weighted
-from benchkit.plugins.info import ANYWHERE, MethodInfo
 from benchkit.protocols import BadInput, Rows
+from benchkit.registry.info import ANYWHERE, MethodInfo
 
 
 def is_estimator(value: Any) -> bool:

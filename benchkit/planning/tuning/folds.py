@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from benchkit import sampling
 from benchkit._utils.notices import format_shots
-from benchkit.planning.study import Draw, Study
+from benchkit.planning.study import DatasetPlan, SplitPlan
 from benchkit.planning.trials import validate_trials
 from benchkit.planning.tuning.dealing import (
     FOLDS,
@@ -31,7 +31,7 @@ class Fold(Trial):
     held: Selection | None = None
 
 
-def list_folds(study: Study, draw: Draw, trial: Trial) -> list[Fold]:
+def list_folds(study: DatasetPlan, draw: SplitPlan, trial: Trial) -> list[Fold]:
     """The same for all methods. Nothing here reads the trial's test rows."""
     data, split, train = draw.data, draw.split, trial.train
     makers: list[Callable[[], Iterator[Fold]]]
@@ -148,7 +148,7 @@ def _split_sides(part: Selection) -> tuple[NDArray, NDArray]:
 
 
 def _rehearse(
-    study: Study, data: Data, split: Split, trial: Trial, first: Selection | None, way: str
+    study: DatasetPlan, data: Data, split: Split, trial: Trial, first: Selection | None, way: str
 ) -> Iterator[Fold]:
     """The scenario itself, on a data set of nothing but the rows that a method learns from first."""
     if first is None:

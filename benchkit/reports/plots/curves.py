@@ -20,7 +20,7 @@ from benchkit.reports.plots.style import (
     get_series,
     make_figure,
 )
-from benchkit.stored.run import DatasetRecord
+from benchkit.results.run import DatasetRecord
 
 
 def _draw_curve(

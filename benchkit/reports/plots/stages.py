@@ -10,7 +10,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 from benchkit._utils.notices import format_bytes
 from benchkit.reports.findings import Findings
 from benchkit.reports.plots.style import MOST_CURVES, WIDTH, fold, fold_apart, get_look, make_figure
-from benchkit.stored.analysis import Stage
+from benchkit.results.analysis import Stage
 
 Stages = Mapping[str, Sequence[Stage]]  # by method
 _MOST_MARKERS = 12  # on a line

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from benchkit._utils.notices import escape_controls
 from benchkit.reports.findings import Findings
-from benchkit.stored.run import DatasetRecord
+from benchkit.results.run import DatasetRecord
 
 # Okabe and Ito's palette, without its yellow, which is faint on white.
 COLOURS = ("#000000", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")

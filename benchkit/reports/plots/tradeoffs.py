@@ -8,7 +8,7 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
 from benchkit.reports.findings import COST_FORMATS, Findings
 from benchkit.reports.plots.style import MOST_CURVES, clip_limits, fold, get_look, get_series, make_figure
-from benchkit.stored.run import DatasetRecord
+from benchkit.results.run import DatasetRecord
 
 
 def draw_old_against_new(findings: Findings, dataset: DatasetRecord, metrics: tuple[str, str]) -> Figure:

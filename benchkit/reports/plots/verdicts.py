@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from benchkit._utils.notices import format_shots
 from benchkit.reports.findings import Findings
 from benchkit.reports.plots.style import COLOURS, WIDTH, fold, fold_apart
-from benchkit.stored.analysis import Across, Headline
+from benchkit.results.analysis import Across, Headline
 
 _MOST_LINES, _LINE = 72, 0.145  # of labels: in a column they fill a page's height. Inches
 _LOOKS = {

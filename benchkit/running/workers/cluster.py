@@ -10,9 +10,9 @@ from typing import Any
 
 from benchkit._utils.notices import describe_error, join_words, say, warn
 from benchkit._utils.redaction import redacted
-from benchkit.fitting.problems import Answer
-from benchkit.plugins.files import PluginFile
+from benchkit.fitting.problems import Prediction
 from benchkit.protocols import BadInput
+from benchkit.registry.files import PluginFile
 from benchkit.running.inventory import NUMERIC
 from benchkit.running.workers.local import Events, W
 from benchkit.running.workers.shipping import list_files, list_needs
@@ -195,4 +195,4 @@ def _answers(future: Any, job: Any) -> list[Any]:
         if future.status != "error":
             raise
         status = "crashed" if isinstance(error, distributed.KilledWorker) else "error"
-        return [(fit, Answer(status, describe_error(error))) for fit in job.batch.fits]
+        return [(fit, Prediction(status, describe_error(error))) for fit in job.batch.fits]

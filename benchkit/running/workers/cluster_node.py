@@ -12,8 +12,8 @@ from typing import Any
 import distributed
 
 from benchkit._utils.notices import join_words
-from benchkit.fitting.problems import Answer
-from benchkit.plugins.files import PluginFile
+from benchkit.fitting.problems import Prediction
+from benchkit.registry.files import PluginFile
 from benchkit.running.imports import check_imports
 from benchkit.running.inventory import NUMERIC, Inventory
 from benchkit.running.workers.messages import Batch, Fit
@@ -128,7 +128,7 @@ def check_imports_here(setup: str, imports: str, dask_worker: Any) -> bool:
     return check_imports(imports, Inventory([owner.unpack(dask_worker), *sys.path, *beside]))
 
 
-def run(setup: str, features: str, batch: Batch) -> list[tuple[Fit, Answer]]:
+def run(setup: str, features: str, batch: Batch) -> list[tuple[Fit, Prediction]]:
     worker = distributed.get_worker()
     owner = worker.plugins[setup]
     assert isinstance(owner, Shared)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from benchkit._utils.notices import HARNESS_FOLDER, describe_error
 from benchkit.fitting.answers import ProtocolError
 from benchkit.fitting.lifecycle import Learner, fit_trial, prepare_learner
-from benchkit.fitting.problems import Answer, Features
+from benchkit.fitting.problems import Features, Prediction
 from benchkit.fitting.sharing import SharedWork
 from benchkit.fitting.workspace import Workspace
 from benchkit.running.imports import Watch
@@ -28,7 +28,7 @@ class Fitter:
         self._watch = watch
         self._work, self._load, self._tell = SharedWork(), functools.cache(load), tell
 
-    def run(self, batch: Batch, features: Features) -> Iterator[tuple[Fit, Answer]]:
+    def run(self, batch: Batch, features: Features) -> Iterator[tuple[Fit, Prediction]]:
         fits: list[Fit] = []  # those of the current method that are left
         space = Workspace(
             features, self._work, lambda step: self._tell(Started(step, fits[:1] if step == "fit" else fits))
@@ -52,11 +52,11 @@ class Fitter:
                 yield fits.pop(0), replace(answer, imports=self._watch.report())
 
 
-def _describe_failure(error: BaseException) -> Answer:
+def _describe_failure(error: BaseException) -> Prediction:
     if isinstance(error, ProtocolError):
-        return Answer("error", str(error))
+        return Prediction("error", str(error))
     frames = error.__traceback__
     while frames is not None and frames.tb_frame.f_code.co_filename.startswith(HARNESS_FOLDER):
         frames = frames.tb_next
     lines = traceback.format_exception(type(error), error, frames)
-    return Answer("error", f"{describe_error(error).splitlines()[0]}\n\n{''.join(lines)[-6000:]}")
+    return Prediction("error", f"{describe_error(error).splitlines()[0]}\n\n{''.join(lines)[-6000:]}")

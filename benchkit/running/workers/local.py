@@ -13,8 +13,8 @@ from threadpoolctl import threadpool_limits
 
 from benchkit._utils.machine import count_cores
 from benchkit.fitting.lifecycle import Learner, prepare_learner, restore_random_state
-from benchkit.fitting.problems import Answer, Features
-from benchkit.plugins.files import PluginFile
+from benchkit.fitting.problems import Features, Prediction
+from benchkit.registry.files import PluginFile
 from benchkit.running.imports import Watch
 from benchkit.running.workers.fitter import Fitter
 from benchkit.running.workers.lanes import Lanes
@@ -38,7 +38,7 @@ class Work(Protocol):
 
 W = TypeVar("W", bound=Work)
 # Each answer as it arrives, then None when its batch is over.
-Events = Generator[tuple[W, tuple[Fit, Answer] | None], None, None]
+Events = Generator[tuple[W, tuple[Fit, Prediction] | None], None, None]
 
 
 def run_in_process(jobs: Iterator[W], methods: Mapping[bytes, object], watch: Watch) -> Events[W]:
@@ -68,7 +68,7 @@ def run_in_sandboxes(
 ) -> Events[W]:
     """Once the workers have their first batches, this thread does the `chores` and empties their list."""
     lanes: Lanes[W] = Lanes(workers)
-    events: queue.SimpleQueue[tuple[W, tuple[Fit, Answer] | None] | Exception] = queue.SimpleQueue()
+    events: queue.SimpleQueue[tuple[W, tuple[Fit, Prediction] | None] | Exception] = queue.SimpleQueue()
 
     def serve(number: int, sandbox: Sandbox) -> None:
         try:

@@ -14,8 +14,8 @@ from typing import Any
 
 from benchkit._utils.notices import HARNESS_FOLDER
 from benchkit._utils.processes import Guarded
-from benchkit.fitting.problems import Answer, Features
-from benchkit.plugins.files import PluginFile
+from benchkit.fitting.problems import Features, Prediction
+from benchkit.registry.files import PluginFile
 from benchkit.running.workers.mapping import send_features
 from benchkit.running.workers.messages import LOADING, Batch, Fit, Started
 
@@ -28,7 +28,7 @@ _GLANCE_SECONDS = 0.1
 
 class WorkerLostError(Exception):
     def __init__(self, status: str, message: str) -> None:
-        self.answer = Answer(status, message.strip())
+        self.answer = Prediction(status, message.strip())
 
 
 class _Process:
@@ -124,7 +124,7 @@ class Sandbox:
 
     def run(
         self, batch: Batch, features: Features, dropped: Container[str] = ()
-    ) -> Iterator[tuple[Fit, Answer]]:
+    ) -> Iterator[tuple[Fit, Prediction]]:
         """Answer each fit, but for the methods in `dropped`, which may grow meanwhile."""
         answered: set[Fit] = set()
         while (batch := batch.without(dropped, answered)).fits and not self.stopped.is_set():

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from benchkit.planning.options import gather_options
-from benchkit.plugins.specs import parse_spec
+from benchkit.registry.specs import parse_spec
 
 X = np.random.default_rng(0).normal(size=(90, 3)).round(4)
 Y = np.arange(90) % 3

@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 
 from benchkit import BadInput, Data
-from benchkit.planning.methods import list_contenders
+from benchkit.planning.methods import list_entries
 from benchkit.planning.options import gather_options
 from benchkit.planning.plan import make_plan
-from benchkit.plugins.parameters import build, get_parameters, sweep
-from benchkit.plugins.registry import Registry
-from benchkit.plugins.specs import parse_spec, split_list
+from benchkit.registry.parameters import build, get_parameters, sweep
+from benchkit.registry.registry import Registry
+from benchkit.registry.specs import parse_spec, split_list
 
 
 @dataclass
@@ -59,7 +59,7 @@ def labels(items, settings=None, scenario=None):
         entry.label
         for entry in make_plan(
             gather_options({"methods": items, "set": settings, "scenario": scenario}), Registry()
-        ).contenders
+        ).entries
     ]
 
 
@@ -82,7 +82,7 @@ def test_all_puts_the_reference_first_and_repeats_nothing():
 
 
 def test_brackets_win_over_set():
-    entries = list_contenders(["multiple[kernel=linear]", "multikt"], {"kernel": "rbf"}, Registry())
+    entries = list_entries(["multiple[kernel=linear]", "multikt"], {"kernel": "rbf"}, Registry())
     assert [entry.method.kernel for entry in entries] == ["linear", "rbf"]
 
 

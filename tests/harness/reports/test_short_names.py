@@ -10,7 +10,7 @@ from matplotlib.text import Text
 
 import benchkit
 from benchkit.reports.plots.style import fold_apart
-from benchkit.stored.names import name_entries
+from benchkit.results.names import name_entries
 
 RELEASED = Path(__file__).parents[2] / "released/fixtures"
 

@@ -72,7 +72,7 @@ def test_a_fit_that_cannot_be_held_is_refused_with_the_way_out(monkeypatch):
     monkeypatch.setattr(machine, "measure_memory", lambda: 4e9)
     with pytest.raises(BadInput, match=r"needs about 7\.2.*GB .*110 rows.* there are 4.*GB\. Give memory=0"):
         plan(Costly(memory=7.2e9), scenario="incremental")
-    assert plan(Costly(memory=7.2e9), scenario="incremental", scheduler="tcp://127.0.0.1:1").contenders
+    assert plan(Costly(memory=7.2e9), scenario="incremental", scheduler="tcp://127.0.0.1:1").entries
 
 
 @pytest.mark.parametrize(("memory", "workers"), [(0, 8), (1e9, 4), (3e9, 1)])

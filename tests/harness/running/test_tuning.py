@@ -276,7 +276,7 @@ def test_every_built_in_space_builds():
         given = {"methods": "all", "tune": True, "scenario": scenario, "dataset": make_data(), "targets": 1}
         options = gather_options(given | {"shots": 5})
         options = replace(options, scenario="episodes[ways=3]") if scenario == "episodes" else options
-        assert any(one.candidates for one in make_plan(options, load_registry(options)).contenders)
+        assert any(one.candidates for one in make_plan(options, load_registry(options)).entries)
 
 
 def test_workers_choose_as_this_process_does_and_survive_a_candidate(shell):

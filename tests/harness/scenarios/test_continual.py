@@ -11,8 +11,8 @@ import benchkit
 from benchkit import BadInput, Data, Outcome, Split, Trial, sampling
 from benchkit.metrics import stages as metrics
 from benchkit.reports.findings import Findings
+from benchkit.results.summary import parse_summary
 from benchkit.scenarios.continual import Continual
-from benchkit.stored.summary import parse_summary
 from benchkit.tracking import layout
 
 GIVEN = "continual[base=4,increment=2,order=given]"

@@ -10,7 +10,7 @@ import pytest
 from benchkit import BadInput, Data, Trial, sampling
 from benchkit.planning.options import gather_options
 from benchkit.planning.plan import make_plan
-from benchkit.plugins.registry import Registry
+from benchkit.registry.registry import Registry
 
 
 @pytest.mark.long
@@ -51,7 +51,7 @@ def test_methods_that_need_only_classes_run_wherever_rows_have_them(compare):
     assert compare("no-transfer,sklearn.svm.SVC,mean", scenario=Ways(), **SEVEN).ok
     assert compare("no-transfer", scenario="multitask[mode=multiclass]").ok
     plan = make_plan(gather_options({"methods": "all", "scenario": Ways(), "dataset": "digits"}), Registry())
-    everyone = {entry.label for entry in plan.contenders}
+    everyone = {entry.label for entry in plan.entries}
     assert {"no-transfer", "noreg"} <= everyone and not {"multiple", "kt-on-h"} & everyone
     for methods, scenario in (
         ("multiple", Ways()),

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from benchkit.results.question import pose_question
 from benchkit.stats.analysis import analyse
-from benchkit.stored.question import pose_question
 
 
 @pytest.fixture(scope="session")

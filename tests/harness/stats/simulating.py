@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from benchkit.planning.options import LOOKS
+from benchkit.results import table
+from benchkit.results.question import pose_question
+from benchkit.results.run import Counts, DatasetRecord, Design, MetricRecord, Origin, Run
 from benchkit.stats.analysis import analyse
-from benchkit.stored import table
-from benchkit.stored.question import pose_question
-from benchkit.stored.run import Counts, DatasetRecord, Design, MetricRecord, Origin, Run
 
 
 def make_run(rows, higher=True):

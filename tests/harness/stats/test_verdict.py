@@ -6,11 +6,11 @@ import scipy.stats
 
 from benchkit.reports.findings import Findings
 from benchkit.reports.verdict import write_verdict
+from benchkit.results.question import pose_question
 from benchkit.stats import max_t
 from benchkit.stats.analysis import analyse
 from benchkit.stats.equivalence import compute_equivalence_p, estimate_units
 from benchkit.stats.wilcoxon import signed_rank_test
-from benchkit.stored.question import pose_question
 
 
 def step_down_by_brute_force(differences):

@@ -10,7 +10,7 @@ import pytest
 import benchkit
 from benchkit import BadInput
 from benchkit.reports.findings import Findings
-from benchkit.stored.summary import parse_summary
+from benchkit.results.summary import parse_summary
 from benchkit.tracking import layout, standings, views
 from benchkit.tracking.store import sqlite_uri
 

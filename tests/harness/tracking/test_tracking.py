@@ -198,7 +198,7 @@ def test_redaction(uri, shown):
 def test_telemetry_is_off_unless_the_user_set_it(env, expected, shell, monkeypatch):
     monkeypatch.delenv("MLFLOW_DISABLE_TELEMETRY")
     code = (
-        "import os, sys, benchkit.comparing; from benchkit.tracking.store import silence_telemetry;"
+        "import os, sys, benchkit.api.comparing; from benchkit.tracking.store import silence_telemetry;"
         "assert 'mlflow' not in sys.modules; silence_telemetry(); "
         "print(os.environ['MLFLOW_DISABLE_TELEMETRY'])"
     )

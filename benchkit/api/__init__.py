@@ -1,0 +1,1 @@
+"""The Python entry points: `compare`, `load`, `report` and `splits`."""

@@ -1,0 +1,144 @@
+"""The whole pipeline, from options to a folder of results and runs in MLflow."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from benchkit._utils import files
+from benchkit._utils.notices import count_noun, describe_error, say, warn
+from benchkit.api.reporting import answer_question, log_results, name_folder
+from benchkit.api.results import Results
+from benchkit.planning.options import Options, gather_options
+from benchkit.planning.plan import Plan, load_registry, make_plan
+from benchkit.protocols import Experiment
+from benchkit.registry.parameters import get_values
+from benchkit.registry.registry import Registry
+from benchkit.reports import folder as reports
+from benchkit.reports.findings import Findings
+from benchkit.reports.verdict_by_shots import explain_too_few
+from benchkit.results.folder import write_run
+from benchkit.results.names import revise_names
+from benchkit.results.question import Question, pose_question
+from benchkit.results.run import ExperimentRecord, Run
+from benchkit.running.provenance import describe_run
+from benchkit.running.runner import Runner
+from benchkit.stats.analysis import analyse
+from benchkit.stats.paired import list_pairs
+from benchkit.tracking import runs
+from benchkit.tracking.store import Store
+
+
+def compare(methods: Any = None, dataset: Any = None, **options: Any) -> Results:
+    """Run the methods on the same splits, test the differences, write the report and log to MLflow.
+
+    Parameters
+    ----------
+    methods : str, list or dict
+        Names, plugin classes or instances, or scikit-learn classifiers. The first is the reference. A dict
+        gives them labels.
+    dataset : str, Path, DataFrame, (X, y), Data, or a list or dict of these, optional
+        By default, the scenario's.
+    **options
+        The options of ``benchkit compare``, with ``_`` for ``-``.
+
+    Returns
+    -------
+    Results
+        Failed trials do not raise: they show in `Results.ok`.
+
+    Raises
+    ------
+    BadInput
+        For a fault that the caller can mend.
+    """
+    checked = gather_options({"methods": methods, "dataset": dataset, **options})
+    return run_comparison(checked, load_registry(checked))
+
+
+def run_comparison(
+    options: Options,
+    registry: Registry,
+    experiment: Experiment | None = None,
+    show: Callable[[Results], None] = lambda results: None,
+) -> Results:
+    """`show` gets the results as soon as they are stored, before the figures and MLflow."""
+    plan = make_plan(options, registry)
+    names = _match_names(plan)
+    runner = Runner(plan)
+    store = Store.at(options.tracking_uri) if options.track else None
+    if options.out:
+        reports.require_ours(options.out)
+        files.require_writable(options.out)
+    if options.cache or options.track or not options.out:
+        files.require_writable(files.home())
+    pairs = len(list_pairs([entry.label for entry in plan.entries], options.pairs))
+    corrected = pairs if options.family == "shots" else min(pairs, 1)
+    is_repeated = not all(study.fixed for study in plan.studies)
+    if is_repeated and (limit := explain_too_few(options.rounds[-1], corrected, options.alpha)):
+        warn(limit)
+    if store and store.database and not options.tracking_uri:
+        runner.do_meanwhile(lambda: runs.check(store, options.experiment))
+    elif store:  # an address that was typed may be wrong, so nothing is fitted before it has answered
+        runs.check(store, options.experiment)
+    runner.do_meanwhile(reports.warm_up)
+
+    run, question = _run_rounds(plan, runner, options.rounds if is_repeated else (1,))
+    question = replace(question, names=names)
+    if experiment:
+        about = ExperimentRecord(experiment.name, experiment.title, experiment.note, experiment.published)
+        run = replace(run, experiment=about)
+    folder = options.out or name_folder(run, run.id)
+    findings, results = answer_question(run, question, folder)
+    for warning in findings.analysis.warnings:
+        if warning not in run.input_warnings:  # those were given before the fitting
+            warn(warning)
+    write_run(folder, run, results.summary)
+    show(results)
+    reports.write_reports(folder, findings, _draw_own_figure(experiment, results))
+    return log_results(results, findings, folder, store, options)
+
+
+def _match_names(plan: Plan) -> dict[str, str]:
+    """An unknown label is only warned of: a config may name more than the flags leave in."""
+    methods = {one.label: one.parameters.values() for one in plan.entries}
+    datasets = {one.label: get_values(one.provider.dataset).values() for one in plan.studies}
+    return revise_names({}, plan.options.rename, [methods, datasets], warn)
+
+
+def _run_rounds(plan: Plan, runner: Runner, rounds: tuple[int, ...]) -> tuple[Run, Question]:
+    """With several rounds, stop after the first that leaves nothing for more splits to decide."""
+    asked = {key: vars(plan.options)[key] for key in ("alpha", "pairs", "family", "margin")}
+    for done, splits in itertools.pairwise((0, *rounds)):
+        run = describe_run(plan, runner.run(range(done, splits)), splits)
+        question = replace(pose_question(run, **asked), looks=rounds if len(rounds) > 1 else ())
+        if question.looks:
+            findings = Findings(run, question, analyse(run, question))
+            headlines = findings.list_headlines()
+            undecided = [test for test in headlines if test.decision == "undecided"]
+            say(
+                f"After {splits} splits: "
+                f"{len(headlines) - len(undecided)} of {count_noun(len(headlines), 'comparison')} decided."
+            )
+            # More splits do nothing for a method that always fails, or where they only repeat earlier ones.
+            growing = {
+                one.dataset
+                for one in findings.analysis.units
+                if one.kind == "split" and max(one.counts) > done
+            }
+            if not any(test.n and test.dataset in growing for test in undecided):
+                break
+    return run, question
+
+
+def _draw_own_figure(experiment: Experiment | None, results: Results) -> dict[str, bytes]:
+    if experiment is None or experiment.plot is None:
+        return {}
+    from benchkit.reports import plots
+
+    try:
+        with plots.use_style(names_are_text=False):
+            return plots.encode_figure(experiment.plot(results))
+    except Exception as error:
+        warn(f"The plot of {experiment.name} failed, and the report goes without it: {describe_error(error)}")
+        return {}

@@ -1,0 +1,234 @@
+"""From a run to its results, its folder and MLflow. Nothing here fits."""
+
+import os
+import re
+import shlex
+import tempfile
+import uuid
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from benchkit._utils import files
+from benchkit._utils.notices import say, warn
+from benchkit.api.results import Results
+from benchkit.api.sources import Given, Input, gather_run, list_inputs
+from benchkit.planning.options import Options, gather_options
+from benchkit.protocols import BadInput
+from benchkit.protocols.basics import Family, Pairs
+from benchkit.reports import folder as reports
+from benchkit.reports.findings import Findings
+from benchkit.reports.verdict import write_verdict
+from benchkit.results.folder import write_run
+from benchkit.results.importing.metrics import Better, parse_directions
+from benchkit.results.question import Question
+from benchkit.results.run import Run
+from benchkit.results.summary import dump_summary
+from benchkit.stats.analysis import analyse
+from benchkit.tracking import runs
+from benchkit.tracking.errors import RefusalError, TrackingError
+from benchkit.tracking.store import Store
+
+
+def load(
+    folder: Given,
+    *more: Given,
+    reference: str | None = None,
+    metric: str | None = None,
+    alpha: float | None = None,
+    pairs: Pairs | None = None,
+    family: Family | None = None,
+    margin: float | None = None,
+    better: Better = None,
+    rename: Mapping[str, str] | None = None,
+) -> Results:
+    """Read results or scores, merge them and test the differences. Nothing is fitted or written.
+
+    Parameters
+    ----------
+    folder, *more : str, Path, DataFrame or Results
+        A comparison's folder or results, or scores from elsewhere in a CSV file or a DataFrame.
+    reference, metric, alpha, pairs, family, margin : optional
+        The question; by default, the first source's. `metric` also names scores that name none.
+    better : {"higher", "lower"}, or a dict of these by metric, optional
+        The direction of imported metrics that benchkit does not know.
+    rename : dict of str to str, optional
+        The names to show, by the label of a method or data set. An empty name takes a stored one back.
+
+    Returns
+    -------
+    Results
+        Its `folder` is None for a merge or an import.
+
+    Raises
+    ------
+    BadInput
+        If a source cannot be read, or the sources cannot be paired.
+
+    Warns
+    -----
+    UserWarning
+        Of what a merge or an import assumed or left out.
+    """
+    inputs = list_inputs([folder, *more])
+    asked = _check_question(
+        reference, metric, alpha=alpha, pairs=pairs, family=family, margin=margin, rename=rename
+    )
+    run, question = gather_run(inputs, asked, better)
+    if more or inputs[0].is_scores:
+        for warning in run.input_warnings:
+            warnings.warn(warning, stacklevel=2)
+    return answer_question(run, question, None if more else inputs[0].folder)[1]
+
+
+def report(
+    *sources: Given,
+    reference: str | None = None,
+    metric: str | None = None,
+    alpha: float | None = None,
+    pairs: Pairs | None = None,
+    family: Family | None = None,
+    margin: float | None = None,
+    better: Better = None,
+    rename: Mapping[str, str] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    track: bool = False,
+    tracking_uri: str | None = None,
+    experiment: str | None = None,
+    run_name: str | None = None,
+) -> Results:
+    """Do as `load` does, and write the whole report.
+
+    Parameters
+    ----------
+    *sources : str, Path, DataFrame or Results
+        As for `load`, or the ids of MLflow runs.
+    reference, metric, alpha, pairs, family, margin, better, rename : optional
+        As for `load`.
+    out : str or Path, optional
+        By default a lone folder is drawn again in place, and anything else gets a new folder.
+    track : bool, default=False
+        Log to MLflow what is not there yet.
+    tracking_uri, experiment, run_name : str, optional
+        As for `compare`. A comparison that is logged already takes the new `run_name`.
+
+    Returns
+    -------
+    Results
+
+    Raises
+    ------
+    BadInput
+        As for `load`, or if `out` would overwrite a source.
+    """
+    asked = _check_question(
+        reference, metric, alpha=alpha, pairs=pairs, family=family, margin=margin, rename=rename
+    )
+    options = gather_options(
+        {"out": out, "track": track, "tracking_uri": tracking_uri, "experiment": experiment},
+        {"run_name": run_name},
+    )
+    if options.run_name and not options.track:
+        raise BadInput("--run-name names the comparison in MLflow, and nothing is logged. Add --track.")
+    inputs, folder = list_inputs(sources), options.out
+    is_new = len(inputs) > 1 or inputs[0].is_scores
+    with tempfile.TemporaryDirectory() as scratch:
+        fetched = [_fetch(one, options, Path(scratch, str(number))) for number, one in enumerate(inputs)]
+        run, question = gather_run(fetched, asked, better)
+        origin = None if is_new else fetched[0].folder
+        own = reports.read_own_figure(origin) if origin else {}
+    if is_new:
+        run = replace(run, command=_write_command(inputs, asked, better))
+        for note in run.notes:
+            say(note)
+        if folder:
+            _require_apart(folder, inputs)
+    elif fetched[0] is not inputs[0]:
+        folder = folder or files.home() / f"run-{inputs[0].name}"
+    folder = folder or origin or name_folder(run, uuid.uuid4().hex)
+    findings, results = answer_question(run, question, folder)
+    for warning in findings.analysis.warnings:
+        warn(warning)
+    store = Store.at(options.tracking_uri) if options.track else None
+    reports.require_ours(folder)
+    files.require_writable(folder)
+    in_place = origin and isinstance(inputs[0].value, Path) and folder.resolve() == origin.resolve()
+    write_run(folder, run, results.summary, with_table=not in_place)
+    reports.write_reports(folder, findings, own)
+    return log_results(results, findings, folder, store, options)
+
+
+def name_folder(run: Run, suffix: str) -> Path:
+    return files.home() / f"{run.created[:19].replace(':', '').replace('T', '-')}-{suffix[:6]}"
+
+
+def answer_question(run: Run, question: Question, folder: Path | None) -> tuple[Findings, Results]:
+    analysis = analyse(run, question)
+    findings = Findings(run, question, analysis)
+    summary = dump_summary(run, question, analysis, write_verdict(findings))
+    return findings, Results(folder, summary, run.table, _tallies=run.tallies)
+
+
+def log_results(
+    results: Results, findings: Findings, folder: Path, store: Store | None, options: Options
+) -> Results:
+    if store is None:
+        return results
+    try:
+        return replace(results, links=runs.log(store, options.experiment, findings, folder, options.run_name))
+    except TrackingError as error:
+        words = ["benchkit", "report", str(folder), "--track"]
+        if options.run_name:
+            words += ["--run-name", options.run_name]
+        same = "" if store == Store.at(None) else ", with the same --tracking-uri"
+        if isinstance(error, RefusalError):  # the same command would be refused again
+            same = ", with that changed"
+        elif options.experiment != Options.experiment:
+            words += ["--experiment", options.experiment]
+        warn(f"{error} The results are safe on disk. To log them later, run `{shlex.join(words)}`{same}.")
+        return replace(results, tracking_error=str(error))
+
+
+def _check_question(reference: str | None, metric: str | None, **given: object) -> dict[str, Any]:
+    checked = vars(gather_options(given))
+    return {"reference": reference, "metric": metric} | {
+        key: None if value is None else checked[key] for key, value in given.items()
+    }
+
+
+def _fetch(given: Input, options: Options, into: Path) -> Input:
+    """The input itself, unless it is an MLflow run's id."""
+    if not re.fullmatch("[0-9a-f]{32}", given.name) or os.path.exists(given.name):
+        return given
+    store = Store.at(options.tracking_uri)
+    into.mkdir()
+    try:
+        return Input(given.name, runs.download(store, given.name, into))
+    except RefusalError:
+        raise
+    except TrackingError as error:
+        raise BadInput(f"{error} Check the run's id, and --tracking-uri or BENCHKIT_HOME.") from None
+
+
+def _require_apart(out: Path, inputs: Sequence[Input]) -> None:
+    for one in inputs:
+        if one.folder and one.folder.resolve() == out.resolve():
+            raise BadInput(
+                f"--out {out} is the folder of {one.name}, which is to stay as it is. "
+                "Give the report a folder of its own."
+            )
+
+
+def _write_command(inputs: Sequence[Input], asked: Mapping[str, Any], better: Better) -> str | None:
+    if not all(isinstance(one.value, Path) for one in inputs):
+        return None
+    flags = [(flag, str(value)) for flag, value in asked.items() if value is not None and flag != "rename"]
+    flags += [("rename", f"{label}={name}") for label, name in (asked["rename"] or {}).items()]
+    flags += [
+        ("better", f"{name}={'higher' if higher else 'lower'}".removeprefix("="))
+        for name, higher in parse_directions(better).items()
+    ]
+    words = [word for flag, value in flags for word in (f"--{flag}", value)]
+    return shlex.join(["benchkit", "report", *(one.name for one in inputs), *words])

@@ -1,0 +1,115 @@
+"""What a comparison returns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from benchkit.reports import document, html, paper_table, terminal
+from benchkit.reports.findings import Findings
+from benchkit.results.run import Tally
+from benchkit.results.summary import parse_summary
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Results:
+    """A comparison's results. They print as the command prints them, and show as tables in a notebook.
+
+    Attributes
+    ----------
+    folder : Path or None
+        None for a merge or an import that `load` made.
+    summary : dict
+        As in ``summary.json``.
+    trials : DataFrame
+        As in ``trials.csv``.
+    links : dict of str to str
+        Into the MLflow UI: "leaderboard", "report" and "curves".
+    tracking_error : str or None
+        Why the logging failed, if it did.
+    """
+
+    folder: Path | None
+    summary: dict[str, Any]
+    trials: pd.DataFrame
+    links: dict[str, str] = field(default_factory=dict)
+    tracking_error: str | None = None
+    _tallies: Sequence[Tally] = field(default=(), kw_only=True)  # for a merge
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """A row per data set, metric, shots and method."""
+        return pd.DataFrame(self.summary["scores"])
+
+    @property
+    def overall(self) -> pd.DataFrame:
+        """The headline tests: a row per data set, metric and tested pair, with its decision."""
+        return pd.DataFrame(self.summary.get("overall", []))
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        """A row per data set, metric, shots and tested pair."""
+        return pd.DataFrame(self.summary["tests"])
+
+    @property
+    def stages(self) -> pd.DataFrame:
+        """Where classes came in stages: a row per data set, shots, method and stage."""
+        return pd.DataFrame(self.summary.get("stages", []))
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The paper's table, in the units and under the names shown. Its caption is ``attrs["caption"]``."""
+        return paper_table.make_frame(self._parse(), "value")
+
+    @property
+    def standings(self) -> pd.DataFrame:
+        """Each cell of `table` against its column's best.
+
+        "best" and "not behind" are printed in bold. The others are "behind", "untested" and "left out".
+        """
+        return paper_table.make_frame(self._parse(), "standing")
+
+    @property
+    def names(self) -> dict[str, dict[str, str]]:
+        """Under "methods" and "datasets": the name shown for each label of the other tables."""
+        return asdict(self._parse().names)
+
+    @property
+    def verdict(self) -> str:
+        """The answer, in plain words."""
+        return " ".join(self.summary["verdict"])
+
+    @property
+    def ok(self) -> bool:
+        """Whether every trial ran, every metric could be computed, and the logging worked."""
+        run = self._parse().run
+        return not (run.trials.failed or run.broken_metrics or self.tracking_error)
+
+    def figures(self) -> dict[str, Figure]:
+        """Draw the report's plots anew.
+
+        Returns
+        -------
+        dict of str to matplotlib.figure.Figure
+            By the names of their files.
+        """
+        from benchkit.reports import plots
+
+        with plots.use_style():
+            return dict(plots.draw_figures(self._parse()))
+
+    def _parse(self) -> Findings:
+        return Findings(*parse_summary(self.summary, self.trials)).shown
+
+    def __repr__(self) -> str:
+        return terminal.render(self._parse())
+
+    def _repr_html_(self) -> str:
+        return html.render(document.list_brief_blocks(self._parse()), {}, None)

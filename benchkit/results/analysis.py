@@ -1,0 +1,222 @@
+"""An analysis: all that follows from a run and a question. The fields are the keys of `summary.json`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from benchkit._utils.jsonable import Json
+from benchkit.protocols import Shots
+from benchkit.results.run import Unit
+
+Decision = Literal["better", "worse", "equivalent", "undecided"]
+# The test that decided: the crossed test, its fallback for bare scores, or Wilcoxon's.
+Rule = Literal["crossed", "resampled", "wilcoxon"]
+# What a result holds for.
+Scope = Literal[
+    "new_rows",  # new rows of these classes
+    "task_rows",  # new rows of these tasks
+    "target_rows",  # new rows of the target domain, with these source rows and domains
+    "new_subjects",  # other people
+    "new_classes",  # other classes like these
+    "test_rows",  # new test rows, with these training rows
+    "test_subjects",  # other people, with these training rows
+    "generator",  # new draws from this generator
+    "these_rows",  # only the rows at hand
+    "these_runs",  # only the imported runs
+]
+
+
+@dataclass(frozen=True)
+class Units:
+    """The units of Wilcoxon's test on one data set."""
+
+    dataset: str
+    kind: Unit
+    counts: Sequence[int]  # by shots
+    splits: Sequence[int]  # that ran, by shots
+
+
+@dataclass(frozen=True)
+class Score:
+    dataset: str
+    shots: Shots
+    metric: str
+    method: str
+    mean: float | None
+    ci_low: float | None
+    ci_high: float | None
+    n: int  # of `Units`
+    sd: float | None = None  # over the splits
+    test: Rule = "wilcoxon"  # whose variance the interval has; Student's over the units for "wilcoxon"
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A pair's test. A difference is a minus b; a win is one of `Units` in which a is the better."""
+
+    a: str
+    b: str
+    difference: float | None
+    ci_low: float | None
+    ci_high: float | None
+    wins: int
+    ties: int
+    losses: int
+    n: int
+    dropped: int
+    p: float | None  # Wilcoxon's, exact and uncorrected
+    p_crossed: float | None = field(default=None, kw_only=True)  # uncorrected; None under "wilcoxon"
+    test: Rule = field(default="wilcoxon", kw_only=True)  # the interval and the adjusted p follow it
+    scope: Scope = field(default="these_rows", kw_only=True)
+
+
+@dataclass(frozen=True)
+class Headline(Difference):
+    """On each unit's mean over the shots."""
+
+    dataset: str
+    metric: str
+    p_adjusted: float | None
+    decision: Decision  # a's, against b
+    margin: float | None  # in the metric's own units
+    p_equivalence: float | None  # corrected over the pairs
+    splits_needed: int | None = None  # only in folders of format 2
+    limit: Literal["splits", "data"] | None = None  # what an undecided pair lacks
+    best_half_width: float | None = None  # of the interval, with endless splits
+    shots: Sequence[Shots] = ()  # those that it averages; empty in folders of format 2
+
+
+@dataclass(frozen=True)
+class Contrast(Difference):
+    p_holm: float | None
+    better: str | None  # the significant winner
+
+    @property
+    def worse(self) -> str:
+        return self.b if self.better == self.a else self.a
+
+
+@dataclass(frozen=True)
+class ShotsTest(Contrast):
+    dataset: str
+    shots: Shots
+    metric: str
+    corrected_low: float | None  # Nadeau and Bengio's interval
+    corrected_high: float | None
+    p_adjusted: float | None  # which `better` follows
+
+
+@dataclass(frozen=True)
+class Friedman:
+    statistic: float
+    p: float
+
+
+@dataclass(frozen=True)
+class Across:
+    """Over several data sets, at one number of shots."""
+
+    shots: Shots
+    metric: str
+    datasets: Sequence[str]
+    left_out: Sequence[str]
+    datasets_needed: int
+    mean_ranks: Mapping[str, float]
+    friedman: Friedman
+    tests: Sequence[Contrast]
+    groups: Sequence[Sequence[str]]
+    copies: Sequence[Sequence[str]] = ()  # the data sets that share rows, and so count as one
+    datasets_left_out: Sequence[str] = ()  # since a ranked method has no score there
+
+    @property
+    def n_independent(self) -> int:
+        """The number of units in the tests."""
+        return len(self.datasets) - sum(len(group) - 1 for group in self.copies)
+
+
+@dataclass(frozen=True)
+class ChosenValue:
+    value: Json
+    trials: int
+    at_edge: bool
+
+
+@dataclass(frozen=True)
+class Chosen:
+    dataset: str
+    method: str
+    parameter: str
+    values: Sequence[ChosenValue]  # the commonest first
+
+
+@dataclass(frozen=True)
+class Hardest:
+    dataset: str
+    shots: Shots
+    name: str  # of a class or task
+    recall: Mapping[str, float]  # by method
+
+
+@dataclass(frozen=True)
+class Stage:
+    dataset: str
+    shots: Shots
+    method: str
+    stage: int
+    classes: int  # so far
+    accuracy: float | None  # on all of them
+    ci_low: float | None
+    ci_high: float | None
+    n: int
+    memory_bytes: float
+    by_stage: Sequence[float | None]  # the accuracy on the classes of each stage so far
+
+
+@dataclass(frozen=True)
+class TargetScore:
+    dataset: str
+    shots: Shots
+    metric: str
+    method: str
+    target: str
+    mean: float | None
+    n: int
+
+
+@dataclass(frozen=True)
+class EpisodeScore:
+    """The customary figure, which takes episodes for independent."""
+
+    dataset: str
+    shots: Shots
+    metric: str
+    method: str
+    mean: float
+    half_width: float
+    episodes: int
+
+
+@dataclass(frozen=True)
+class Failure:
+    dataset: str
+    method: str
+    status: str
+    trials: int
+    example: str
+
+
+@dataclass(frozen=True)
+class Analysis:
+    units: Sequence[Units]
+    scores: Sequence[Score]
+    overall: Sequence[Headline]
+    tests: Sequence[ShotsTest]
+    across: Sequence[Across]
+    chosen: Sequence[Chosen]
+    hardest: Sequence[Hardest]
+    failures: Sequence[Failure]
+    warnings: Sequence[str]
+    doubt: str | None  # the warning of a result that cannot be right
+    stages: Sequence[Stage] = ()
+    targets: Sequence[TargetScore] = ()
+    episodes: Sequence[EpisodeScore] = ()

@@ -1,0 +1,238 @@
+"""Trying a method on small made-up problems, in each of its scenarios."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchkit._utils.notices import locate_error
+from benchkit.fitting.answers import ProtocolError
+from benchkit.fitting.lifecycle import Fitted, fit_trial, prepare_learner, restore_random_state
+from benchkit.fitting.memory import UnpicklableError, keep_memory
+from benchkit.fitting.problems import Features, Problem, pose_problem
+from benchkit.fitting.workspace import Workspace
+from benchkit.planning.methods import Entry, is_all, list_entries
+from benchkit.planning.options import Options
+from benchkit.planning.plan import load_registry
+from benchkit.planning.study import resolve_setting
+from benchkit.protocols import Data, Label, Scenario, Selection, Shots, Split, Trial
+from benchkit.registry import scope
+from benchkit.registry.info import ANYWHERE, CLASSES, MethodInfo
+from benchkit.registry.registry import Registry
+
+_CLASSES, _FEATURES, _ROWS, _SHOTS = 8, 5, 120, 10
+_ODD_LABELS = ([3, 10, 42, -7, 100, 8, 77, 5], ["cat", "NA", "1", "a b", "Zebra", "é", "none", "-"])
+_EPISODES, _LONE_ROWS = 3, 8
+_MARGIN = 0.15  # above chance; the problems are easy, so a method that learns clears it by far
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    fault: str | None  # what went wrong, and how to mend it
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    fitted: Fitted
+    X: NDArray  # the rows that it answered for
+    task: NDArray | None
+    balanced_accuracy: float
+
+
+def _make_data(labels: Iterable[Label]) -> Data:
+    """Each class raises two features of its own. All values are positive, which suits any kind of method."""
+    centres = np.array(
+        [np.isin(range(_FEATURES), pair) for pair in itertools.combinations(range(_FEATURES), 2)]
+    )
+    codes = np.repeat(np.arange(_CLASSES), _ROWS)
+    X = np.abs(centres[codes] + np.random.default_rng(0).normal(0, 0.2, (len(codes), _FEATURES)))
+    views, domain = {"first": slice(0, 2), "second": slice(2, _FEATURES)}, np.arange(len(codes)) % 2
+    return Data(X, np.array(list(labels))[codes], views, columns={"domain": domain})
+
+
+def gives_plain_classes(scenario: Scenario) -> bool:
+    """Whether it does so on made-up data."""
+    try:
+        split = Split(0, 0, tuple(scenario.shots[:1]), 1)
+        return scope.has_plain_classes(scenario.trials(_make_data(range(_CLASSES)), split))
+    except Exception:
+        return False
+
+
+def _keep_first_episodes(part: Selection) -> Selection:
+    if part.episode is None:
+        return part
+    kept = part.episode < _EPISODES
+    return replace(part, **{name: values[kept] for name, values in vars(part).items() if values is not None})
+
+
+class _Bench:
+    def __init__(self, method: object, scenario: Scenario) -> None:
+        self._method, self._scenario = method, scenario
+
+    def _pose(self, labels: Iterable[Label], shots: Shots) -> tuple[Trial, Problem, Workspace]:
+        data, split = _make_data(labels), Split(0, 0, (shots,))
+        trials = list(self._scenario.trials(data, split))
+        trial = trials[len(trials) // 2]  # a new class that sorts neither first nor last
+        trial = replace(trial, train=_keep_first_episodes(trial.train), test=_keep_first_episodes(trial.test))
+        return trial, pose_problem(trial, split), Workspace(Features("", data.X, data.views, data.scaling))
+
+    def _attempt(self, labels: Iterable[Label] = range(_CLASSES), shots: Shots = _SHOTS) -> _Attempt:
+        trial, problem, space = self._pose(labels, shots)
+        with restore_random_state():
+            fitted = fit_trial(prepare_learner(self._method), problem, space, wants_scores=True)
+        answer, test = fitted.answer, trial.test
+        # In stages, a class counts when it is new: a method that forgets has still learnt.
+        first = (
+            answer.predicted
+            if answer.history is None
+            else answer.history[problem.test_step, range(len(test.y))]
+        )
+        right = problem.classes[first] == test.y
+        # Points between the classes follow the test rows: there, the least change in a model shows.
+        X = np.vstack(
+            [space.features.X[test.rows], np.random.default_rng(1).uniform(size=(len(test.y), _FEATURES))]
+        )
+        task = None if test.task is None else np.tile(test.task, 2)
+        return _Attempt(fitted, X, task, np.mean([right[test.y == y].mean() for y in np.unique(test.y)]))
+
+    def _accepts(self, shots: Shots) -> bool:
+        info = MethodInfo.of(self._method)
+        if info.validate_rows:
+            _, problem, space = self._pose(range(_CLASSES), shots)
+            try:
+                info.validate_rows(space.supply(problem, info.unscaled).gather_train(slice(None)))
+            except ValueError:
+                return False
+        return True
+
+    def runs(self) -> None:
+        self._attempt()
+        for shots in self._scenario.shots:
+            if shots in (0, "all") and self._accepts(shots):
+                self._attempt(shots=shots)
+
+    def repeats(self) -> None:
+        first, *others = (
+            [np.asarray(one.fitted.answer.scores), one.fitted.predict(one.X, one.task)]
+            for one in (self._attempt() for _ in range(3))
+        )
+        if not all(np.array_equal(a, b) for other in others for a, b in zip(first, other, strict=True)):
+            raise ProtocolError("Two runs with one seed gave different answers.")
+
+    def answers_alone(self) -> None:
+        if MethodInfo.of(self._method).transductive:
+            return
+        attempt = self._attempt()
+        fitted, X, task = attempt.fitted, attempt.X, attempt.task
+        together, places = fitted.predict(X, task), np.arange(len(X))
+        # One class at a time, and one end of a feature: either moves the statistics of the rows.
+        groups = [places[together == label] for label in np.unique(together)]
+        for rows in (*groups, places[X[:, 0] > 0.5], places[::-1], *places[-_LONE_ROWS:, None]):
+            if not np.array_equal(
+                fitted.predict(X[rows], None if task is None else task[rows]), together[rows]
+            ):
+                raise ProtocolError("A row's answer changed with the other rows that it was asked about.")
+
+    def odd_labels(self) -> None:
+        for labels in _ODD_LABELS:
+            self._attempt(labels)
+
+    def one_shot(self) -> None:
+        if self._accepts(1):
+            self._attempt(shots=1)
+
+    def pickles(self) -> None:
+        keep_memory(self._method, "the constructor")
+        attempt = self._attempt()
+        fitted = attempt.fitted
+        twin = replace(fitted, model=keep_memory(fitted.model, "fit").copy_value())
+        if not np.array_equal(twin.predict(attempt.X, attempt.task), fitted.predict(attempt.X, attempt.task)):
+            raise ProtocolError("The model predicts otherwise after pickling.")
+
+    def learns(self) -> None:
+        attempt = self._attempt()
+        if attempt.balanced_accuracy < (chance := 1 / len(attempt.fitted.classes)) + _MARGIN:
+            raise ProtocolError(
+                f"On well-separated classes it got {attempt.balanced_accuracy:.0%} right, "
+                f"and chance is {chance:.0%}."
+            )
+
+
+_RUNS, _READ_ONLY, _PICKLING = "fits and predicts", "inputs left unchanged", "pickling"
+_CHECKS: dict[str, tuple[Callable[[_Bench], None], str]] = {
+    _RUNS: (
+        _Bench.runs,
+        "fit(train, memory, seed) must return a model with predict(X), or predict(X, "
+        "task) for rows with tasks.",
+    ),
+    "same seed, same result": (
+        _Bench.repeats,
+        "Draw all randomness from the seed: np.random.default_rng(seed), or random_state=seed.",
+    ),
+    _READ_ONLY: (
+        _Bench.runs,
+        "Arrays arrive read-only: work on a copy, as in X = X - mean in place of X -= mean.",
+    ),
+    "odd labels": (
+        _Bench.odd_labels,
+        "Labels can be text or any integers: map them with np.unique(y, return_inverse=True), "
+        "and back in predict.",
+    ),
+    "1 shot": (
+        _Bench.one_shot,
+        "With one row per class there are no folds and no variances: fall back on a default.",
+    ),
+    _PICKLING: (_Bench.pickles, "The method, its memory and its model must all survive pickling."),
+    "each row by itself": (
+        _Bench.answers_alone,
+        "If it is meant to use the test rows jointly, say so with transductive = True. "
+        "Else take every statistic from the training rows, in fit.",
+    ),
+    "better than chance": (
+        _Bench.learns,
+        "Check the sign of the scores, and that predict maps each column back to its own label.",
+    ),
+}
+
+
+def _list_findings(entry: Entry, scenario: Scenario) -> Iterator[Finding]:
+    for name, (check, _) in _CHECKS.items():
+        try:
+            check(_Bench(entry.method, scenario))
+        except (Exception, SystemExit) as error:
+            # As in a run, these two faults stop every fit; each is reported under its own name.
+            blamed = _PICKLING if isinstance(error, UnpicklableError) else name
+            blamed = _READ_ONLY if "read-only" in str(error) else blamed
+            what, cure = (
+                str(error) if isinstance(error, ProtocolError) else f"{locate_error(error)}.",
+                _CHECKS[blamed][1],
+            )
+            if isinstance(error, AttributeError) and entry.info.pretrain:
+                cure += " What pretrain stores on self is thrown away: return it, and fit gets it as memory."
+            yield Finding(blamed, f"{what} {cure}")
+            if name == _RUNS:  # every other check would fail for the same reason
+                return
+        else:
+            yield Finding(name, None)
+
+
+def _list_scenarios(entry: Entry, registry: Registry) -> Sequence[str]:
+    ours = [one for one in registry.scenarios.entries() if one.built_in]
+    if ANYWHERE in entry.homes:
+        return [one.name for one in ours]
+    named = [name for name in entry.homes if name != CLASSES]
+    return named or [one.name for one in ours if CLASSES in one.info.like]
+
+
+def run_checks(method: object, plugins: Iterable[str | Path]) -> Iterator[tuple[str, Iterator[Finding]]]:
+    """A title and the findings, for each method and scenario."""
+    registry = load_registry(Options(plugin=tuple(map(Path, plugins))))
+    everyone = [entry.name for entry in registry.methods.entries()] if is_all(method) else []
+    for entry in list_entries([method], {}, registry, everyone):
+        for name in _list_scenarios(entry, registry):
+            yield f"{entry.label} in {name}", _list_findings(entry, resolve_setting(name, registry).build({}))
