@@ -18,7 +18,7 @@ _METHODS = ("method", "a", "b", "better", "left_out", "groups", "mean_ranks", "r
 def rename_all(
     run: Run, question: Question, analysis: Analysis, names: Names
 ) -> tuple[Run, Question, Analysis]:
-    """The table of trials and the tallies keep their labels: no report reads them."""
+    """The tables of trials and measurements keep their labels: no report reads them."""
     by_field = dict.fromkeys(_DATASETS, names.datasets) | dict.fromkeys(_METHODS, names.methods)
     labels = {old: new for old, new in {**names.datasets, **names.methods}.items() if old != new}
     values = [value for one in (*run.methods, *run.datasets) for value in one.parameters.values()]
