@@ -65,8 +65,11 @@ def locate_error(error: BaseException) -> str:
     return " ".join(describe_error(error).split()) + where
 
 
-def join_words(items: Iterable[object], last: str = "and") -> str:
+def join_words(items: Iterable[object], last: str = "and", most: int | None = None) -> str:
+    """Return "a, b and c". Items beyond the first `most` are only counted, as in "a, b and 7 more"."""
     words = [str(item) for item in items]
+    if most is not None and len(words) > most:
+        words[most:] = [f"{len(words) - most:,} more"]
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
 
 

@@ -14,6 +14,13 @@ from annotated_types import Ge, GroupedMetadata, Gt, Le, Lt, MaxLen, MinLen
 
 from benchkit.protocols import BadInput
 
+Positive = Annotated[float, Gt(0)]
+NonNegative = Annotated[float, Ge(0)]
+Fraction = Annotated[float, Ge(0), Le(1)]
+Share = Annotated[float, Gt(0), Le(1)]
+Count = Annotated[int, Ge(1)]
+NonNegativeInt = Annotated[int, Ge(0)]
+
 _BOUNDS: dict[type, tuple[Callable[[Any, Any], bool], str]] = {
     Gt: (operator.gt, "above"),
     Ge: (operator.ge, "of at least"),
