@@ -138,7 +138,5 @@ class Executor:
 
     def _give_up(self, job: Job, fit: Fit) -> Prediction:
         last = self._health[job.study.label, fit.method].last
-        cause = last.message.splitlines()[0]
-        return Prediction(
-            last.status, f"Not run: given up after failing every time. The last failure: {cause}"
-        )
+        note = "This trial was not run: the method was given up after failing every time, lastly as above."
+        return Prediction(last.status, f"{last.message.rstrip()}\n\n{note}")

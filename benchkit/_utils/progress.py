@@ -1,0 +1,78 @@
+"""Progress on standard error: a bar on a terminal, and an occasional line in a log."""
+
+import math
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from benchkit._utils.notices import escape_controls, format_duration, say
+
+T = TypeVar("T")
+_FIRST_LOG_SECONDS, _LOG_SECONDS = 5, 15
+_MIN_TIMED_ITEMS = 2
+_STARTUP_SECONDS = 1
+
+
+class Progress:
+    """Counts finished items and estimates the time left."""
+
+    def __init__(self, total: int, title: str, bar: Any = None) -> None:
+        self._total, self._title, self._bar = total, title, bar
+        self._task = bar.add_task(escape_controls(title), total=total, left="") if bar else None
+        self._done = self._timed = 0
+        self._first_time, self._timing_start = math.inf, 0.0
+        self._next_log = time.monotonic() + _FIRST_LOG_SECONDS
+
+    def advance(self, computed: bool = True) -> None:
+        """Count one item. One that was not `computed`, such as a cache hit, is left out of the estimate."""
+        now = time.monotonic()
+        self._done += 1
+        if computed:
+            self._first_time = min(self._first_time, now)
+            # The first burst holds the start-up and its backlog, so it says nothing of the pace.
+            if now < self._first_time + _STARTUP_SECONDS:
+                self._timing_start = now
+            else:
+                self._timed += 1
+        if self._bar:
+            self._bar.update(self._task, completed=self._done, left=self._describe_time_left(now))
+        elif now > self._next_log and (left := self._describe_time_left(now)):
+            self._next_log = now + _LOG_SECONDS
+            say(f"{self._title}: {self._done:,} of {self._total:,} done; {left}.")
+
+    def _describe_time_left(self, now: float) -> str:
+        if self._timed < _MIN_TIMED_ITEMS or self._done >= self._total:
+            return ""
+        seconds = (now - self._timing_start) / self._timed * (self._total - self._done)
+        return f"about {format_duration(seconds)} left"
+
+
+@contextmanager
+def progress(total: int, title: str, live: bool = True) -> Iterator[Progress]:
+    """Show the progress of `total` items. Without `live` there is no bar, which would disturb a debugger."""
+    if not (live and sys.stderr.isatty()):
+        yield Progress(total, title)
+        return
+    import rich.console
+    import rich.progress
+
+    with rich.progress.Progress(
+        rich.progress.TextColumn("{task.description}", markup=False),
+        rich.progress.BarColumn(),
+        rich.progress.MofNCompleteColumn(),
+        "{task.fields[left]}",
+        console=rich.console.Console(stderr=True),
+        transient=True,
+        refresh_per_second=4,
+    ) as bar:
+        yield Progress(total, title, bar)
+
+
+def track(items: Iterable[T], total: int, title: str) -> Iterator[T]:
+    """Yield the items while showing the progress through them."""
+    with progress(total, title) as counter:
+        for item in items:
+            yield item
+            counter.advance()
