@@ -12,7 +12,7 @@ import benchkit
 import benchkit_episodes as estimators
 from benchkit import Rows
 from benchkit_episodes import citations, estimates, parameters
-from benchkit_incremental.citations import WANG
+from benchkit_incremental.methods import NCM
 from benchkit_incremental.parameters import Count, NonNegative, Positive, Share, Space, list_powers
 
 if TYPE_CHECKING:
@@ -67,12 +67,19 @@ class ProtoNet(_FewShot):
 
 
 @dataclass
-class SimpleShot(_Centred):
-    """SimpleShot: the nearest support mean, on rows centred on the base classes and of unit length."""
+class SimpleShot(NCM):
+    """SimpleShot: the nearest class mean, on centred rows of unit length. Outside episodes it is ncm."""
 
     name = "simpleshot"
-    estimator = "SimpleShot"
-    citation = WANG
+    # The order picks the default scenario, and what `benchkit fit` makes of a source of other classes.
+    scenarios = ("incremental", "episodes", "continual", "holdout")
+
+    def fit(self, train: Rows, memory: Any, seed: int) -> Any:
+        if hasattr(memory, "centre_") and not hasattr(memory, "partial_fit"):  # noqa: SIM102
+            if set(train.y.tolist()).isdisjoint(memory.classes_.tolist()):
+                centre = memory.centre_.astype(train.X.dtype)
+                return estimators.SimpleShot(centre, validate=False).fit(train.X, train.y)
+        return super().fit(train, memory, seed)
 
 
 @dataclass

@@ -210,7 +210,6 @@ class NCM(AlsoInStages, LinearOnly):
     """Nearest class mean, on centred rows of unit length."""
 
     name = "ncm"
-    aliases = ("SimpleShot",)
     scenarios = (*AlsoInStages.scenarios, "episodes")
     citation = citations.WANG
 
