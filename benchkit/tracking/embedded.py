@@ -41,8 +41,8 @@ def artifacts(database: Path) -> Path:
     return database.parent / "artifacts"
 
 
-def exists(database: Path) -> bool:
-    return database.exists() and database.stat().st_size > 0
+def is_empty(database: Path) -> bool:
+    return not database.exists() or schema.read(sqlite_uri(database)).state is State.EMPTY
 
 
 def has_moved(database: Path, location: str) -> bool:
@@ -75,11 +75,12 @@ def create(database: Path) -> None:
     database.parent.mkdir(parents=True, exist_ok=True)
     location, target = artifacts(database).as_uri(), database.resolve()
     with _draft(target) as draft:
-        if not exists(target):  # else another command made it meanwhile
+        if is_empty(target):  # else another command made it meanwhile
             store: Any = SqlAlchemyStore(sqlite_uri(draft), location)
             store.set_experiment_tag("0", ExperimentTag(ARTIFACTS_TAG, location))
             store.engine.dispose()
-            draft.replace(target)
+            with closing(sqlite3.connect(draft)) as source, closing(sqlite3.connect(target)) as live:
+                source.backup(live)
 
 
 def upgrade(database: Path) -> None:
@@ -121,6 +122,9 @@ def follow_move(database: Path) -> None:
         for experiment, before in connection.execute(query, (ARTIFACTS_TAG,)).fetchall():
             if not has_moved(database, before):
                 continue
+            claim = 'UPDATE experiment_tags SET value = ? WHERE "key" = ? AND experiment_id = ? AND value = ?'
+            if not connection.execute(claim, (here, ARTIFACTS_TAG, experiment, before)).rowcount:
+                continue  # another command came first
             for table in ("experiments", "runs", "logged_models"):
                 column = "artifact_uri" if table == "runs" else "artifact_location"
                 connection.execute(
@@ -128,7 +132,3 @@ def follow_move(database: Path) -> None:
                     f" WHERE experiment_id = :experiment AND substr({column}, 1, length(:before)) = :before",
                     {"here": here, "before": before, "experiment": experiment},
                 )
-            connection.execute(
-                'UPDATE experiment_tags SET value = ? WHERE "key" = ? AND experiment_id = ?',
-                (here, ARTIFACTS_TAG, experiment),
-            )

@@ -1,10 +1,17 @@
 """MLflow's failures, as sentences that hold no credentials."""
 
+from collections.abc import Callable
+from typing import Any, TypeVar
+
 from benchkit._utils.notices import describe_error
 from benchkit._utils.redaction import public, redacted
 from benchkit.protocols import BadInput
 
 _LOGIN = "MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"
+# MLflow reports a broken unique constraint as a bad request.
+_CONFLICTS = ("BAD_REQUEST", "RESOURCE_ALREADY_EXISTS", "RESOURCE_DOES_NOT_EXIST")
+_ATTEMPTS = 4
+T = TypeVar("T")
 
 
 class TrackingError(Exception):
@@ -13,6 +20,22 @@ class TrackingError(Exception):
 
 class RefusalError(TrackingError, BadInput):
     """Trying again would not help. The message names the cure."""
+
+
+def retry_on_conflict(write: Callable[..., T], *arguments: Any) -> T:
+    """Call an idempotent write, and call it again if another machine wrote the same row first.
+
+    MLflow looks for a row and then inserts it, with no lock between the two.
+    """
+    from mlflow.exceptions import MlflowException
+
+    for _ in range(_ATTEMPTS - 1):
+        try:
+            return write(*arguments)
+        except MlflowException as error:
+            if error.error_code not in _CONFLICTS:
+                raise
+    return write(*arguments)
 
 
 def is_forbidden(error: Exception) -> bool:
@@ -43,7 +66,7 @@ def explain(error: Exception, uri: str) -> TrackingError:
         )
     elif is_rate_limit(error):
         fault = "keeps saying that it gets too many requests. Wait, or raise MLFLOW_HTTP_REQUEST_MAX_RETRIES."
-    elif "readonly database" in text:
+    elif "readonly database" in text or isinstance(error, PermissionError):
         fault = "cannot be written. Make the file and its folder writable, or name another --tracking-uri."
     else:
         kind, fault = TrackingError, _fault(text)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from benchkit._utils.notices import warn
 from benchkit.tracking import embedded
-from benchkit.tracking.errors import RefusalError
+from benchkit.tracking.errors import RefusalError, retry_on_conflict
 from benchkit.tracking.layout import COMPARISON_TAG
 from benchkit.tracking.schema import ARTIFACTS_TAG
 from benchkit.tracking.store import Store, read_pages
@@ -21,6 +21,10 @@ _CURE = "Name another with --experiment."
 
 def writable_id(store: Store, client: "MlflowClient", name: str) -> str:
     """Makes the experiment if need be, and fails unless runs and their files can be logged to it."""
+    return retry_on_conflict(_open, store, client, name)
+
+
+def _open(store: Store, client: "MlflowClient", name: str) -> str:
     from mlflow.exceptions import MlflowException
 
     experiment = client.get_experiment_by_name(name) or _create(store, client, name)
@@ -46,18 +50,11 @@ def moved_location(store: Store, experiment: "Experiment", location: str) -> str
 
 
 def _create(store: Store, client: "MlflowClient", name: str) -> "Experiment":
-    from mlflow.exceptions import MlflowException
-
     # Beside the database: MLflow's own default is the current folder, wherever that is.
     location = embedded.artifacts(store.database).as_uri() if store.database else None
-    try:
-        return client.get_experiment(
-            client.create_experiment(name, location, {ARTIFACTS_TAG: location} if location else {})
-        )
-    except MlflowException:
-        if experiment := client.get_experiment_by_name(name):  # another command made it
-            return experiment
-        raise
+    return client.get_experiment(
+        client.create_experiment(name, location, {ARTIFACTS_TAG: location} if location else {})
+    )
 
 
 def _require_room_for_files(store: Store, experiment: "Experiment") -> None:

@@ -1,16 +1,10 @@
 """Logging a comparison once, however often and however abruptly it is tried."""
 
-import hashlib
 import shutil
-import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from filelock import FileLock
-
-from benchkit._utils import files
 from benchkit.protocols import BadInput
 from benchkit.reports import document, markdown
 from benchkit.reports import folder as folders
@@ -47,7 +41,8 @@ def log(
     store: Store, experiment: str, findings: Findings, folder: Path, name: str | None = None
 ) -> dict[str, str]:
     """Returns the links to the leaderboard, the report and the curves."""
-    with store.client(patient=True, create=True) as client, _turn(store) as owner:
+    with store.client(patient=True, create=True) as client:
+        owner = store.owner
         experiment_id = experiments.writable_id(store, client, experiment)
         _drop_unfinished(client, experiment_id, owner)
         try:
@@ -122,19 +117,6 @@ def download(store: Store, run_id: str, into: Path) -> Path:
         else:
             client.download_artifacts(run.info.run_id, "", str(into))
     return into
-
-
-@contextmanager
-def _turn(store: Store) -> Iterator[str]:
-    """One command at a time logs under an owner's name, so that owner's other running runs are dead ones."""
-    place = (store.database.parent if store.database else files.home()).resolve()
-    place.mkdir(parents=True, exist_ok=True)
-    with FileLock(place / ".logging.lock"):
-        yield (
-            "embedded"
-            if store.database
-            else hashlib.sha256(f"{socket.gethostname()} {place}".encode()).hexdigest()[:16]
-        )
 
 
 def _search(client: "MlflowClient", experiment_id: str, query: str, status: str) -> Iterator[Any]:

@@ -1,14 +1,18 @@
 """Reaching an MLflow store, without harm to one that benchkit did not make."""
 
+import hashlib
 import logging
 import os
 import re
+import socket
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote, urlencode
+
+from filelock import FileLock
 
 from benchkit._utils import files
 from benchkit._utils.redaction import public
@@ -75,6 +79,17 @@ class Store:
         return self.database is not None and schema.read(self.uri).is_ours
 
     @property
+    def owner(self) -> str:
+        """The name of the commands that share a lock. Its other running runs are therefore dead ones."""
+        place = f"{socket.gethostname()} {files.home().resolve()}"
+        return "embedded" if self.database else hashlib.sha256(place.encode()).hexdigest()[:16]
+
+    def _lock(self) -> FileLock:
+        folder = (self.database.parent if self.database else files.home()).resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(folder / ".logging.lock")
+
+    @property
     def _is_folder(self) -> bool:
         return self.uri.startswith("file:") or not ("://" in self.uri or self.uri.startswith("databricks"))
 
@@ -93,12 +108,14 @@ class Store:
 
                 if self.is_server:
                     _knock(MlflowClient(self.uri), seconds=20 if patient else 4)
-                elif self.is_database:
+                elif self.database:
                     self._prepare_database(create)
                 elif not create and (folder := embedded.local_folder(self.uri)) and self._is_folder:
                     # MLflow makes this in any folder that it opens as a store.
                     self._require((folder / ".trash").is_dir())
-                with _defaults({_TIMEOUT: "20", _RETRIES: "5"}):
+                with _defaults({_TIMEOUT: "20", _RETRIES: "5"}), self._lock() if create else nullcontext():
+                    if self.is_database and not self.database:  # under the lock, as MLflow may be filling it
+                        self._prepare_database(create)
                     yield MlflowClient(self.uri)
         except BadInput:
             raise
@@ -113,7 +130,7 @@ class Store:
             )
 
     def _prepare_database(self, create: bool) -> None:
-        if self.database and not embedded.exists(self.database):
+        if self.database and embedded.is_empty(self.database):
             self._require(create)
             embedded.create(self.database)
         found = schema.read(self.uri)

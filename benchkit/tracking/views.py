@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from benchkit.reports.findings import Findings
+from benchkit.tracking.errors import retry_on_conflict
 from benchkit.tracking.layout import COMPARISON_TAG, KIND_TAG, NAME_TAG, ROW_TAG, SUMMARY_TAG
 from benchkit.tracking.standings import SCORE, list_standings
 from benchkit.tracking.store import UI_PORT, Store
@@ -107,7 +108,8 @@ def save(client: "MlflowClient", experiment_id: str, summary: str, findings: Fin
     # A server may refuse such tags, or be too old to remove one. The runs matter more.
     with suppress(MlflowException):
         for key in views.keys() - held:
-            client.set_experiment_tag(experiment_id, key, json.dumps(views[key] | {"createdAt": now}))
+            view = json.dumps(views[key] | {"createdAt": now})
+            retry_on_conflict(client.set_experiment_tag, experiment_id, key, view)
             held.add(key)
         for key in others[MOST_LEADERBOARDS - 1 :]:
             client.delete_experiment_tag(experiment_id, key)

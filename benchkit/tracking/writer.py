@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from benchkit.tracking.errors import retry_on_conflict
 from benchkit.tracking.layout import TrackedRun
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ class Writer:
             )
             for entry in run.datasets
         ]
-        self.client.log_inputs(run_id, [DatasetInput(dataset) for dataset in inputs])
+        retry_on_conflict(self.client.log_inputs, run_id, [DatasetInput(dataset) for dataset in inputs])
         return str(run_id)
 
     def amend(self, logged: "Run", run: TrackedRun, tags: dict[str, str], changed: dict[str, str]) -> None:
