@@ -1,22 +1,29 @@
-"""From `--methods` and `--set` to method instances."""
+"""From `--methods`, `--set` and `--tune` to the entries of a comparison."""
 
 import itertools
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
-from benchkit._utils.notices import join_words, suggest_name
-from benchkit.fitting.classifiers import adapter, paths
-from benchkit.planning import advice, sweeps
+import numpy as np
+
+from benchkit._utils.notices import count_noun, join_words, suggest_name
+from benchkit.fitting.classifiers.adapter import EstimatorMethod, adapt_estimator, is_estimator
+from benchkit.fitting.classifiers.paths import build_classifier, import_maker
+from benchkit.planning import advice
 from benchkit.planning.entry import Entry, Settings
 from benchkit.planning.study import DatasetPlan
 from benchkit.protocols import BadInput
-from benchkit.registry import scope
+from benchkit.registry.discovery import DISTRIBUTION, Registry, runs_in
 from benchkit.registry.info import ANYWHERE, CLASSES, MethodInfo
 from benchkit.registry.parameters import (
     REQUIRED,
+    Parameter,
     build,
+    combine_values,
     get_parameters,
     get_values,
     match_key,
@@ -24,94 +31,310 @@ from benchkit.registry.parameters import (
     parse_literal,
     sweep,
 )
-from benchkit.registry.registry import DISTRIBUTION, Registry
 from benchkit.registry.specs import format_label, format_value, parse_spec
+
+_UNEQUAL_BUDGETS = 4  # one method has this many times as many candidates as another
 
 
 def is_all(item: object) -> bool:
     return isinstance(item, str) and item.lower() == "all"
 
 
-def list_entries(
-    items: Sequence[object],
-    settings: Settings,
-    registry: Registry,
-    everyone: Sequence[str] = (),
-    tune: bool = False,
-) -> list[Entry]:
-    """`everyone` holds the names that "all" stands for."""
-    if not items:
-        raise BadInput("Name the methods to compare, as in --methods a,b. `benchkit list` shows them all.")
-    named = [[] if is_all(item) else _build_item(item, settings, registry, tune) for item in items]
-    taken = {entry.label.lower() for entries in named for entry in entries}
-    rest = [name for name in everyone if name.lower() not in taken]
-    found: list[Entry] = []
-    for item, entries in zip(items, named, strict=True):
-        found += (
-            [one for name in rest for one in _build_item(name, settings, registry, tune)]
-            if is_all(item)
-            else entries
+class MethodList:
+    """The methods that the user asked for, each built once.
+
+    The named ones are built at once, so that a misspelt one is found before any data is loaded. What "all"
+    stands for depends on the scenario and its trials, so `expand` adds it later.
+    """
+
+    def __init__(
+        self, items: Sequence[object], settings: Settings, registry: Registry, tune: bool = False
+    ) -> None:
+        if not items:
+            raise BadInput(
+                "Name the methods to compare, as in --methods a,b. `benchkit list` shows them all."
+            )
+        self._settings, self._registry, self._tune = settings, registry, tune
+        self._groups = [None if is_all(item) else self._build(item) for item in items]
+        self.has_all = None in self._groups
+        self.named = _require_distinct([entry for group in self._groups for entry in group or ()])
+
+    def expand(self, compatible: Sequence[str]) -> list[Entry]:
+        """Return all entries in their order, with the scenario's other methods in the place of "all"."""
+        if not self.has_all:
+            return self.named
+        methods = self._registry.list_methods(compatible)
+        if not methods:
+            raise BadInput(
+                f"No method runs in the scenario {compatible[0]}. Add its name to a method's `scenarios`."
+            )
+        taken = {entry.label.lower() for entry in self.named}
+        names = [method.name for method in methods if method.name.lower() not in taken]
+        others = [entry for name in names for entry in self._build(name)]
+        return _require_distinct(
+            [entry for group in self._groups for entry in (others if group is None else group)]
         )
-    labels = [entry.label.lower() for entry in found]
-    if repeated := next((entry.label for entry in found if labels.count(entry.label.lower()) > 1), None):
+
+    def _build(self, item: object) -> list[Entry]:
+        """Return the entries of one item: several if it is a sweep, or a dict of labelled methods."""
+        if isinstance(item, Mapping):
+            labelled = []
+            for label, method in item.items():
+                entries = self._build(method)
+                for entry in entries:
+                    name = str(label) if len(entries) == 1 else f"{label}: {entry.label}"
+                    labelled.append(replace(entry, label=name, typed=False))
+            return labelled
+        recipe = _read_spec(item, self._registry) if isinstance(item, str) else _read_object(item)
+        combinations = sweep(recipe.parameters, _select(self._settings, recipe.parameters) | recipe.given)
+        entries = _make_sweep(recipe, combinations, self._registry)
+        if not self._tune:
+            return entries
+        if len(entries) == 1:
+            grid = combine_values(_read_space(item, entries[0]))
+            combinations = [combinations[0] | _select(point, recipe.parameters) for point in grid]
+            entries = [_make_entry(recipe, recipe.label, values, self._registry) for values in combinations]
+        return [_make_tuned(recipe.label, entries)]
+
+
+def _require_distinct(entries: list[Entry]) -> list[Entry]:
+    counts = Counter(entry.label.lower() for entry in entries)
+    if repeated := next((entry.label for entry in entries if counts[entry.label.lower()] > 1), None):
         raise BadInput(
             f"The method '{repeated}' is listed twice. Drop one, or give it other parameters or another name."
         )
-    return found
+    return entries
 
 
-def settle_aliases(kin: Sequence[str], registry: Registry) -> bool:
-    """Let an alias answer where the method of that name does not run. Returns whether any name has moved."""
-    return registry.methods.settle_aliases(
-        lambda entry: scope.belongs(scope.list_homes(entry.info, entry.built_in, registry), kin)
+def _select(settings: Settings, parameters: Settings) -> dict[str, object]:
+    """Return the settings that a method has, under the names of its parameters."""
+    return {name: value for key, value in settings.items() if (name := match_key(key, parameters))}
+
+
+# Names, import paths and objects
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    """How to make one item of `--methods` with any values of its parameters."""
+
+    name: str
+    label: str  # unless it is swept
+    package: str
+    parameters: Mapping[str, Parameter]  # those that --set and a space may change
+    make: Callable[
+        [Settings], tuple[Any, Settings]
+    ]  # from values to a method or an estimator, and all values
+    given: dict[str, object] = field(default_factory=dict)  # in brackets, where a list is a sweep
+    preset: dict[str, object] = field(default_factory=dict)  # on an object, where a list is one value
+    original: Any = None  # an estimator as it was given: unlike its clones, it may be fitted
+    typed: bool = False
+
+
+def _read_spec(text: str, registry: Registry) -> _Recipe:
+    """Read a registered name or an import path, with any values in brackets."""
+    name, given = (text, {}) if registry.methods.get(text) else parse_spec(text)
+    is_unknown = registry.methods.get(name) is None
+    if is_unknown and re.search(r"[\[(]", name):
+        raise BadInput(f"Cannot read '{text}'. Write parameters in square brackets, as name[key=value].")
+    if is_unknown and "." in name:
+        maker, package = import_maker(name), name.partition(".")[0]
+        # Of a function, only the result can be checked.
+        if isinstance(maker, type) and not is_estimator(maker) and (error := MethodInfo.find_defect(maker)):
+            raise BadInput(f"{name} is not a scikit-learn classifier, and {error}.")
+    else:
+        plugin = registry.methods.find(name)
+        maker, package = plugin.value, plugin.package
+    parameters = get_parameters(maker, given)
+    wrapped = [parameters[key] for key in ("estimator", "estimators", "steps") if key in parameters]
+    if is_estimator(maker) and any(parameter.default is REQUIRED for parameter in wrapped):
+        raise BadInput(
+            f"{name} wraps other estimators, which cannot be typed here. "
+            "Build it in Python, and pass it to benchkit.compare."
+        )
+    given = name_values(name, parameters, given)
+    return _Recipe(name, text, package, parameters, partial(_call_maker, maker, name), given, typed=True)
+
+
+def _call_maker(maker: Any, name: str, values: Settings) -> tuple[Any, Settings]:
+    """Call a class or a function with the values. Return the result and the values of all its parameters."""
+    is_function = not isinstance(maker, type)
+    plain = {key: parse_literal(value) for key, value in values.items()}
+    inner = {
+        key: build_classifier(path)
+        for key, path in plain.items()
+        if (is_function or is_estimator(maker))
+        and key.endswith("estimator")
+        and isinstance(path, str)
+        and "." in path
+    }
+    method = build(maker, name, {**values, **inner})
+    if not is_function:
+        return method, get_values(method) | (method.get_params(deep=False) if is_estimator(method) else {})
+    if isinstance(method, type) or not is_estimator(method):
+        raise BadInput(f"{name} is a function that returns no estimator. Name a classifier.")
+    return method, {key: parameter.default for key, parameter in get_parameters(maker).items()} | plain
+
+
+def _read_object(item: Any) -> _Recipe:
+    """Read an estimator, or a method's class or instance."""
+    instance = build(item, item.__name__, {}) if isinstance(item, type) else item
+    package = type(instance).__module__.partition(".")[0]
+    if is_estimator(instance):
+        label = " ".join(repr(instance).split()).removesuffix("()")
+        parameters = {name: Parameter(Any, value) for name, value in instance.get_params().items()}
+
+        def configure(values: Settings) -> tuple[Any, Settings]:
+            changes = {key: parse_literal(value) for key, value in values.items()}
+            method = adapt_estimator(instance, changes, label)
+            return method, method.estimator.get_params(deep=False) | changes
+
+        return _Recipe(label, label, package, parameters, configure, original=instance)
+    if error := MethodInfo.find_defect(instance):
+        raise BadInput(
+            f"Cannot compare {item!r}: {error}. Give a name, a method or a scikit-learn classifier; "
+            "a class with fit(X, y) becomes one by inheriting ClassifierMixin and BaseEstimator."
+        )
+    parameters, current = get_parameters(type(instance)), get_values(instance)
+    preset = {name: value for name, value in current.items() if repr(value) != repr(parameters[name].default)}
+
+    def rebuild(values: Settings) -> tuple[Any, Settings]:
+        method = build(type(instance), instance.name, {**current, **values}) if values else instance
+        return method, get_values(method)
+
+    free = {name: parameter for name, parameter in parameters.items() if name not in preset}
+    return _Recipe(instance.name, format_label(instance.name, preset), package, free, rebuild, preset=preset)
+
+
+def _make_entry(recipe: _Recipe, label: str, values: Settings, registry: Registry) -> Entry:
+    method, parameters = recipe.make(values)
+    if is_estimator(method):
+        method = adapt_estimator(method, {}, label)
+    remarks: Sequence[str] = ()
+    if isinstance(method, EstimatorMethod):
+        remarks = advice.remark_on_estimator(method.estimator if recipe.original is None else recipe.original)
+    info = MethodInfo.of(method)
+    scenarios = registry.list_method_scenarios(info, recipe.package == DISTRIBUTION)
+    given = {**recipe.preset, **values}
+    return Entry(
+        label, method, info, scenarios, recipe.package, parameters, recipe.typed, remarks, given=given
     )
 
 
-def list_everyone(kin: Sequence[str], registry: Registry) -> list[str]:
-    """The names of all installed methods that run in a scenario, its reference first."""
-    entries = [
-        entry
-        for entry in registry.methods.entries()
-        if scope.belongs(scope.list_homes(entry.info, entry.built_in, registry), kin)
-    ]
-    if not entries:
-        raise BadInput(f"No method runs in the scenario {kin[0]}. Add its name to a method's `scenarios`.")
-    entries.sort(key=lambda entry: [name not in entry.info.reference_for for name in kin])
-    return [entry.name for entry in entries]
+# Sweeps and tuning
+
+
+def _make_sweep(recipe: _Recipe, combinations: Sequence[Settings], registry: Registry) -> list[Entry]:
+    """Return an entry for each combination. Its label shows the values that were given or that vary."""
+    if len(combinations) == 1:
+        return [_make_entry(recipe, recipe.label, combinations[0], registry)]
+    varied = _list_varied(combinations)
+    entries = []
+    for values in combinations:
+        shown = {key: value for key, value in values.items() if key in recipe.given or key in varied}
+        entry = _make_entry(recipe, format_label(recipe.name, recipe.preset | shown), values, registry)
+        entries.append(replace(entry, sweep=recipe.label))
+    return entries
+
+
+def _list_varied(combinations: Sequence[Settings]) -> list[str]:
+    return [key for key in combinations[0] if len({repr(values[key]) for values in combinations}) > 1]
+
+
+def _make_tuned(label: str, entries: Sequence[Entry]) -> Entry:
+    """Return one entry whose candidates are the distinct ones among `entries`, if they differ at all."""
+    combinations = [{key: parse_literal(value) for key, value in entry.given.items()} for entry in entries]
+    varied = _list_varied(combinations)
+    candidates = {
+        repr(point): replace(entry, given=point)
+        for entry, values in zip(entries, combinations, strict=True)
+        if (point := {key: values[key] for key in varied})
+    }
+    tuned = replace(entries[0], label=label, sweep="", candidates=list(candidates.values()))
+    return replace(tuned, parameters={**tuned.parameters, **tuned.space})
+
+
+def _read_space(item: object, entry: Entry) -> dict[str, Sequence[object]]:
+    """Return the hyperparameter grid that a method declares, less the parameters that the user has set."""
+    if "space" in entry.parameters:  # a parameter of that name is no grid
+        return {}
+    owner: Any = entry.method.estimator if isinstance(entry.method, EstimatorMethod) else entry.method
+    if is_estimator(item) and not isinstance(item, type):
+        owner = item  # its clone has lost an attribute that was set on the instance
+    space = MethodInfo.of(owner).space
+    if not isinstance(space, Mapping) or not all(
+        isinstance(values, list | tuple | range | np.ndarray) and len(values) for values in space.values()
+    ):
+        raise BadInput(f"The space of {entry.label} must list values by parameter, as {{'C': [0.1, 1, 10]}}.")
+    known = owner.get_params() if is_estimator(owner) else entry.parameters
+    if unknown := [key for key in space if key not in known]:
+        raise BadInput(f"The space of {entry.label} has '{unknown[0]}', which is none of its parameters.")
+    return {
+        key: values.tolist() if isinstance(values, np.ndarray) else values
+        for key, values in space.items()
+        if match_key(key, entry.given) is None
+    }
+
+
+def warn_of_unfair_tuning(entries: Sequence[Entry], is_tuned: bool) -> Iterator[str]:
+    """Yield warnings of sweeps, whose best entry is picked on the test rows, and of unequal budgets."""
+    for label, count in Counter(entry.sweep for entry in entries if entry.sweep).items():
+        yield (
+            f"{label} is a sweep of {count} entries. Its best entry was picked on the test rows, so that "
+            "score is too high. `compare --tune` makes it one method, which chooses from its training rows."
+        )
+    if not is_tuned:
+        return
+    by_budget = sorted(entries, key=lambda entry: len(entry.candidates))
+    fewest, most = by_budget[0], by_budget[-1]
+    if not most.candidates:
+        yield "--tune changes nothing: no method has a space. List values, as in name[C=[0.1,1,10]]."
+    elif len(most.candidates) >= _UNEQUAL_BUDGETS * max(len(fewest.candidates), 1):
+        budget = count_noun(len(fewest.candidates), "candidate") if fewest.candidates else "nothing to tune"
+        yield (
+            f"The budgets are very unequal: {most.label} has {len(most.candidates)} candidates, and "
+            f"{fewest.label} has {budget}. If it has hyperparameters that matter, list values for them."
+        )
+
+
+# Checks against the scenario and --set
 
 
 def choose_scenario(entries: Sequence[Entry], registry: Registry) -> str:
-    """The first of the reference's scenarios that suits every method; else the first installed."""
-    installed = registry.scenarios.entries()
-    named = [registry.scenarios.get(name) for entry in entries for name in entry.homes]
-    candidates = [entry for entry in named if entry] or installed
+    """Return the first of the reference's scenarios that suits every method, or else the first installed."""
+    declared = [registry.scenarios.get(name) for entry in entries for name in entry.homes]
+    candidates = [scenario for scenario in declared if scenario] or registry.scenarios.entries()
     # Whether rows have plain classes shows only in the trials, so a scenario that may have them comes second.
-    for hope, scenario in itertools.product(([], [CLASSES]), candidates):
-        kin = scope.list_kin(scenario.name, scenario.info, scenario.built_in, registry)
-        if all(scope.belongs(entry.homes, kin + hope) for entry in entries):
+    for assumed, scenario in itertools.product(([], [CLASSES]), candidates):
+        compatible = registry.list_compatible(scenario.name, scenario.info, scenario.built_in)
+        if all(runs_in(entry.homes, compatible + assumed) for entry in entries):
             return scenario.name
-    raise BadInput(f"The methods share no scenario: {_describe_homes(entries)}")
+    raise BadInput(f"The methods share no scenario: {_describe_scenarios(entries)}")
 
 
-def require_scenario(entries: Sequence[Entry], kin: Sequence[str]) -> None:
-    if not all(scope.belongs(entry.homes, kin) for entry in entries):
-        raise BadInput(f"Not every method runs in the scenario {kin[0]}: {_describe_homes(entries)}")
+def require_scenario(entries: Sequence[Entry], compatible: Sequence[str]) -> None:
+    """Reject the entries unless all run in the scenario, which is the first of `compatible`."""
+    if not all(runs_in(entry.homes, compatible) for entry in entries):
+        raise BadInput(
+            f"Not every method runs in the scenario {compatible[0]}: {_describe_scenarios(entries)}"
+        )
 
 
-def _describe_homes(entries: Sequence[Entry]) -> str:
-    by_homes: dict[str, list[str]] = {}
+def _describe_scenarios(entries: Sequence[Entry]) -> str:
+    labels_by_scenarios: dict[str, list[str]] = {}
     for entry in entries:
         if ANYWHERE not in entry.homes:
-            homes = join_words(entry.homes[: len(entry.info.scenarios)], "or")
-            by_homes.setdefault(homes or "none", []).append(entry.label)
-    where = [
-        f"{join_words(labels)} run{'s' * (len(labels) == 1)} in {homes}" for homes, labels in by_homes.items()
+            declared = join_words(entry.homes[: len(entry.info.scenarios)], "or")
+            labels_by_scenarios.setdefault(declared or "none", []).append(entry.label)
+    clauses = [
+        f"{join_words(labels)} {'runs' if len(labels) == 1 else 'run'} in {scenarios}"
+        for scenarios, labels in labels_by_scenarios.items()
     ]
-    return f"{'; '.join(where)}. Compare methods of one scenario."
+    return f"{'; '.join(clauses)}. Compare methods of one scenario."
 
 
 def check_settings(entries: Sequence[Entry], settings: Settings) -> list[str]:
-    """Refuse a setting that reaches no method. Returns sentences that name the methods which one missed."""
+    """Reject a setting that reaches no method. Return notes that name the methods which a setting missed."""
     known = dict.fromkeys(sorted(name for entry in entries for name in entry.parameters))
     notes = []
     for key, value in settings.items():
@@ -134,9 +357,24 @@ def check_settings(entries: Sequence[Entry], settings: Settings) -> list[str]:
     return notes
 
 
+def list_entries(items, settings, registry, everyone=(), tune=False):
+    methods = MethodList(items, settings, registry, tune)
+    return methods.expand(everyone) if everyone else methods.named
+
+
+def list_everyone(kin, registry):
+    return kin
+
+
+def settle_aliases(kin, registry):
+    return registry.methods.settle_aliases(
+        lambda entry: runs_in(registry.list_method_scenarios(entry.info, entry.built_in), kin)
+    )
+
+
 def add_remarks(entry: Entry, weighted: Sequence[tuple[DatasetPlan, bool]]) -> Entry:
     """`weighted` holds each study, and whether its training rows have weights."""
-    if not isinstance(entry.method, adapter.EstimatorMethod):
+    if not isinstance(entry.method, EstimatorMethod):
         return entry
     remarks = list(entry.remarks)
     for study, has_weights in weighted:
@@ -144,114 +382,3 @@ def add_remarks(entry: Entry, weighted: Sequence[tuple[DatasetPlan, bool]]) -> E
         advice.require_columns(entry.label, entry.method.estimator, study)
         remarks += advice.remark_on_study(entry.method.estimator, study, has_weights)
     return replace(entry, remarks=tuple(dict.fromkeys(remarks)))
-
-
-def _enter(label: str, method: object, package: str, parameters: Settings, registry: Registry) -> Entry:
-    info = MethodInfo.of(method)
-    homes = scope.list_homes(info, package == DISTRIBUTION, registry)
-    return Entry(label, method, info, homes, package, parameters, typed=False)
-
-
-def _build_item(item: Any, settings: Settings, registry: Registry, tune: bool) -> list[Entry]:
-    if isinstance(item, Mapping):  # {label: method}
-        found = []
-        for label, method in item.items():
-            entries = _build_item(method, settings, registry, tune)
-            for entry in entries:
-                name = str(label) if len(entries) == 1 else f"{label}: {entry.label}"
-                found.append(replace(entry, label=name, typed=False))
-        return found
-
-    def build_with(values: Settings) -> list[Entry]:
-        return (_build_text if isinstance(item, str) else _build_object)(
-            item, {**settings, **values}, registry
-        )
-
-    return [sweeps.fold_sweep(item, build_with)] if tune else build_with({})
-
-
-def _build_object(item: Any, settings: Settings, registry: Registry) -> list[Entry]:
-    instance = build(item, item.__name__, {}) if isinstance(item, type) else item
-    package = type(instance).__module__.partition(".")[0]
-    if adapter.is_estimator(instance):
-        label = " ".join(repr(instance).split()).removesuffix("()")
-        changes = {
-            name: parse_literal(value) for name, value in _select(settings, instance.get_params()).items()
-        }
-        adapted = adapter.adapt_estimator(instance, changes, label)
-        entry = _enter(label, adapted, package, adapted.estimator.get_params(deep=False) | changes, registry)
-        return [replace(entry, remarks=advice.remark_on_estimator(instance), given=changes)]
-    if fault := MethodInfo.find_defect(instance):
-        raise BadInput(
-            f"Cannot compare {item!r}: {fault}. Give a name, a method or a scikit-learn classifier; "
-            "a class with fit(X, y) becomes one by inheriting ClassifierMixin and BaseEstimator."
-        )
-    known, values = get_parameters(type(instance)), get_values(instance)
-    own = {name: value for name, value in values.items() if repr(value) != repr(known[name].default)}
-    if changes := {name: value for name, value in _select(settings, known).items() if name not in own}:
-        instance = build(type(instance), instance.name, values | changes)
-    entry = _enter(format_label(instance.name, own), instance, package, get_values(instance), registry)
-    return [replace(entry, given=own | changes)]
-
-
-def _build_text(text: str, settings: Settings, registry: Registry) -> list[Entry]:
-    name, given = (text, {}) if registry.methods.get(text) else parse_spec(text)
-    is_unknown = registry.methods.get(name) is None
-    if is_unknown and re.search(r"[\[(]", name):
-        raise BadInput(f"Cannot read '{text}'. Write parameters in square brackets, as name[key=value].")
-    if is_unknown and "." in name:
-        cls, package = paths.import_maker(name), name.partition(".")[0]
-        is_function = not isinstance(cls, type)  # only what it returns can tell
-        if not is_function and not adapter.is_estimator(cls) and (fault := MethodInfo.find_defect(cls)):
-            raise BadInput(f"{name} is not a scikit-learn classifier, and {fault}.")
-    else:
-        entry = registry.methods.find(name)
-        cls, package = entry.value, entry.package
-    known = get_parameters(cls, given)
-    wrapped = [key for key in ("estimator", "estimators", "steps") if key in known]
-    if adapter.is_estimator(cls) and any(known[key].default is REQUIRED for key in wrapped):
-        raise BadInput(
-            f"{name} wraps other estimators, which cannot be typed here. "
-            "Build it in Python, and pass it to benchkit.compare."
-        )
-    given = name_values(name, known, given)
-    combinations = sweep(known, _select(settings, known) | given)
-    first, found = combinations[0], []
-    varied = [key for key in first if any(first[key] != other[key] for other in combinations)]
-    for values in combinations:
-        shown = {key: value for key, value in values.items() if key in given or key in varied}
-        label = format_label(name, shown) if len(combinations) > 1 else text
-        method, parameters = _build_method(cls, name, values)
-        remarks = tuple[str, ...]()
-        if adapter.is_estimator(method):
-            method = adapter.adapt_estimator(method, {}, label)
-            remarks = advice.remark_on_estimator(method.estimator)
-        made = _enter(label, method, package, parameters, registry)
-        found.append(
-            replace(made, typed=True, remarks=remarks, given=values, sweep=text * (len(combinations) > 1))
-        )
-    return found
-
-
-def _build_method(maker: Any, name: str, values: Settings) -> tuple[Any, Settings]:
-    """What a class or a function makes of the values, and all its parameters."""
-    is_function, plain = not isinstance(maker, type), {key: parse_literal(values[key]) for key in values}
-    inner = {
-        key: paths.build_classifier(text)
-        for key, text in plain.items()
-        if (is_function or adapter.is_estimator(maker))
-        and key.endswith("estimator")
-        and isinstance(text, str)
-        and "." in text
-    }
-    method = build(maker, name, {**values, **inner})
-    if not is_function:
-        own = method.get_params(deep=False) if adapter.is_estimator(method) else {}
-        return method, get_values(method) | own
-    if isinstance(method, type) or not adapter.is_estimator(method):
-        raise BadInput(f"{name} is a function that returns no estimator. Name a classifier.")
-    return method, {key: one.default for key, one in get_parameters(maker).items()} | plain
-
-
-def _select(settings: Settings, known: Settings) -> dict[str, object]:
-    return {name: value for key, value in settings.items() if (name := match_key(key, known))}

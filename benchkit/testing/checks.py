@@ -14,7 +14,7 @@ from benchkit.fitting.lifecycle import Fitted, fit_trial, prepare_learner, resto
 from benchkit.fitting.memory import UnpicklableError, keep_memory
 from benchkit.fitting.problems import Features, Problem, pose_problem
 from benchkit.fitting.workspace import Workspace
-from benchkit.planning.methods import Entry, is_all, list_entries
+from benchkit.planning.methods import Entry, MethodList, is_all
 from benchkit.planning.options import Options
 from benchkit.planning.plan import load_registry
 from benchkit.planning.study import resolve_setting
@@ -232,7 +232,7 @@ def _list_scenarios(entry: Entry, registry: Registry) -> Sequence[str]:
 def run_checks(method: object, plugins: Iterable[str | Path]) -> Iterator[tuple[str, Iterator[Finding]]]:
     """A title and the findings, for each method and scenario."""
     registry = load_registry(Options(plugin=tuple(map(Path, plugins))))
-    everyone = [entry.name for entry in registry.methods.entries()] if is_all(method) else []
-    for entry in list_entries([method], {}, registry, everyone):
+    items = [plugin.name for plugin in registry.methods.entries()] if is_all(method) else [method]
+    for entry in MethodList(items, {}, registry).named:
         for name in _list_scenarios(entry, registry):
             yield f"{entry.label} in {name}", _list_findings(entry, resolve_setting(name, registry).build({}))
