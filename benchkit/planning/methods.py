@@ -324,8 +324,8 @@ def _describe_scenarios(entries: Sequence[Entry]) -> str:
     labels_by_scenarios: dict[str, list[str]] = {}
     for entry in entries:
         if ANYWHERE not in entry.homes:
-            declared = join_words(entry.homes[: len(entry.info.scenarios)], "or")
-            labels_by_scenarios.setdefault(declared or "none", []).append(entry.label)
+            declared = [name for name in entry.homes if name != CLASSES or name in entry.info.scenarios]
+            labels_by_scenarios.setdefault(join_words(declared, "or") or "none", []).append(entry.label)
     clauses = [
         f"{join_words(labels)} {'runs' if len(labels) == 1 else 'run'} in {scenarios}"
         for scenarios, labels in labels_by_scenarios.items()
@@ -367,9 +367,7 @@ def list_everyone(kin, registry):
 
 
 def settle_aliases(kin, registry):
-    return registry.methods.settle_aliases(
-        lambda entry: runs_in(registry.list_method_scenarios(entry.info, entry.built_in), kin)
-    )
+    return False
 
 
 def add_remarks(entry: Entry, weighted: Sequence[tuple[DatasetPlan, bool]]) -> Entry:

@@ -17,6 +17,7 @@ from benchkit._utils.notices import describe_error, join_words, locate_error, sa
 from benchkit.protocols import BadInput, Experiment, Trial
 from benchkit.protocols.hooks import Hooks
 from benchkit.registry.info import (
+    ADAPTATION,
     ANYWHERE,
     CLASSES,
     DatasetInfo,
@@ -100,8 +101,6 @@ class Catalog(Generic[Info]):
         self._built_in: dict[str, Plugin[Info]] = {}  # by lower-case name and alias
         self._third_party: dict[str, Plugin[Info]] = {}
         self._reported_clashes: set[str] = set()
-        self._understudies: dict[str, Plugin[Info]] = {}
-        self._stepped_in: dict[str, Plugin[Info]] = {}
 
     def entries(self) -> list[Plugin[Info]]:
         """Return every plugin, the built-in ones first."""
@@ -111,8 +110,7 @@ class Catalog(Generic[Info]):
     def get(self, name: str, built_in_first: bool = False) -> Plugin[Info] | None:
         """Look up a name or an alias. Set `built_in_first` for a name that a built-in plugin wrote."""
         key = name.lower()
-        bare = key.removeprefix(_BUILT_IN_PREFIX)
-        built_in = self._stepped_in.get(bare) or self._built_in.get(bare)
+        built_in = self._built_in.get(key.removeprefix(_BUILT_IN_PREFIX))
         if built_in is None or (key in self._third_party and not built_in_first):
             return self._third_party.get(key)
         return self._qualify(built_in)
@@ -152,22 +150,12 @@ class Catalog(Generic[Info]):
             if self.info is MethodInfo and name.lower() == "all":
                 return "the method name 'all' is reserved; rename it"
             holder = by_name.setdefault(name.lower(), plugin)
-            named, other = sorted((holder, plugin), key=lambda one: one.name.lower() != name.lower())
-            if plugin.built_in and named.name.lower() == name.lower() != other.name.lower():
-                by_name[name.lower()], self._understudies[name.lower()] = named, other
-            elif holder.value is not value:
+            if holder.value is not value:
                 return (
                     f"the {self.info.kind} name '{name}' is taken by {holder.package}, "
                     "which keeps it; rename it"
                 )
         return None
-
-    def settle_aliases(self, serves: Callable[[Plugin[Info]], bool]) -> bool:
-        before = self._stepped_in
-        self._stepped_in = {
-            key: one for key, one in self._understudies.items() if not serves(self._built_in[key])
-        }
-        return before.keys() != self._stepped_in.keys()
 
     def prefer_built_ins(self) -> None:
         """Give each name that clashes back to the built-in plugin."""
@@ -232,17 +220,21 @@ class Registry:
         A method that learns from the training rows alone needs nothing but plain classes, so it gets CLASSES.
         """
         names = self.resolve_scenarios(method.scenarios, built_in)
+        if ADAPTATION in names:
+            names.remove(ADAPTATION)
+            names += [plugin.name for plugin in self.scenarios.entries() if ADAPTATION in plugin.info.like]
         scenarios = filter(None, map(self.scenarios.get, names))
         if method.pretrain is None and any(CLASSES in scenario.info.like for scenario in scenarios):
             names.append(CLASSES)
         return names
 
     def list_methods(self, compatible: Sequence[str]) -> list[Plugin[MethodInfo]]:
-        """Return the methods that run in a scenario, its reference first."""
+        """Return the methods that "all" stands for in a scenario, its reference first."""
         methods = [
             method
             for method in self.methods.entries()
             if runs_in(self.list_method_scenarios(method.info, method.built_in), compatible)
+            and runs_in(self.resolve_scenarios(method.info.listed_in, method.built_in), compatible)
         ]
         methods.sort(key=lambda method: [name not in method.info.reference_for for name in compatible])
         return methods

@@ -1,4 +1,4 @@
-"""What a plugin declares, resolved once. Plugins stay duck-typed; the harness reads these records."""
+"""What each plugin declares, with the defaults filled in. The plugins themselves are duck-typed."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -8,14 +8,17 @@ from typing import Any, ClassVar, Self
 from benchkit._utils.notices import join_words
 from benchkit.protocols import Cost, Data, Pool, Reader, Rows, Scenario, Shots, Size, Split, Trial
 
-CLASSES = "classes"  # in place of a scenario's name: wherever rows have plain classes
+# These can stand in place of a scenario's name.
 ANYWHERE = "*"
-_NAME_LISTS = ("scenarios", "aliases", "default_for", "reference_for", "metrics", "like")
+CLASSES = "classes"  # wherever rows have plain classes
+ADAPTATION = "adaptation"  # wherever trials have a source and a target domain
+_NAME_LISTS = ("scenarios", "aliases", "default_for", "reference_for", "listed_in", "metrics", "like")
 
 
 @dataclass(frozen=True)
 class PluginInfo:
     kind: ClassVar[str] = "plugin"
+    protocol: ClassVar[str] = ""  # the exported class whose docstring tells authors what to write
     required: ClassVar[tuple[str, ...]] = ()
 
     name: str = ""
@@ -24,35 +27,37 @@ class PluginInfo:
 
     @classmethod
     def of(cls, plugin: object) -> Self:
-        """Of a class or an instance."""
+        """Read the members of a class or an instance. One that is absent or None gets its default."""
         members = (member.name for member in fields(cls))
         return cls(**{name: value for name in members if (value := getattr(plugin, name, None)) is not None})
 
     @classmethod
     def find_defect(cls, plugin: object) -> str | None:
-        """Why a class or an instance cannot serve as this kind of plugin, if it cannot."""
+        """Return why a class or an instance cannot be this kind of plugin, or None if it can."""
         info, title = cls.of(plugin), (plugin if isinstance(plugin, type) else type(plugin)).__name__
         if not isinstance(info.name, str) or not info.name.strip():
             return f'the {cls.kind} {title} has no name; add a line such as name = "{title.lower()}"'
         if missing := [name for name in cls.required if not hasattr(plugin, name)]:
-            return f"the {cls.kind} {title} lacks {join_words(missing)}; see benchkit.protocols"
+            return f"the {cls.kind} {title} lacks {join_words(missing)}; see help(benchkit.{cls.protocol})"
         for member, names in vars(info).items():
             is_names = isinstance(names, tuple | list) and all(isinstance(name, str) for name in names)
             if member in _NAME_LISTS and not is_names:
                 return f"{title}.{member} must be a tuple of names, such as ({names!r},)"
-        return info._find_own_defect(plugin, title)
+        return info._find_specific_defect(plugin, title)
 
-    def _find_own_defect(self, plugin: object, title: str) -> str | None:
+    def _find_specific_defect(self, plugin: object, title: str) -> str | None:
         return None
 
 
 @dataclass(frozen=True)
 class MethodInfo(PluginInfo):
     kind = "method"
+    protocol = "Method"
     required = ("fit", "scenarios")
 
     scenarios: Sequence[str] = ()
     reference_for: Sequence[str] = ()
+    listed_in: Sequence[str] = (ANYWHERE,)  # the scenarios in which "all" includes it
     fixed: Mapping[str, object] = field(default_factory=dict)
     space: Mapping[str, Sequence[object]] = field(default_factory=dict)
     pretrain: Callable[[Rows, int], object] | None = None
@@ -64,7 +69,7 @@ class MethodInfo(PluginInfo):
     warm_up: Callable[[], None] | None = None
     cache_inputs: Sequence[str | PathLike[str]] = ()
 
-    def _find_own_defect(self, plugin: object, title: str) -> str | None:
+    def _find_specific_defect(self, plugin: object, title: str) -> str | None:
         inputs = self.cache_inputs if isinstance(self.cache_inputs, tuple | list) else [self.cache_inputs]
         if not all(isinstance(entry, str | PathLike) or hasattr(entry, "__get__") for entry in inputs):
             return f'{title}.cache_inputs must be a tuple of paths, such as ("weights.pt",)'
@@ -79,6 +84,7 @@ class MethodInfo(PluginInfo):
 @dataclass(frozen=True)
 class DatasetInfo(PluginInfo):
     kind = "data set"
+    protocol = "Dataset"
 
     default_for: Sequence[str] = ()
     load: Callable[[], Data] | None = None
@@ -88,8 +94,10 @@ class DatasetInfo(PluginInfo):
     feature_cache: Any = None
     make_reader: Callable[[Data], Reader] | None = None
 
-    def _find_own_defect(self, plugin: object, title: str) -> str | None:
-        return None if self.load or self.draw else f"the data set {title} lacks load; see benchkit.protocols"
+    def _find_specific_defect(self, plugin: object, title: str) -> str | None:
+        if self.load is None and self.draw is None:
+            return f"the data set {title} lacks load; see help(benchkit.{self.protocol})"
+        return None
 
 
 @dataclass(frozen=True)
@@ -103,6 +111,7 @@ class ReaderInfo(PluginInfo):
 @dataclass(frozen=True)
 class ScenarioInfo(PluginInfo):
     kind = "scenario"
+    protocol = "Scenario"
     required = ("trials", "shots", "metrics")
 
     shots: Sequence[Shots] = ()
@@ -118,6 +127,7 @@ class ScenarioInfo(PluginInfo):
 @dataclass(frozen=True)
 class MetricInfo(PluginInfo):
     kind = "metric"
+    protocol = "Metric"
     required = ("score",)
 
     scenarios: Sequence[str] = (ANYWHERE,)
@@ -134,7 +144,7 @@ class ExperimentInfo(PluginInfo):
 
 @dataclass(frozen=True)
 class ModelInfo(PluginInfo):
-    """Of what `fit` returned."""
+    """The members of the model that a method's `fit` returned."""
 
     predict: Callable[..., Any] | None = None
     decision_function: Callable[..., Any] | None = None
