@@ -1,4 +1,4 @@
-"""A method as it goes to a worker, and its part of the cache's key: all but what it imports."""
+"""Pickling a method for the workers, and its part of the cache key: all but what it imports."""
 
 import dis
 import hashlib
@@ -17,17 +17,20 @@ import cloudpickle
 from benchkit._utils.notices import warn
 from benchkit.registry.files import PluginFile
 from benchkit.registry.info import MethodInfo
-from benchkit.running.inventory import digest_file, digest_text, locate
+from benchkit.running.dependencies import digest_file, digest_text, locate
 
 
 @dataclass(frozen=True)
 class Packed:
+    """A pickled method and its cache key."""
+
     pickled: bytes
     modules: set[str]  # that its pickle names
     key: str
     inputs: dict[Path, int]  # the files that it declares, and when they last changed
 
     def has_same_inputs(self) -> bool:
+        """Tell whether the declared files are still as they were when the key was made."""
         return all(path.exists() and path.stat().st_ctime_ns == time for path, time in self.inputs.items())
 
 
@@ -37,42 +40,40 @@ def _imports_of_code(code: CodeType) -> set[str]:
 
 
 def pack_method(method: Any, files: Sequence[PluginFile], in_process: bool) -> Packed:
-    survey = _Survey(stream := io.BytesIO())
-    survey.dump(method)
+    """Pickle a method, and compute its key from its parameters, its code and its `cache_inputs`."""
+    scan = _StablePickler(method)
     # A worker cannot import a module that was made on the fly, so its classes travel by value.
-    adrift = [
+    unimportable = [
         sys.modules[name]
-        for name in survey.modules
+        for name in scan.modules
         - {"__main__", *(file.module_name for file in files)}
         - cloudpickle.list_registry_pickle_by_value()
         if name in sys.modules and locate(name.partition(".")[0], sys.path) is None
     ]
-    for module in adrift:
+    for module in unimportable:
         cloudpickle.register_pickle_by_value(module)
     try:
-        if adrift:
-            survey = _Survey(stream := io.BytesIO())
-            survey.dump(method)
+        if unimportable:
+            scan = _StablePickler(method)
         pickled = cloudpickle.dumps(method)
     finally:
-        for module in adrift:
+        for module in unimportable:
             cloudpickle.unregister_pickle_by_value(module)
     names, paths = _list_inputs(MethodInfo.of(method))
     inputs = {path: path.stat().st_ctime_ns for path in paths}
-    # No worker imports these two, which say what a key and an entry mean.
-    ours = [digest_file(Path(__file__).with_name(name)) for name in ("jobs.py", "cache.py")]
+    # These two define what a key and an entry mean, and no worker imports them.
+    formats = [Path(__file__).with_name(name).read_bytes() for name in ("jobs.py", "cache.py")]
     declared = [(str(path), digest_file(path)) for path in paths]
-    key = digest_text((hashlib.sha256(stream.getvalue()).digest(), in_process, ours, names, declared))
-    return Packed(pickled, survey.modules, key, inputs)
+    key = digest_text((scan.digest, in_process, formats, names, declared))
+    return Packed(pickled, scan.modules, key, inputs)
 
 
 def _list_inputs(info: MethodInfo) -> tuple[list[str], list[Path]]:
-    """What a method declares, with variables filled in, and the files that it stands for."""
+    """Return a method's `cache_inputs` with the variables filled in, and the files that they stand for."""
     names: list[str] = []
     paths: list[Path] = []
-    for entry in (
-        [info.cache_inputs] if isinstance(info.cache_inputs, str | os.PathLike) else info.cache_inputs
-    ):
+    declared = info.cache_inputs
+    for entry in [declared] if isinstance(declared, str | os.PathLike) else declared:
         names.append(name := os.path.expanduser(os.path.expandvars(entry)))
         if not os.path.exists(name) and not re.fullmatch(r"\$\w+", str(entry)):
             warn(f"{info.name} lists {name} in cache_inputs, and there is no such file or folder.")
@@ -83,12 +84,14 @@ def _list_inputs(info: MethodInfo) -> tuple[list[str], list[Path]]:
     return names, paths
 
 
-class _Survey(cloudpickle.Pickler):
-    """Pickles to learn which modules an object needs, in bytes that are the same in the next process."""
+class _StablePickler(cloudpickle.Pickler):
+    """Finds the modules that an object needs, and a digest of it that is the same in the next process."""
 
-    def __init__(self, stream: io.BytesIO) -> None:
-        super().__init__(stream)
+    def __init__(self, value: object) -> None:
+        super().__init__(stream := io.BytesIO())
         self.modules: set[str] = set()
+        self.dump(value)
+        self.digest = hashlib.sha256(stream.getvalue()).digest()
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, ModuleType):

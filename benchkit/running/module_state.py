@@ -1,4 +1,4 @@
-"""Fits in the user's own process run modules as they stand in memory, which may be unlike their files."""
+"""Dependencies of fits in the user's process, whose modules in memory may differ from their files."""
 
 import hashlib
 import os
@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 
 from benchkit._utils.notices import warn
-from benchkit.running.imports import EVERYONE, Watch
-from benchkit.running.inventory import digest_text
+from benchkit.running.dependencies import ALL_METHODS, ImportTracker, digest_text
 
-_NEVER_FITS = (
+_UNUSED_BY_FITS = (
     "__main__",
     "__mp_main__",
     __name__,
@@ -22,48 +21,49 @@ _NEVER_FITS = (
 )
 _DEPTH = 8
 _as_imported: dict[str, str] = {}  # the state of the modules that a fit brought in
-_first_seen: dict[
-    str, tuple[object, str]
-] = {}  # a module's spec, which a reload renews, and its file's digest
-_told: set[tuple[str, str]] = set()
+# Each module's spec, which a reload renews, and its file's digest at that time.
+_first_seen: dict[str, tuple[object, str]] = {}
+_warned: set[tuple[str, str]] = set()
 
 
-class OwnProcess(Watch):
-    """Any loaded module may be in use here, so each counts for every method, along with its state."""
+class InProcessTracker(ImportTracker):
+    """Counts every loaded module, and its state in memory, for every method: any of them may be in use."""
 
     def __init__(self) -> None:
         super().__init__(sys.path)
         self._start, self._known = time.time_ns(), set(sys.modules)
         self._states = {name: self._digest_state(name) for name in self._list_loaded()}
 
-    def answer(self, kind: str, subject: str, *folders: str) -> str:
+    def fingerprint(self, kind: str, subject: str, *folders: str) -> str:
+        """Also digest a module's `state`, which is empty while it is as a fresh import would leave it."""
         if kind != "state":
-            return super().answer(kind, subject, *folders)
+            return super().fingerprint(kind, subject, *folders)
         state = self._states.get(subject, "")
         return "" if state == _as_imported.get(subject) else state
 
     def report(self) -> str:
+        """Return the facts so far, with the state of the modules that the fits have brought in."""
         if not self._reports:
             for name, file in self._list_loaded().items():
                 if name not in self._known:
                     self._known.add(name)
-                    self._note(EVERYONE, "state", name)
+                    self._record(ALL_METHODS, "state", name)
                     if os.path.exists(file) and os.stat(file).st_ctime_ns < self._start:
                         _as_imported[name] = self._digest_state(name)
-            self._uses[EVERYONE].update(self._facts)
+            self._uses[ALL_METHODS].update(self._facts)
         return super().report()
 
-    def _note_loaded(self) -> None:
+    def _record_loaded(self) -> None:
         for name in self._states:
             self.find_spec(name)
-            self._note(EVERYONE, "state", name)
+            self._record(ALL_METHODS, "state", name)
 
     def _list_loaded(self) -> dict[str, str]:
-        """The files of the user's modules, and of the installed packages' top levels."""
+        """List the files of the user's modules, and of the installed packages' top levels."""
         files = {
             name: file
             for name, module in sys.modules.copy().items()
-            if issubclass(type(module), ModuleType) and not name.startswith(_NEVER_FITS)
+            if issubclass(type(module), ModuleType) and not name.startswith(_UNUSED_BY_FITS)
             if isinstance(file := _get_members(module).get("__file__"), str)
         }
         installed = {name for name, file in files.items() if "." not in name and self.find_release(file)}
@@ -76,11 +76,11 @@ class OwnProcess(Watch):
     def _digest_state(self, name: str) -> str:
         members = _get_members(sys.modules[name])
         file, spec = members["__file__"], members.get("__spec__")
-        digest = self.answer("file", file) if spec else ""  # a plugin file's content is in its name
+        digest = self.fingerprint("file", file) if spec else ""  # a plugin file's content is in its name
         if name not in _first_seen or _first_seen[name][0] is not spec:
             _first_seen[name] = spec, digest
-        if (first := _first_seen[name][1]) != digest and digest and (name, digest) not in _told:
-            _told.add((name, digest))
+        if (first := _first_seen[name][1]) != digest and digest and (name, digest) not in _warned:
+            _warned.add((name, digest))
             warn(f"{name} changed after Python imported it. The old code runs; restart Python.")
         # An installed package's version tells of an upgrade between its import and the first look at it.
         is_library = self.find_release(file) or name.partition(".")[0] == "benchkit"
@@ -92,8 +92,8 @@ def _get_members(module: ModuleType) -> dict[str, Any]:
     return object.__getattribute__(module, "__dict__")  # without waking a lazy module
 
 
-def _describe(value: Any, home: object, depth: int) -> object:
-    """A value's content, in a form that is the same in the next process."""
+def _describe(value: Any, module: object, depth: int) -> object:
+    """Describe a value's content in a form that is the same in the next process."""
     kind, inner = type(value), None
     if not depth:
         return kind.__name__
@@ -101,10 +101,10 @@ def _describe(value: Any, home: object, depth: int) -> object:
         if issubclass(kind, np.ndarray) and not value.dtype.hasobject:
             return value.shape, value.dtype.str, hashlib.sha256(value.tobytes()).hexdigest()
         if issubclass(kind, set | frozenset):
-            return sorted(ascii(_describe(item, home, depth - 1)) for item in value)
+            return sorted(ascii(_describe(item, module, depth - 1)) for item in value)
         if issubclass(kind, dict):  # less what Python adds by itself, such as submodules
             return [
-                (_describe(key, home, 1), _describe(item, home, depth - 1))
+                (_describe(key, module, 1), _describe(item, module, depth - 1))
                 for key, item in list(value.items())
                 if not issubclass(type(item), ModuleType)
                 and (type(item) is FunctionType or not str(key).startswith("__"))
@@ -112,20 +112,20 @@ def _describe(value: Any, home: object, depth: int) -> object:
         if issubclass(kind, list | tuple):
             inner = value
         elif kind is CodeType:
-            return value.co_code, value.co_names, _describe(value.co_consts, home, _DEPTH)
-        elif kind is FunctionType and (value.__module__ == home or not hasattr(value, "__wrapped__")):
+            return value.co_code, value.co_names, _describe(value.co_consts, module, _DEPTH)
+        elif kind is FunctionType and (value.__module__ == module or not hasattr(value, "__wrapped__")):
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
             inner = [value.__code__, value.__defaults__, value.__kwdefaults__, *cells]
         elif kind is property:
             inner = [value.fget]
         elif issubclass(kind, type):
-            inner = [dict(vars(value))] if value.__module__ == home else None
+            inner = [dict(vars(value))] if value.__module__ == module else None
         elif callable(value) and hasattr(value, "__wrapped__"):
             inner = [value.__wrapped__]
         elif kind.__repr__ is object.__repr__:
             inner = [kind, getattr(value, "__dict__", None)]
         if inner is None:
             return re.sub(r" at 0x\w+", "", repr(value))
-        return [_describe(item, home, depth - 1) for item in inner]
+        return [_describe(item, module, depth - 1) for item in inner]
     except Exception:  # anyone's object may be here, and may refuse to be looked at
         return kind.__name__

@@ -1,11 +1,18 @@
 """Running batches on Dask. Each task drives a sandbox, so a hang or a crash costs one trial."""
 
+import asyncio
+import importlib
 import logging
 import queue
+import sys
+import tempfile
+import threading
 import uuid
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from benchkit._utils.notices import describe_error, join_words, say, warn
@@ -13,16 +20,16 @@ from benchkit._utils.redaction import redacted
 from benchkit.fitting.problems import Prediction
 from benchkit.protocols import BadInput
 from benchkit.registry.files import PluginFile
-from benchkit.running.inventory import NUMERIC
+from benchkit.running.dependencies import NUMERIC, CodeIndex
 from benchkit.running.workers.local import Events, W
-from benchkit.running.workers.shipping import list_files, list_needs
+from benchkit.running.workers.sandbox import Sandbox
+from benchkit.running.workers.shipping import find_version, list_files, list_needs
+from benchkit.running.workers.worker import Batch, Fit
 
 try:
     import distributed
 except ImportError as error:
     raise BadInput("--scheduler needs Dask. In benchkit's folder, run: pip install '.[dask]'") from error
-
-from benchkit.running.workers import cluster_node
 
 _CONNECT_SECONDS = 8
 # When the scheduler dies, whichever part of the client notices first logs a traceback beside our one message.
@@ -31,11 +38,136 @@ _LOGGERS = ("distributed", "distributed.client", "tornado.application", "asyncio
 _LOST = (OSError, distributed.client.ClosedClientError, distributed.client.FutureCancelledError)
 
 
+@dataclass(frozen=True)
+class Setup:
+    """What every Dask worker needs for one run."""
+
+    name: str
+    files: list[PluginFile]
+    helpers: dict[str, bytes]  # by relative path
+    versions: dict[str, str]  # by top-level module
+    timeout: float | None
+
+
+def _name_worker(name: object, address: str) -> str:
+    return address if name in (None, address) else f"{name} ({address})"
+
+
+def _list_differences(setup: Setup) -> list[str]:
+    """List how this Dask worker's code differs from the client's."""
+    shipped = {Path(relative).parts[0].partition(".")[0] for relative in setup.helpers}
+    importlib.invalidate_caches()
+    found = []
+    for name, wanted in setup.versions.items():
+        if name in shipped or (version := find_version(name)) == wanted:
+            continue
+        if not version:
+            found.append(f"lacks {name}")
+        elif name in NUMERIC:
+            found.append(f"has {name} {version}, not {wanted}")
+        else:
+            found.append(f"has another version of {name}")
+    return found
+
+
+class Shared(distributed.WorkerPlugin):
+    """Holds a value on each worker. The one that holds the setup also owns the worker's sandboxes."""
+
+    def __init__(self, name: str, value: Any) -> None:
+        self.name, self.value = name, value
+
+    def setup(self, worker: Any) -> None:
+        self._lock = threading.Lock()
+        self._idle: list[Sandbox] = []
+        self._busy: list[Sandbox] = []
+        self._folder: tempfile.TemporaryDirectory[str] | None = None
+
+    def teardown(self, worker: Any) -> None:
+        with self._lock:
+            for sandbox in self._idle + self._busy:
+                sandbox.stopped.set()
+            while self._idle:
+                self._idle.pop().close()
+            if self._folder is not None:
+                self._folder.cleanup()
+
+    def unpack(self, worker: Any) -> str:
+        """Write out the modules that came with the plugin files, once, and return their folder."""
+        with self._lock:
+            if self._folder is None:
+                # A worker that joined late has not been asked yet.
+                if mismatches := _list_differences(self.value):
+                    raise RuntimeError(
+                        f"The Dask worker {_name_worker(worker.name, worker.address)} {join_words(mismatches)}."
+                    )
+                self._folder = tempfile.TemporaryDirectory(prefix="benchkit-", dir=worker.local_directory)
+                for relative, content in self.value.helpers.items():
+                    path = Path(self._folder.name, relative)
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(content)
+            return self._folder.name
+
+    def borrow(self, worker: Any) -> Sandbox:
+        """Take an idle sandbox, or make one."""
+        folder = self.unpack(worker)
+        with self._lock:
+            if not self._idle:
+                self._idle.append(Sandbox(self.value.files, self.value.timeout, folders=[folder]))
+            self._busy.append(self._idle.pop())
+            return self._busy[-1]
+
+    def give_back(self, sandbox: Sandbox) -> None:
+        """Keep a sandbox for the next task, unless the run is over."""
+        with self._lock:
+            self._busy.remove(sandbox)
+            if sandbox.stopped.is_set():
+                sandbox.close()
+            else:
+                self._idle.append(sandbox)
+
+
+class Cleanup(distributed.SchedulerPlugin):
+    """Takes a run's data and sandboxes off the workers when its client is killed."""
+
+    def __init__(self, name: str, client: str) -> None:
+        self.name, self._client = name, client
+
+    def remove_client(self, scheduler: Any, client: str) -> None:
+        if client == self._client:
+            self._sweep = asyncio.ensure_future(self._unshare(scheduler))
+
+    async def _unshare(self, scheduler: Any) -> None:
+        for name in [name for name in scheduler.worker_plugins if name.startswith(self.name)]:
+            await scheduler.unregister_worker_plugin(comm=None, name=name)
+        scheduler.remove_plugin(self.name)
+
+
+def _is_current_on_worker(setup: str, facts: str, dask_worker: Any) -> bool:
+    owner = dask_worker.plugins[setup]
+    beside = (str(file.path.parent) for file in owner.value.files)
+    return CodeIndex([owner.unpack(dask_worker), *sys.path, *beside]).is_current(facts)
+
+
+def _run_batch(setup: str, features: str, batch: Batch) -> list[tuple[Fit, Prediction]]:
+    worker = distributed.get_worker()
+    owner = worker.plugins[setup]
+    assert isinstance(owner, Shared)
+    sandbox = owner.borrow(worker)
+    try:
+        results = list(sandbox.run(batch, vars(worker.plugins[features])["value"]))
+    finally:
+        owner.give_back(sandbox)
+    if sandbox.stopped.is_set():  # this worker is shutting down
+        raise distributed.Reschedule
+    return results
+
+
 @contextmanager
 def connected(
     scheduler: Any, files: Sequence[PluginFile], modules: set[str], timeout: float | None
 ) -> Iterator["Cluster"]:
-    code = list_needs(modules, files)
+    """Connect to a scheduler's address, or use a client, and check that its workers have our code."""
+    versions = list_needs(modules, files)
     with ExitStack() as stack:
         client = scheduler
         if not isinstance(scheduler, distributed.Client):
@@ -55,19 +187,19 @@ def connected(
                 ) from error
         cluster = Cluster(
             client,
-            cluster_node.Setup(uuid.uuid4().hex, list(files), _helpers(files, code), dict(code), timeout),
+            Setup(uuid.uuid4().hex, list(files), _read_helpers(files, versions), versions, timeout),
         )
         stack.callback(cluster.release)
         cluster.check_workers()
         yield cluster
 
 
-def _helpers(files: Sequence[PluginFile], code: Mapping[str, str]) -> dict[str, bytes]:
-    """The modules beside the plugin files, which travel with them."""
+def _read_helpers(files: Sequence[PluginFile], versions: Mapping[str, str]) -> dict[str, bytes]:
+    """Read the modules beside the plugin files, which travel with them."""
     folders = {file.path.parent for file in files}
     return {
         relative: path.read_bytes()
-        for name in code
+        for name in versions
         if name not in NUMERIC and name != "benchkit"
         for relative, path in list_files(name).items()
         if any(folder / relative == path for folder in folders)
@@ -75,13 +207,15 @@ def _helpers(files: Sequence[PluginFile], code: Mapping[str, str]) -> dict[str, 
 
 
 class Cluster:
-    def __init__(self, client: Any, setup: cluster_node.Setup) -> None:
+    """The client's side of a run on Dask."""
+
+    def __init__(self, client: Any, setup: Setup) -> None:
         self._client, self._setup = client, setup
         self._plugins: set[str] = set()
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._held: Any = None
 
-    def _threads(self) -> int:
+    def _count_threads(self) -> int:
         return sum(self._client.nthreads().values())
 
     def _wait_for_worker(self) -> None:
@@ -96,12 +230,13 @@ class Cluster:
             ) from error
 
     def check_workers(self) -> None:
-        if not self._threads():
+        """Reject workers with other code than ours, and send the setup to the rest."""
+        if not self._count_threads():
             self._wait_for_worker()
-        replies = self._client.run(cluster_node.differences, self._setup, on_error="return")
+        replies = self._client.run(_list_differences, self._setup, on_error="return")
         names = self._client.run(lambda dask_worker: str(dask_worker.name), on_error="ignore")
-        faults = [
-            f"The Dask worker {cluster_node.title(names.get(address), address)} "
+        mismatches = [
+            f"The Dask worker {_name_worker(names.get(address), address)} "
             + (
                 f"cannot run benchkit ({describe_error(reply)})."
                 if isinstance(reply, BaseException)
@@ -110,16 +245,16 @@ class Cluster:
             for address, reply in replies.items()
             if reply and not isinstance(reply, OSError)  # an adaptive cluster retires idle workers
         ]
-        if faults:
-            raise BadInput(" ".join([*faults, "Install the same packages there, then restart the worker."]))
-        self._client.register_plugin(cluster_node.Janitor(self._setup.name, self._client.id))
+        if mismatches:
+            raise BadInput(
+                " ".join([*mismatches, "Install the same packages there, then restart the worker."])
+            )
+        self._client.register_plugin(Cleanup(self._setup.name, self._client.id))
         self._share(self._setup.name, self._setup)
 
-    def check_imports(self, imports: str) -> bool:
-        """Whether the workers would import the same again. Their builds of a library may be unlike ours."""
-        replies = self._client.run(
-            cluster_node.check_imports_here, self._setup.name, imports, on_error="return"
-        )
+    def is_current(self, facts: str) -> bool:
+        """Tell whether the facts hold on every worker, whose build of a library may differ from ours."""
+        replies = self._client.run(_is_current_on_worker, self._setup.name, facts, on_error="return")
         return bool(replies) and all(reply is True for reply in replies.values())
 
     def _share(self, name: str, value: Any) -> None:
@@ -127,7 +262,7 @@ class Cluster:
         if name not in self._plugins:
             self._plugins.add(name)
             with suppress(OSError):  # a worker died meanwhile; the scheduler has the value for the others
-                self._client.register_plugin(cluster_node.Shared(name, value), name=name)
+                self._client.register_plugin(Shared(name, value), name=name)
 
     def _unshare(self, name: str) -> None:
         self._plugins.discard(name)
@@ -135,6 +270,7 @@ class Cluster:
             self._client.unregister_worker_plugin(name)
 
     def release(self) -> None:
+        """Remove all that this run put on the cluster."""
         self._held = None
         if self._client.status == "running":
             for name in list(self._plugins):
@@ -143,29 +279,28 @@ class Cluster:
                 self._client.unregister_scheduler_plugin(self._setup.name)
 
     def run(self, jobs: Iterator[W]) -> Events[W]:
+        """Submit the jobs, a few at a time, and yield their predictions."""
         pending: dict[Any, tuple[W, str]] = {}
         users: Counter[str] = Counter()
         latest = ""
         try:
             while True:
-                room = 2 * max(1, self._threads())
+                room = 2 * max(1, self._count_threads())
                 while len(pending) < room and (job := next(jobs, None)) is not None:
                     latest = f"{self._setup.name}-{job.features.key}"
                     self._share(latest, job.features)
                     users[latest] += 1
                     batch = job.batch.without(job.dropped)
-                    future = self._client.submit(
-                        cluster_node.run, self._setup.name, latest, batch, pure=False
-                    )
+                    future = self._client.submit(_run_batch, self._setup.name, latest, batch, pure=False)
                     pending[future] = job, latest
                     future.add_done_callback(self._done.put)
                 if not pending:
                     return
-                future = self._finished()
+                future = self._wait_for_result()
                 job, name = pending.pop(future)
                 users[name] -= 1
-                for answered in _answers(future, job):
-                    yield job, answered
+                for result in _read_results(future, job.batch):
+                    yield job, result
                 yield job, None
                 for name in [name for name in users if not users[name] and name != latest]:
                     del users[name]
@@ -176,17 +311,17 @@ class Cluster:
                 "Finished trials are in the cache: run the command again."
             ) from error
 
-    def _finished(self) -> Any:
-        told = False
+    def _wait_for_result(self) -> Any:
+        warned = False
         while True:
             with suppress(queue.Empty):
                 return self._done.get(timeout=5)
-            if not told and not self._threads():
-                told = True
+            if not warned and not self._count_threads():
+                warned = True
                 warn("No Dask worker is left. Waiting for one to join; Ctrl-C keeps the finished trials.")
 
 
-def _answers(future: Any, job: Any) -> list[Any]:
+def _read_results(future: Any, batch: Batch) -> list[tuple[Fit, Prediction]]:
     if future.status == "cancelled":
         raise ConnectionError("its tasks were cancelled")
     try:
@@ -195,4 +330,4 @@ def _answers(future: Any, job: Any) -> list[Any]:
         if future.status != "error":
             raise
         status = "crashed" if isinstance(error, distributed.KilledWorker) else "error"
-        return [(fit, Prediction(status, describe_error(error))) for fit in job.batch.fits]
+        return [(fit, Prediction(status, describe_error(error))) for fit in batch.fits]

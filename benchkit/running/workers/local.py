@@ -1,13 +1,14 @@
-"""Running batches on this machine."""
+"""Running batches on this machine: in this process, or in a pool of sandboxes."""
 
 import copy
 import itertools
 import queue
 import sys
 import threading
-from collections.abc import Callable, Container, Generator, Hashable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Container, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -15,17 +16,17 @@ from benchkit._utils.machine import count_cores
 from benchkit.fitting.lifecycle import Learner, prepare_learner, restore_random_state
 from benchkit.fitting.problems import Features, Prediction
 from benchkit.registry.files import PluginFile
-from benchkit.running.imports import Watch
-from benchkit.running.workers.fitter import Fitter
-from benchkit.running.workers.lanes import Lanes
-from benchkit.running.workers.messages import Batch, Fit
+from benchkit.running.dependencies import ImportTracker
 from benchkit.running.workers.sandbox import Sandbox
+from benchkit.running.workers.worker import Batch, Fit, Fitter
 
 # At Python's usual 5 ms, a thread that serves a worker would wait that long for each message.
 _SWITCH_SECONDS = 0.0002
 
 
 class Work(Protocol):
+    """What the workers need to know of a job."""
+
     @property
     def lane(self) -> Hashable: ...
     @property
@@ -36,13 +37,48 @@ class Work(Protocol):
     def dropped(self) -> Container[str]: ...
 
 
+T = TypeVar("T")
 W = TypeVar("W", bound=Work)
-# Each answer as it arrives, then None when its batch is over.
+# Each prediction as it arrives, then None when its batch is over.
 Events = Generator[tuple[W, tuple[Fit, Prediction] | None], None, None]
 
 
-def run_in_process(jobs: Iterator[W], methods: Mapping[bytes, object], watch: Watch) -> Events[W]:
-    """`methods` holds the objects behind their pickles: unpickling here would rewrite a script's classes."""
+class WorkerQueues(Generic[T]):
+    """Gives each worker a group of jobs at a time, since the jobs of a group can share work."""
+
+    def __init__(self, workers: int) -> None:
+        self._queues: list[deque[T]] = [deque() for _ in range(workers)]
+        self._waiting: deque[deque[T]] = deque()
+        self._changed = threading.Condition()
+        self._closed = False
+
+    def add(self, groups: Iterable[Iterable[T]]) -> None:
+        """Queue groups of jobs."""
+        with self._changed:
+            self._waiting.extend(map(deque, groups))
+            self._changed.notify_all()
+
+    def take(self, worker: int) -> T | None:
+        """Wait for a job, or return None once closed. With no group left, take from the longest queue."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._closed or self._waiting or any(self._queues))
+            if self._closed:
+                return None
+            if not self._queues[worker] and self._waiting:
+                self._queues[worker] = self._waiting.popleft()
+            if self._queues[worker]:
+                return self._queues[worker].popleft()
+            return max(self._queues, key=len).pop()
+
+    def close(self) -> None:
+        """Release the workers that wait for a job."""
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+
+
+def run_in_process(jobs: Iterator[W], methods: Mapping[bytes, object], tracker: ImportTracker) -> Events[W]:
+    """Run jobs in this process, on copies of `methods`: unpickling here would rewrite a script's classes."""
     with restore_random_state(), ExitStack() as limits:
 
         def load(pickled: bytes) -> Learner:
@@ -50,12 +86,12 @@ def run_in_process(jobs: Iterator[W], methods: Mapping[bytes, object], watch: Wa
             limits.enter_context(threadpool_limits(1))  # only now: it may have brought a BLAS of its own
             return learner
 
-        fitter = Fitter(load, lambda started: None, watch)
+        fitter = Fitter(load, lambda started: None, tracker)
         for number, job in enumerate(jobs):
             if number == 0:  # not before, so that a run from the cache is spared it
-                limits.enter_context(watch.listen())
-            for answered in fitter.run(job.batch.without(job.dropped), job.features):
-                yield job, answered
+                limits.enter_context(tracker.listen())
+            for result in fitter.run(job.batch.without(job.dropped), job.features):
+                yield job, result
             yield job, None
 
 
@@ -64,17 +100,17 @@ def run_in_sandboxes(
     workers: int,
     files: Sequence[PluginFile],
     timeout: float | None,
-    chores: list[Callable[[], None]],
+    background_tasks: list[Callable[[], None]],
 ) -> Events[W]:
-    """Once the workers have their first batches, this thread does the `chores` and empties their list."""
-    lanes: Lanes[W] = Lanes(workers)
+    """Run jobs in worker processes. Once those are busy, take the `background_tasks` and do them here."""
+    queues: WorkerQueues[W] = WorkerQueues(workers)
     events: queue.SimpleQueue[tuple[W, tuple[Fit, Prediction] | None] | Exception] = queue.SimpleQueue()
 
     def serve(number: int, sandbox: Sandbox) -> None:
         try:
-            while (job := lanes.take(number)) is not None:
-                for answered in sandbox.run(job.batch, job.features, job.dropped):
-                    events.put((job, answered))
+            while (job := queues.take(number)) is not None:
+                for result in sandbox.run(job.batch, job.features, job.dropped):
+                    events.put((job, result))
                 events.put((job, None))
         except Exception as error:
             events.put(error)
@@ -86,37 +122,37 @@ def run_in_sandboxes(
     threads = [threading.Thread(target=serve, args=pair, daemon=True) for pair in enumerate(sandboxes)]
     for thread in threads:
         thread.start()
-    splits = (list(group) for _, group in itertools.groupby(jobs, lambda job: job.lane))
-    unfinished: dict[Hashable, int] = {}  # batches, by split
+    groups = (list(group) for _, group in itertools.groupby(jobs, lambda job: job.lane))
+    unfinished: dict[Hashable, int] = {}  # the number of jobs left in each group
     try:
         while True:
-            # Only a few splits ahead, so that memory does not grow with their number.
-            if fresh := list(itertools.islice(splits, 2 * workers - len(unfinished))):
-                unfinished |= {split[0].lane: len(split) for split in fresh}
-                lanes.add(fresh)
+            # Only a few groups ahead, so that memory does not grow with their number.
+            if fresh := list(itertools.islice(groups, 2 * workers - len(unfinished))):
+                unfinished |= {group[0].lane: len(group) for group in fresh}
+                queues.add(fresh)
             if not unfinished:
                 return
-            while chores:
-                _do_beside_threads(chores.pop(0))
+            while background_tasks:
+                _do_beside_threads(background_tasks.pop(0))
             event = events.get()
             if isinstance(event, Exception):
                 raise event
             if event[1] is None:
                 unfinished[event[0].lane] -= 1
-                unfinished = {lane: left for lane, left in unfinished.items() if left}
+                unfinished = {key: left for key, left in unfinished.items() if left}
             yield event
     finally:
-        lanes.close()
+        queues.close()
         for sandbox in sandboxes:
             sandbox.stopped.set()
         for thread in threads:
             thread.join(10)
 
 
-def _do_beside_threads(chore: Callable[[], None]) -> None:
+def _do_beside_threads(task: Callable[[], None]) -> None:
     usual = sys.getswitchinterval()
     sys.setswitchinterval(_SWITCH_SECONDS)
     try:
-        chore()
+        task()
     finally:
         sys.setswitchinterval(usual)

@@ -1,4 +1,4 @@
-"""A supervised process, in which a method may hang or crash at the cost of its own trials alone."""
+"""A supervised worker process, in which a method that hangs or crashes costs only its own trials."""
 
 import contextlib
 import os
@@ -6,39 +6,65 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
+import weakref
 from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
+from multiprocessing import reduction
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from benchkit._utils.notices import HARNESS_FOLDER
 from benchkit._utils.processes import Guarded
 from benchkit.fitting.problems import Features, Prediction
 from benchkit.registry.files import PluginFile
-from benchkit.running.workers.mapping import send_features
-from benchkit.running.workers.messages import LOADING, Batch, Fit, Started
+from benchkit.running.workers.worker import LOADING, Batch, Fit, Mapped, Started
 
+_PROGRAM = "from benchkit.running.workers.worker import main; main()"
 _BLAS_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 # Else glibc hands every freed matrix back to the system, and the next fit faults its pages in again.
 _KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20)}
-_LEAST_LOADING_SECONDS = 300  # imports and compiling are not what --timeout is about
-_GLANCE_SECONDS = 0.1
+_MIN_LOADING_SECONDS = 300  # imports and compiling are not what --timeout is about
+_POLL_SECONDS = 0.1
+
+_data_files: dict[int, IO[bytes]] = {}  # by the id of the array, for as long as that lives
+_data_lock = threading.Lock()
 
 
-class WorkerLostError(Exception):
+def _write_once(X: NDArray) -> IO[bytes]:
+    """Return a file without a name that holds the array, so that all workers can map one copy."""
+    with _data_lock:
+        if id(X) not in _data_files:
+            file = tempfile.TemporaryFile()  # noqa: SIM115  (closed with the array)
+            file.write(np.ascontiguousarray(X).data)
+            file.flush()
+            _data_files[id(X)] = file
+            weakref.finalize(X, lambda key: _data_files.pop(key).close(), id(X))
+        return _data_files[id(X)]
+
+
+class _WorkerLostError(Exception):
+    """The worker crashed or ran out of time."""
+
     def __init__(self, status: str, message: str) -> None:
-        self.answer = Prediction(status, message.strip())
+        self.failure = Prediction(status, message.strip())
 
 
 class _Process:
+    """One worker process, and the socket to it."""
+
     def __init__(self, environment: dict[str, str]) -> None:
         ours, theirs = socket.socketpair()
         self._dump, their_dump = os.pipe()
         os.set_blocking(self._dump, False)
         descriptors = (theirs.fileno(), their_dump)
         self._guarded = Guarded(
-            [sys.executable, "-P", "-u", "-m", "benchkit.running.workers.worker", *map(str, descriptors)],
+            [sys.executable, "-P", "-u", "-c", _PROGRAM, *map(str, descriptors)],
             stdout=2,  # what a method prints must not mix with the results
             pass_fds=descriptors,
             env=environment,
@@ -54,31 +80,40 @@ class _Process:
             self._connection.send(message)
 
     def share(self, features: Features) -> None:
-        if self._features_key != features.key:
-            self._features_key = features.key
+        """Send a data set, unless the worker has it already."""
+        if self._features_key == features.key:
+            return
+        self._features_key = features.key
+        try:
+            descriptor = _write_once(features.X).fileno()
+        except OSError:  # no room in the temporary folder, so each worker gets a copy
+            self.send(features)
+        else:
+            self.send(Mapped(replace(features, X=features.X[:0]), len(features.X)))
             with contextlib.suppress(OSError):
-                send_features(self._connection, features)
+                reduction.send_handle(self._connection, descriptor, 0)
 
     def receive(self, step: str, seconds: float | None, stopped: threading.Event) -> Any:
+        """Wait for the worker's next message, for at most `seconds`."""
         start = time.monotonic()
         with contextlib.suppress(EOFError, OSError):
             while not stopped.is_set():
                 # Asked first: a process that the method forked can hold the socket open after its death.
                 alive = self._child.poll() is None
-                if self._connection.poll(_GLANCE_SECONDS if alive else 0):
+                if self._connection.poll(_POLL_SECONDS if alive else 0):
                     return self._connection.recv()
                 if not alive:
                     break
                 if seconds is not None and time.monotonic() - start > seconds:
                     self._child.send_signal(signal.SIGUSR1)
                     time.sleep(0.05)
-                    raise WorkerLostError(
+                    raise _WorkerLostError(
                         "timeout",
                         f"{step} was stopped after {seconds:g} s (--timeout).\n\n{self._read_stack()}",
                     )
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._child.wait(0 if stopped.is_set() else 2)
-        raise WorkerLostError(
+        raise _WorkerLostError(
             "crashed",
             f"The worker {_describe_ending(self._child.returncode)} during {step}.\n\n{self._read_stack()}",
         )
@@ -107,6 +142,8 @@ def _describe_ending(code: int | None) -> str:
 
 
 class Sandbox:
+    """Runs batches in a worker, which it starts on first use and again after each crash or time-out."""
+
     def __init__(
         self,
         files: Sequence[PluginFile],
@@ -125,9 +162,9 @@ class Sandbox:
     def run(
         self, batch: Batch, features: Features, dropped: Container[str] = ()
     ) -> Iterator[tuple[Fit, Prediction]]:
-        """Answer each fit, but for the methods in `dropped`, which may grow meanwhile."""
-        answered: set[Fit] = set()
-        while (batch := batch.without(dropped, answered)).fits and not self.stopped.is_set():
+        """Yield each fit's prediction, but for the methods in `dropped`, which may grow meanwhile."""
+        finished: set[Fit] = set()
+        while (batch := batch.without(dropped, finished)).fits and not self.stopped.is_set():
             current = Started(LOADING, batch.fits)
             try:
                 process = self._send_batch(batch, features)
@@ -137,14 +174,14 @@ class Sandbox:
                     if isinstance(event, Started):
                         current = event
                     else:
-                        answered.add(event[0])
+                        finished.add(event[0])
                         yield event
-            except WorkerLostError as lost:
+            except _WorkerLostError as lost:
                 self.close()
                 for fit in current.fits:
-                    if fit not in answered and not self.stopped.is_set():
-                        answered.add(fit)
-                        yield fit, lost.answer
+                    if fit not in finished and not self.stopped.is_set():
+                        finished.add(fit)
+                        yield fit, lost.failure
 
     def _send_batch(self, batch: Batch, features: Features) -> _Process:
         if self._process is None:
@@ -156,10 +193,11 @@ class Sandbox:
 
     def _get_limit(self, current: Started) -> float | None:
         if self._timeout is not None and current.step == LOADING:
-            return max(self._timeout, _LEAST_LOADING_SECONDS)
+            return max(self._timeout, _MIN_LOADING_SECONDS)
         return self._timeout
 
     def close(self) -> None:
+        """End the worker, and all that it started."""
         process, self._process = self._process, None
         if process is not None:
             process.end()

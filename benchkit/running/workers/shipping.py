@@ -1,4 +1,4 @@
-"""What a cluster's workers will need, foreseen from the source text. The cache does not rely on it."""
+"""The modules that another machine needs, found in the source text. The cache does not rely on this."""
 
 import re
 import sys
@@ -7,7 +7,7 @@ from importlib import metadata
 from pathlib import Path
 
 from benchkit.registry.files import PluginFile
-from benchkit.running.inventory import NUMERIC, digest_file, digest_text, locate
+from benchkit.running.dependencies import NUMERIC, digest_file, digest_text, locate
 
 _IMPORTS = re.compile(
     rb"(?:^|[:;])[ \t]*(?:from[ \t]+(\w+)[\w.]*[ \t]+import\b|import[ \t]+([\w., \t]+))"
@@ -17,7 +17,7 @@ _IMPORTS = re.compile(
 
 
 def list_files(name: str) -> dict[str, Path]:
-    """A module's source and compiled files, by their path from where it is imported."""
+    """List a module's source and compiled files, by their path from where it is imported."""
     if (spec := locate(name, sys.path)) is None:
         return {}
     if spec.submodule_search_locations is None:
@@ -31,7 +31,7 @@ def list_files(name: str) -> dict[str, Path]:
 
 
 def find_version(name: str) -> str:
-    """Of the source alone, which is the same on another kind of machine. Empty for a missing module."""
+    """Identify a module by its source, which is the same on any machine. A missing one has no version."""
     if name in NUMERIC:
         return metadata.version(NUMERIC[name])
     files = list_files(name)
@@ -40,17 +40,17 @@ def find_version(name: str) -> str:
 
 
 def list_needs(modules: Iterable[str], files: Sequence[PluginFile]) -> dict[str, str]:
-    """The versions of these modules, of their imports, and onwards through all that is not installed."""
+    """List the versions of these modules and of their imports, following all that is not installed."""
     plugins = {file.module_name: file.source for file in files}
-    own = {name.partition(".")[0] for name in modules}
-    found, pending = {name: find_version(name) for name in ("benchkit", *NUMERIC)}, set(own)
+    roots = {name.partition(".")[0] for name in modules}
+    found, pending = {name: find_version(name) for name in ("benchkit", *NUMERIC)}, set(roots)
     while pending := pending - found.keys() - sys.stdlib_module_names - {"__main__", ""}:
         name = pending.pop()
         found[name] = find_version(name)
         sources = [
             path.read_bytes()
             for path in list_files(name).values()
-            if path.suffix == ".py" and (name in own or "-packages" not in str(path))
+            if path.suffix == ".py" and (name in roots or "-packages" not in str(path))
         ]
         text = b"\n".join([plugins.get(name, b""), *sources]).replace(b"\\\n", b" ")
         for after_from, after_import, quoted in _IMPORTS.findall(text):

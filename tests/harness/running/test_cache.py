@@ -8,7 +8,7 @@ import pytest
 
 from benchkit import Data
 from benchkit.fitting import sharing
-from benchkit.running.workers.lanes import Lanes
+from benchkit.running.workers.local import WorkerQueues as Lanes
 
 PLUGIN = Path(__file__).with_name("constant.py").read_text()
 
