@@ -1,230 +1,345 @@
-"""Wrote `fixtures/` with df3d06a installed. Run with any other commit, it would pin nothing."""
+"""Write `fixtures/models-1.tar.xz` and `fixtures/results-2.tar.xz`, or those named: `models`, `results`.
 
-import importlib
-import inspect
+It ran with commit efaa6b8 and its extra `backbones` installed. With any other commit it would pin nothing.
+"""
+
+import contextlib
 import json
-import os
-import pickle
+import multiprocessing
+import shlex
 import shutil
-import subprocess
 import sys
 import tarfile
 from pathlib import Path
 
 import numpy as np
-import observing
-import typer
-from sklearn.datasets import load_iris
+import pandas as pd
+from PIL import Image
 
 import benchkit
 import benchkit.cli
-import benchkit_cascade as cascade
-import benchkit_incremental as incremental
 
 FIXTURES = Path(__file__).resolve().with_name("fixtures")
-WORK = Path("/tmp/benchkit-0.1.0")  # tracebacks and MLflow's store hold this path
-MODULES = ["benchkit", "benchkit.testing", "benchkit_incremental", "benchkit_cascade", "benchkit_datasets"]
-FRAGILE = """\
-import benchkit
-from sklearn.neighbors import KNeighborsClassifier
-import warnings
+WORK = Path("/tmp/benchkit-release")  # MLflow's store holds this path
+LABELS = np.array(["007", "008", "010", "011", "020", "021", "030", "031"])
+CENTRES = np.random.default_rng(0).normal(size=(len(LABELS), 8))
 
 
-class Fragile:
-    name = "fragile"
-    scenarios = ("incremental",)
+def make_table(random, classes, rows, shift=0.0):
+    """Draw classes that overlap, so that a small change in a model changes some of its labels."""
+    y = np.tile(classes, rows)
+    X = (CENTRES[y] + random.normal(size=(len(y), 8)) + 6 + shift) * [1, 2, 4, 1, 1, 1, 3, 1]
+    return pd.DataFrame(X.round(3), columns=list("abcdefgh")).assign(label=LABELS[y])
+
+
+def write_json(path, value):
+    Path(path).write_text(json.dumps(value, indent=1))
+
+
+def pack(name, leave_out):
+    def anonymise(member):
+        if not any(Path(member.name).match(pattern) for pattern in leave_out):
+            return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
+
+    with tarfile.open(FIXTURES / name, "w:xz") as archive:
+        for path in sorted(Path().iterdir()):
+            archive.add(path, filter=anonymise)
+
+
+# Models
+
+PLUGIN = """import benchkit
+from released_helper import Nearest
+
+
+class Model(Nearest):
+    pass
+
+
+class Mine:
+    name, scenarios = "mine", ("holdout",)
 
     def fit(self, train, memory, seed):
-        if len(train.y) < 10 and seed % 3 == 0:
-            raise RuntimeError("too few rows")
-        warnings.warn("a rough fit")
-        return KNeighborsClassifier(1).fit(train.X, train.y)
+        return Model(train.X, train.y)
 
 
 @benchkit.hookimpl
 def benchkit_methods():
-    return [Fragile]
+    return [Mine]
 """
+HELPER = """class Nearest:
+    def __init__(self, X, y):
+        self.X, self.y = X, y
+
+    def predict(self, X):
+        return self.y[((X[:, None] - self.X) ** 2).sum(axis=2).argmin(axis=1)]
+"""
+TEXTS = {
+    "weather": ["It will rain tomorrow.", "A storm is coming.", "Snow is expected tonight."],
+    "food": ["The soup needs salt.", "Bake the bread for an hour.", "We had pasta for dinner."],
+}
+FROM_MOMENTS = "ncm lda ranpac[width=40] balanced-ridge"
+CASCADES = "h-cascade[phi=0.01] h-cascade[solver=online,phi=0.01] l1reg l12reg[phi=0.01] noreg"
+CLASSIFIERS = "cosine-1nn logistic ridge linear-svm rbf-svm sklearn.naive_bayes.GaussianNB"
+KERNEL_MACHINES = "multiple multikt mktl source source+1 source+1-hinge no-transfer batch"
+# By group: the arguments of `fit`, and the methods. Every built-in method stands in at least one.
+MODELS = {
+    "incremental": (
+        {"scenario": "incremental", "dataset": "train.csv", "source": "old.csv"},
+        f"{FROM_MOMENTS} h-cascade[phi=0.01] pmt-svm tradaboost[rounds=3] sklearn.svm.SVC "
+        + " ".join(f"{name} {name}[kernel=rbf]" for name in KERNEL_MACHINES.split()),
+    ),
+    "views": (
+        {"dataset": "train.csv[views=[x:1-3,y:4-8]]", "source": "old.csv[views=[x:1-3,y:4-8]]"},
+        "multiple[kernel=rbf] mktl",
+    ),
+    "continual": (
+        {"scenario": "continual", "dataset": "later.csv", "source": "base.csv"},
+        f"{FROM_MOMENTS} multiple simplecil teen slda fecam acil[width=40] herding[budget=30] replay-lssvm "
+        "finetune joint sklearn.naive_bayes.GaussianNB sklearn.linear_model.LogisticRegression",
+    ),
+    "holdout": (
+        {"scenario": "holdout", "dataset": "train.csv"},
+        f"{FROM_MOMENTS} fecam no-transfer sklearn.linear_model.LogisticRegression",
+    ),
+    "tuned": ({"scenario": "holdout", "dataset": "train.csv", "tune": True}, "lda"),
+    "episodes": (
+        {"scenario": "episodes", "dataset": "later.csv[scaling=none]", "source": "base.csv[scaling=none]"},
+        "protonet simpleshot ncm logistic calibration[draws=30] bd-cspn pt-map sklearn.svm.SVC",
+    ),
+    "tasks": (
+        {"scenario": "multitask", "dataset": "tasks.csv[task=site]"},
+        f"{CASCADES} sklearn.linear_model.RidgeClassifier",
+    ),
+    "classes": ({"scenario": "multitask", "dataset": "train.csv"}, "h-cascade[solver=online,phi=0.01] noreg"),
+    "novel-task": (
+        {"scenario": "novel-task", "dataset": "novel.csv", "source": "tasks.csv[task=site]"},
+        "kt-batch-h[phi=0.01] kt-batch-noreg kt-on-h[phi=0.01] kt-on-l12[phi=0.01] nokt-batch nokt-on-noreg "
+        "sklearn.svm.SVC",
+    ),
+    "domains": (
+        {"scenario": "domains", "dataset": "field.csv", "source": "train.csv"},
+        "source-only target-only pooled feature-augmentation coral sklearn.svm.SVC "
+        + " ".join(f"pooled[classifier={name}]" for name in CLASSIFIERS.split()),
+    ),
+    "unlabelled": (
+        {"dataset": "train.csv", "unlabelled": "field.csv"},
+        "coral subspace-alignment[dimensions=4] tca[dimensions=4] jda[dimensions=4] transport skada.CORAL",
+    ),
+    "plugin": ({"dataset": "vectors.csv[scaling=tfidf]", "plugin": "mine.py"}, "mine"),
+    "gaps": ({"dataset": "gaps.csv[missing=6,scaling=unit]"}, "lda"),
+    "arrays": ({"dataset": "train.npz"}, "lda"),
+    "svmlight": ({"dataset": "train.svm"}, "lda"),
+    "built-in": ({"dataset": "digits"}, "ncm"),
+    "texts": ({"dataset": "texts.csv[text=say]"}, "ncm"),
+    "pictures": ({"dataset": "photos"}, "ncm"),
+}
+NEW_ROWS = {
+    "plugin": "vectors.csv",
+    "gaps": "gaps.csv",
+    "arrays": "new.npz",
+    "svmlight": "new.svm",
+    "built-in": "digits.npy",
+    "texts": "new.txt",
+    "pictures": "inbox",
+}
+
+
+def write_model_inputs():
+    from sklearn.datasets import dump_svmlight_file, load_digits
+
+    random = np.random.default_rng(1)
+    tables = {
+        "old": make_table(random, range(5), 12),
+        "train": make_table(random, range(6), 6),
+        "base": make_table(random, range(3), 12),
+        "later": make_table(random, range(3, 6), 6),
+        "field": make_table(random, range(6), 4, shift=0.5),
+        "new": make_table(random, range(6), 20).assign(site=["x", "y", "z", "x"] * 30).iloc[:, ::-1],
+        "novel": make_table(random, [0, 4], 8).assign(label=["no", "yes"] * 8),
+        "tasks": pd.concat(
+            make_table(random, [0, number], 12).assign(label=["no", "yes"] * 12, site=site)
+            for number, site in enumerate("xyz", 1)
+        ),
+    }
+    columns = list("abcdefgh")
+    new = tables["new"]
+    tables["vectors"] = pd.DataFrame({"v": new[columns].to_numpy().tolist(), "label": new.label})
+    tables["gaps"] = new[[*columns, "label"]].assign(b=new.b.mask(new.index % 7 == 0))
+    tables["texts"] = pd.DataFrame(
+        [(t, label) for label in TEXTS for t in TEXTS[label]], None, ["say", "label"]
+    )
+    for name, table in tables.items():
+        table.to_csv(f"{name}.csv", index=False)
+    for name in ("train", "new"):
+        X, y = tables[name][columns].to_numpy(), tables[name].label.astype(int).to_numpy()
+        np.savez(f"{name}.npz", X=X, y=y)
+        dump_svmlight_file(X, y, f"{name}.svm", zero_based=False)
+    np.save("digits.npy", load_digits().data[:100])
+    Path("mine.py").write_text(PLUGIN)
+    Path("released_helper.py").write_text(HELPER)
+    Path("new.txt").write_text("Fry the onions.\nIt is windy and cold.\n")
+    for kind in ("stripes", "squares"):
+        for step in (2, 3, 4, 8):
+            y, x = np.indices((32, 32)) // step
+            path = Path("inbox", f"{kind}.png") if step == 3 else Path("photos", kind, f"{step}.png")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(((x if kind == "stripes" else x + y) % 2 * 255).astype(np.uint8)).save(path)
+
+
+def make_models():
+    write_model_inputs()
+    index = {}
+    for group, (arguments, methods) in MODELS.items():
+        for method in methods.split():
+            folder, rows = f"models/{len(index)}", NEW_ROWS.get(group, "new.csv")
+            benchkit.fit(method, out=folder, **arguments)
+            index[f"{group}:{method}"] = {
+                "folder": folder,
+                "fit": {"method": method, **arguments},
+                "rows": rows,
+                "labels": benchkit.load_model(folder).predict(rows).tolist(),
+            }
+    write_json("models.json", index)
+    # A model's copy of benchkit is left out, since the installed one is what is tested.
+    pack("models-1.tar.xz", ["benchkit.zip", "__pycache__", "benchkit-runs"])
+
+
+# Results
+
+SMALL = "--dataset plain.csv --splits 8"
+# By folder: the methods, and the other options.
+COMPARISONS = {
+    "incremental": (
+        "multiple,no-transfer,lda",
+        f"{SMALL} --scenario incremental[source=10,test=10] --shots 2,5 --targets 2",
+    ),
+    "multitask": ("l12reg[phi=0.01],noreg", f"{SMALL} --scenario multitask[test=8] --shots 3,6"),
+    "novel-task": (
+        "kt-batch-h[phi=0.01,levels=2],nokt-batch",
+        f"{SMALL} --scenario novel-task[source=8,test=8] --shots 2,4 --targets 2",
+    ),
+    "holdout": ("lda,ncm,sklearn.svm.SVC", f"{SMALL} --scenario holdout --shots 3,all --pairs all"),
+    "continual": (
+        "lda,finetune[steps=20]",
+        f"{SMALL} --scenario continual[base=4,increment=2] --shots 3,all",
+    ),
+    "episodes": (
+        "simpleshot,protonet,pt-map",
+        "--dataset plain.csv[scaling=none] --scenario episodes[ways=3,queries=5,episodes=4] --splits 8",
+    ),
+    "domains": ("coral,source-only", "--dataset sites.csv --scenario domains --splits 8 --shots 0,2"),
+    "subjects": ("lda,ncm", "--dataset people.csv --scenario holdout --splits 8 --metrics accuracy,macro_f1"),
+    "official": ("lda,ncm", "--dataset parts.csv --scenario holdout --splits 8"),
+    "official-mixed": ("lda,ncm", "--dataset parts.csv --scenario holdout --splits 8 --shots 2,all"),
+    "official-subjects": ("lda,ncm", "--dataset people-parts.csv --scenario holdout --splits 8"),
+    "datasets": (
+        "lda,ncm,sklearn.dummy.DummyClassifier",
+        "--scenario holdout --splits 7 --shots 4 " + " ".join(f"--dataset set{n}.csv" for n in range(6)),
+    ),
+    "auto": ("lda,ncm", "--dataset plain.csv --scenario holdout --splits auto --shots 4 --margin 3"),
+    "tuned": ("lda,fecam", f"{SMALL} --scenario holdout --shots 6 --tune"),
+    "by-shots": ("lda,ncm", "--scenario holdout --splits 8 --shots 2,5 --family shots --rename lda=Linear"),
+}
+ADDED = "--methods sklearn.naive_bayes.GaussianNB"
 CONFIG = """\
-methods = ["multiple[C=10]", "source+1", "No transfer"]
-dataset = "flowers.csv[label=species]"
-scenario = "incremental[source=10,test=8]"
-shots = [2, 4]
-splits = 3
+methods = ["lda", "sklearn.svm.SVC[C=[0.1,1]]", "teen"]
+dataset = "plain.csv[scaling=unit]"
+scenario = "holdout"
+shots = [6]
+splits = 2
 seed = 5
-targets = 2
-metrics = ["new_accuracy", "accuracy"]
+classes = ["007", "008", "010"]
+metrics = ["balanced_accuracy", "accuracy"]
+tune = true
 alpha = 0.1
 pairs = "all"
-timeout = 600
-jobs = 1
+family = "overall"
+margin = 2
+jobs = 0
 cache = false
 track = false
 
 [set]
-kernel = "rbf"
+sharpness = 8
+
+[rename]
+lda = "Linear"
 """
 
 
-def save(name, value):
-    (FIXTURES / name).parent.mkdir(parents=True, exist_ok=True)
-    text = name.endswith(".json")
-    (FIXTURES / name).write_bytes(f"{json.dumps(value, indent=1)}\n".encode() if text else value)
-
-
-def run(line, status=0):
-    done = subprocess.run([sys.executable, "-m", "benchkit", *line.split()], capture_output=True, text=True)
-    assert done.returncode == status, done.stderr
-
-
-def describe_export(value):
-    if not inspect.isclass(value):
-        return {"parameters": observing.describe_parameters(value)} if inspect.isfunction(value) else {}
-    found = {"methods": {}, "properties": []}
-    if not (getattr(value, "_is_protocol", False) or issubclass(value, Exception)):
-        found["parameters"] = observing.describe_parameters(value)
-    for name, member in inspect.getmembers(value):
-        owner = next((base for base in value.__mro__ if name in vars(base)), object)
-        if name.startswith("_") or name.endswith("_request") or not owner.__module__.startswith("benchkit"):
-            continue  # scikit-learn's own members are scikit-learn's to keep
-        if isinstance(member, property):
-            found["properties"].append(name)
-        elif inspect.isroutine(member):
-            found["methods"][name] = observing.describe_parameters(member)
-    return found
-
-
-def save_interface():
-    modules = [importlib.import_module(name) for name in MODULES]
-    exports = {
-        f"{m.__name__}:{name}": describe_export(getattr(m, name)) for m in modules for name in m.__all__
-    }
-    save("exports.json", exports | {"benchkit.hooks:Hooks": describe_export(benchkit.hooks.Hooks)})
-    built_ins = {}
-    for kind in ("methods", "datasets", "metrics", "scenarios"):
-        for name, cls in observing.find_built_ins(kind).items():
-            lists = ("aliases", "scenarios", "default_for", "reference_for")
-            traits = {"metrics": observing.TRAITS, "scenarios": {"shots": (), "metrics": ()}}.get(kind, {})
-            built_ins[f"{kind}:{name}"] = {
-                "parameters": observing.describe_parameters(cls),
-                "lists": {key: getattr(cls, key) for key in lists if getattr(cls, key, ())},
-                "traits": {key: getattr(cls, key, default) for key, default in traits.items()},
-            }
-    save("built-ins.json", built_ins)
-    save("experiments.json", list(observing.find_built_ins("experiments")))
-    commands = {}
-    for name, command in typer.main.get_command(benchkit.cli.app).commands.items():
-        options = [option for option in command.params if option.param_type_name == "option"]
-        commands[name] = {
-            "valued": [flag for option in options if not option.is_flag for flag in option.opts],
-            "switches": [flag for option in options if option.is_flag for flag in option.opts],
-        }
-    save("commands.json", commands)
-
-
-def save_folders():
-    iris = load_iris()
-    rows = [
-        ",".join([*map(str, x), iris.target_names[y]]) for x, y in zip(iris.data, iris.target, strict=True)
-    ]
-    Path("flowers.csv").write_text("\n".join(["a,b,c,d,species", *dict.fromkeys(rows), ""]))
-    Path("fragile.py").write_text(FRAGILE)
+def write_comparison_inputs():
+    random = np.random.default_rng(2)
+    people = pd.concat(
+        make_table(random, range(3), 6, random.normal(0, 0.5, 8)).assign(subject=f"p{n}") for n in range(20)
+    )
+    tables = {
+        "plain": make_table(random, range(8), 30),
+        "sites": pd.concat(
+            make_table(random, range(3), 16, shift).assign(domain=site)
+            for site, shift in [("lab", 0), ("field", 0.6)]
+        ),
+        "people": people,
+        "people-parts": people.assign(part=np.repeat(["train", "test"], len(people) // 2)),
+        "parts": make_table(random, range(4), 70).assign(part=np.repeat(["train", "test"], [80, 200])),
+    } | {f"set{n}": make_table(random, range(n, n + 3), 20) for n in range(6)}
+    for name, table in tables.items():
+        table.to_csv(f"{name}.csv", index=False)
+    scores = pd.DataFrame(random.normal([80, 82, 80.2], 1, (9, 3)).round(1), columns=["old", "new", "other"])
+    scores[["old", "new"]].to_csv("scores.csv", index_label="seed")
+    scores[["other"]].to_csv("more-scores.csv", index_label="seed")
     Path("study.toml").write_text(CONFIG)
-    run(
-        "compare --methods multiple,no-transfer,source+1 --shots 1,5,10 --splits 8 --targets 2"
-        " --metrics accuracy,new_accuracy --jobs 0 --no-track --out three-methods"
-    )
-    run(
-        "compare --plugin fragile.py --methods lda,ncm,fragile --dataset digits --dataset flowers.csv"
-        " --scenario incremental[source=15,test=15] --shots 2,5 --splits 7 --targets 1 --metrics accuracy"
-        " --pairs all --jobs 1 --no-track --out two-datasets",
-        status=1,
-    )
-    run("report three-methods --reference source+1 --metric new_accuracy --alpha 0.1 --out reframed")
-    for folder in ("three-methods", "two-datasets", "reframed"):
-        for name in ("summary.json", "trials.csv"):
-            (FIXTURES / folder).mkdir(exist_ok=True)
-            shutil.copy(Path(folder, name), FIXTURES / folder)
+
+
+def run(line):
+    def main():
+        sys.argv = ["benchkit", *shlex.split(line)]
+        benchkit.cli.main()
+
+    process = multiprocessing.get_context("fork").Process(target=main)
+    process.start()
+    process.join()
+    assert process.exitcode == 0, line
+
+
+def make_results():
+    write_comparison_inputs()
+    index = {}
+    for name, (methods, options) in COMPARISONS.items():
+        command = f"compare {options} --jobs 0 --no-cache --no-track"
+        # A later option wins: the added method needs no tuning and no more looks.
+        added = f"{command.replace(' --tune', '')} {ADDED}" + (" --splits 10" if name == "auto" else "")
+        index[name] = {"command": f"{command} --methods {methods}", "added": added}
+    index["imported"] = {
+        "command": "report scores.csv --metric accuracy",
+        "added": "report more-scores.csv --metric accuracy",
+    }
+    for name, case in index.items():
+        folder = f"results/{name}"
+        run(f"{case['command']} --out {folder}")
+        run(f"{case['added']} --out added")
+        case["other_alpha"] = benchkit.load(folder, alpha=0.2).summary
+        case["merged"] = benchkit.load(folder, "added").summary
+    shutil.rmtree("added")
+    write_json("results.json", index)
     run("compare --config study.toml --out configured")
-    save("config/options.json", json.loads(Path("configured/summary.json").read_text())["options"])
-    for name in ("study.toml", "flowers.csv"):
-        save(f"config/{name}", Path(name).read_bytes())
-
-
-def save_store():
-    run(
-        "compare --methods lda,ncm --shots 5 --splits 6 --targets 1 --metrics accuracy --jobs 0 --out tracked"
-    )
-    save("results.pickle", pickle.dumps(benchkit.load("tracked"), protocol=5))
-
-    def anonymise(member):
-        return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
-
-    with tarfile.open(FIXTURES / "mlflow.tar.xz", "w:xz") as archive:
-        for name in ("mlflow.db", "artifacts"):
-            archive.add(f"benchkit-runs/{name}", filter=anonymise)
-    save("tracked.json", json.loads(Path("tracked/summary.json").read_text()))
-
-
-def fit_estimators(X, y, task, binary):
-    known, few = y != "new", np.arange(len(y)) < 16
-    source, train = (X[known], y[known]), (X[few], y[few])
-    fitted = {}
-    for kernel in ("linear", "rbf"):
-        views = {"left": slice(0, 2), "right": slice(2, 6)}
-        fitted[f"LSSVM-{kernel}"] = machine = incremental.LSSVM(1.0, kernel, views).fit(*source)
-        fitted[f"HingeSVM-{kernel}"] = hinge = incremental.HingeSVM(1.0, kernel).fit(*source)
-        fitted[f"SourcePlusOneHinge-{kernel}"] = incremental.SourcePlusOneHinge(hinge).fit(*train)
-        for name in ("Multiple", "MultiKT", "MKTL", "SourcePlusOne"):
-            fitted[f"{name}-{kernel}"] = getattr(incremental, name)(machine).fit(*train)
-    fitted["PMTSVM"] = incremental.PMTSVM(fitted["LSSVM-linear"], gamma=1.0).fit(*train)
-    for memory, names in (
-        (incremental.Moments(), ["LDA", "BalancedRidge"]),
-        (incremental.ClassMeans(), ["NCM"]),
-        (incremental.RandomFeatures(width=20), ["RanPAC"]),
-        (incremental.SourceRows(C=1.0), ["TrAdaBoost"]),
-    ):
-        fitted[type(memory).__name__] = memory.fit(*source)
-        fitted |= {name: getattr(incremental, name)(memory).fit(*train) for name in names}
-    fitted["Cascade-classes"] = cascade.Cascade(3, phi=0.01).fit(X, y)
-    for solver in ("batch", "online"):
-        fitted[f"Cascade-{solver}"] = cascade.Cascade(3, phi=0.01, solver=solver).fit(X, binary, task)
-    fitted["ProjectionTransfer"] = cascade.ProjectionTransfer(fitted["Cascade-batch"]).fit(X, binary)
-    fitted["OnlineTransfer"] = cascade.OnlineTransfer(fitted["Cascade-online"]).fit(X, binary)
-    return fitted
-
-
-def save_estimators():
-    generator = np.random.default_rng(0)
-    labels = np.arange(84) % 4
-    X = (2 * np.eye(4, 6)[labels] + 0.4 * generator.normal(size=(84, 6))).round(3)
-    y, task = np.array(["ash", "elm", "new", "oak"])[labels], np.arange(84) // 4 % 3
-    binary = np.where(labels < 2, 1, -1)
-    data = {"X": X[:60], "y": y[:60], "task": task[:60], "binary": binary[:60]}
-    arrays = data | {"test_X": X[60:], "test_task": task[60:]}
-    for name, model in fit_estimators(**data).items():
-        save(f"estimators/{name}.pickle", pickle.dumps(model, protocol=5))
-        test = (X[60:], task[60:]) if name in ("Cascade-batch", "Cascade-online") else (X[60:],)
-        for call in ("predict", "decision_function"):
-            if hasattr(model, call):
-                arrays[f"{name}.{call}"] = getattr(model, call)(*test)
-    np.savez_compressed(FIXTURES / "estimators/answers.npz", **arrays)
-
-
-def save_plugin():
-    run("new-plugin my-method")
-    for path in Path("my-method").rglob("*.*"):
-        save(f"{path}.txt", path.read_bytes())
+    run(f"compare {COMPARISONS['continual'][1]} --methods lda,ncm --jobs 0 --no-cache --out tracked")
+    run("fit lda --dataset plain.csv --out model --comparison tracked")
+    shutil.rmtree("model")
+    # Of the folders, the figures and the page that embeds them are left out for their size.
+    heavy = [
+        f"{folder}/{name}"
+        for folder in ("results/*", "configured", "tracked")
+        for name in ("figures", "*.html")
+    ]
+    pack("results-2.tar.xz", [*heavy, "benchkit.zip", "*.lock"])
 
 
 if __name__ == "__main__":
-    WORK.mkdir()
-    os.chdir(WORK)
-    save_interface()
-    save_estimators()
-    save_plugin()
-    for scenario in observing.DATASETS:
-        save(f"rows/{scenario}.json", observing.record_trials(scenario, WORK))
-    save_folders()
-    save_store()
-    shutil.rmtree(WORK)
+    for kind in sys.argv[1:] or ["models", "results"]:
+        WORK.mkdir()
+        try:
+            with contextlib.chdir(WORK):
+                {"models": make_models, "results": make_results}[kind]()
+        finally:
+            shutil.rmtree(WORK)

@@ -1,0 +1,66 @@
+"""Saved models of format 1: one of every built-in method, of the scikit-learn adapter, and of each reader."""
+
+import json
+import sys
+import tarfile
+from importlib.util import find_spec
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import benchkit
+
+ARCHIVE = Path(__file__).with_name("fixtures") / "models-1.tar.xz"
+with tarfile.open(ARCHIVE) as _archive:
+    MODELS = json.load(_archive.extractfile("models.json"))
+EXTRAS = {"texts": "transformers", "pictures": "transformers", "skada": "skada"}
+
+pytestmark = pytest.mark.long
+
+
+def mark_extras(name):
+    needed = [package for word, package in EXTRAS.items() if word in name]
+    skips = [pytest.mark.skipif(not find_spec(package), reason=f"needs {package}") for package in needed]
+    return pytest.param(name, marks=[pytest.mark.slow, *skips] if needed else [])
+
+
+@pytest.fixture(scope="module")
+def unpacked(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    with tarfile.open(ARCHIVE) as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def beside_the_models(unpacked, monkeypatch):
+    monkeypatch.chdir(unpacked)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+
+@pytest.mark.parametrize("name", [mark_extras(name) for name in MODELS])
+def test_a_saved_model_predicts_as_it_did(name):
+    case = MODELS[name]
+    model = benchkit.load_model(case["folder"])
+    assert model.predict(case["rows"]).tolist() == case["labels"]
+    stored = json.loads(Path(case["folder"], "model.json").read_bytes())
+    assert all(model.summary[key] == stored[key] for key in ("method", "parameters", "chosen", "labels"))
+
+
+@pytest.mark.parametrize("name", [mark_extras(name) for name in MODELS])
+def test_a_model_fitted_again_predicts_as_the_saved_one(name, assert_holds):
+    case = MODELS[name]
+    model = benchkit.fit(**case["fit"])
+    assert model.predict(case["rows"]).tolist() == case["labels"]
+    stored = json.loads(Path(case["folder"], "model.json").read_bytes())
+    assert_holds(model.summary, {key: stored[key] for key in ("parameters", "chosen", "labels", "scenario")})
+
+
+def test_mlflow_loads_a_model_with_the_loader_that_it_was_saved_with():
+    import mlflow.pyfunc
+
+    case = MODELS["incremental:multiple"]
+    assert (
+        mlflow.pyfunc.load_model(case["folder"]).predict(pd.read_csv(case["rows"])).tolist() == case["labels"]
+    )
