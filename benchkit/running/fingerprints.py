@@ -15,7 +15,7 @@ from typing import Any
 import cloudpickle
 
 from benchkit._utils.notices import warn
-from benchkit.registry.files import PluginFile
+from benchkit.registry.discovery import PluginFile
 from benchkit.registry.info import MethodInfo
 from benchkit.running.dependencies import digest_file, digest_text, locate
 

@@ -19,7 +19,7 @@ from benchkit._utils.notices import describe_error, join_words, say, warn
 from benchkit._utils.redaction import redacted
 from benchkit.fitting.problems import Prediction
 from benchkit.protocols import BadInput
-from benchkit.registry.files import PluginFile
+from benchkit.registry.discovery import PluginFile
 from benchkit.running.dependencies import NUMERIC, CodeIndex
 from benchkit.running.workers.local import Events, W
 from benchkit.running.workers.sandbox import Sandbox
@@ -97,9 +97,8 @@ class Shared(distributed.WorkerPlugin):
             if self._folder is None:
                 # A worker that joined late has not been asked yet.
                 if mismatches := _list_differences(self.value):
-                    raise RuntimeError(
-                        f"The Dask worker {_name_worker(worker.name, worker.address)} {join_words(mismatches)}."
-                    )
+                    name = _name_worker(worker.name, worker.address)
+                    raise RuntimeError(f"The Dask worker {name} {join_words(mismatches)}.")
                 self._folder = tempfile.TemporaryDirectory(prefix="benchkit-", dir=worker.local_directory)
                 for relative, content in self.value.helpers.items():
                     path = Path(self._folder.name, relative)

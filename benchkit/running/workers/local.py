@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from benchkit._utils.machine import count_cores
 from benchkit.fitting.lifecycle import Learner, prepare_learner, restore_random_state
 from benchkit.fitting.problems import Features, Prediction
-from benchkit.registry.files import PluginFile
+from benchkit.registry.discovery import PluginFile
 from benchkit.running.dependencies import ImportTracker
 from benchkit.running.workers.sandbox import Sandbox
 from benchkit.running.workers.worker import Batch, Fit, Fitter

@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from benchkit._utils.notices import HARNESS_FOLDER
 from benchkit._utils.processes import Guarded
 from benchkit.fitting.problems import Features, Prediction
-from benchkit.registry.files import PluginFile
+from benchkit.registry.discovery import PluginFile
 from benchkit.running.workers.worker import LOADING, Batch, Fit, Mapped, Started
 
 _PROGRAM = "from benchkit.running.workers.worker import main; main()"

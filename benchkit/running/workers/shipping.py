@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from importlib import metadata
 from pathlib import Path
 
-from benchkit.registry.files import PluginFile
+from benchkit.registry.discovery import PluginFile
 from benchkit.running.dependencies import NUMERIC, digest_file, digest_text, locate
 
 _IMPORTS = re.compile(

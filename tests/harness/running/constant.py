@@ -1,4 +1,4 @@
-"""A plugin whose answer comes from a helper module, imported late."""
+"""A plugin whose prediction comes from a helper module, imported late."""
 
 import numpy as np
 

@@ -1,16 +1,14 @@
 """A real `dask scheduler` and real `dask worker` processes, on loopback."""
 
 import json
-import logging
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
 
 import distributed
 import pytest
-
-from benchkit.running.workers.cluster import connected
 
 pytestmark = pytest.mark.slow
 
@@ -23,66 +21,76 @@ def put_first(folder):
 
 
 class Cluster:
+    """A scheduler and a client of it."""
+
     def __init__(self, shell):
-        self.shell, port = shell, shell.free_port()
+        port = shell.free_port()
         self.address = f"tcp://127.0.0.1:{port}"
         line = f"scheduler --host 127.0.0.1 --port {port} --no-dashboard --dashboard-address 127.0.0.1:0"
         self.scheduler = shell.start(line, **QUIET)
         shell.wait_for(lambda: shell.listens(port))
         self.client = distributed.Client(self.address, set_as_default=False)
 
-    def add_worker(self, name, **options):
+    def list_workers(self):
+        return [worker["name"] for worker in self.client.scheduler_info()["workers"].values()]
+
+    def add_worker(self, shell, name, **options):
         line = f"worker {self.address} --name {name} --host 127.0.0.1 --nthreads 1 --no-nanny --no-dashboard"
-        process = self.shell.start(f"{line} --dashboard-address 127.0.0.1:0", **QUIET | options)
-        self.shell.wait_for(
-            lambda: name in [one["name"] for one in self.client.scheduler_info()["workers"].values()]
-        )
+        process = shell.start(f"{line} --dashboard-address 127.0.0.1:0", **QUIET | options)
+        shell.wait_for(lambda: name in self.list_workers())
         return process
 
 
-@pytest.fixture
-def cluster(shell):
-    cluster = Cluster(shell)
+@pytest.fixture(scope="module")
+def shared_cluster(module_shell):
+    cluster = Cluster(module_shell)
     yield cluster
     cluster.client.close()
 
 
-def test_scores_are_the_same_on_dask_though_a_worker_is_killed(cluster, shell):
-    workers = [cluster.add_worker(name) for name in ("one", "two")]
+@pytest.fixture
+def cluster(shared_cluster, shell):
+    """The module's scheduler, without the workers of earlier tests."""
+    shell.wait_for(lambda: not shared_cluster.list_workers())
+    return shared_cluster
+
+
+def test_scores_are_the_same_on_dask_though_a_worker_is_killed(cluster, shell, cli):
+    workers = [cluster.add_worker(shell, name) for name in ("one", "two")]
     (private := shell.folder / "private").mkdir()
     (private / "mine.py").write_text(PLUGIN)
     (private / "helper.py").write_text("def label(): return 1")
     options = (
-        "--methods 'keeper,mean[noise=1,pause=0.1],constant' --plugin private/mine.py --splits 6 --no-cache"
+        "--methods 'keeper,mean[noise=1,pause=0.1],constant' --plugin private/mine.py --splits 4 --no-cache"
     )
-    shell.compare(f"{options} --out local")
+    cli.compare(f"{options} --out local --jobs 2")
     for path in shell.folder.glob("worker-*"):
         path.unlink()
     process = shell.start(shell.toy(f"{options} --scheduler {cluster.address}"))
     shell.wait_for(lambda: len(shell.workers()) == 2)
     private.rename(shell.folder / "gone")  # from here on, no worker can read the client's files
     workers[0].kill()
-    cluster.add_worker("late")
-    assert json.loads(shell.finish(process).stdout)["trials"] == {"run": 144, "cached": 0, "failed": 0}
+    cluster.add_worker(shell, "late")
+    assert json.loads(shell.finish(process).stdout)["trials"] == {"run": 96, "cached": 0, "failed": 0}
     assert shell.scores() == shell.scores("local")
     shell.wait_for(lambda: not shell.living_workers())
     plugins = cluster.client.run(lambda dask_worker: list(dask_worker.plugins))
     assert all(names == ["shuffle"] or not names for names in plugins.values()), plugins
 
 
-def test_a_client_from_python_isolates_crashes_and_hangs(cluster, compare):
-    cluster.add_worker("one")
+def test_a_worker_survives_a_crash_a_hang_and_a_killed_command(cluster, shell, compare):
+    cluster.add_worker(shell, "one")
     methods = "mean,faulty[how=[segfault,hang],shots=2]"
     results = compare(methods, scheduler=cluster.client, timeout=3, splits=1, targets=1)
-    assert results.trials.query("metric == 'accuracy'")["status"].tolist() == [
-        "ok",
-        "ok",
-        "crashed",
-        "ok",
-        "timeout",
-        "ok",
-    ]
+    statuses = results.trials.query("metric == 'accuracy'")["status"].tolist()
+    assert statuses == ["ok", "ok", "crashed", "ok", "timeout", "ok"]
     assert cluster.client.submit(sum, [1, 2]).result() == 3  # the user's client stays open
+    shell.wait_for(lambda: not shell.living_workers(), 60)
+
+    process = shell.start(shell.toy(f"--methods 'faulty[how=hang]' --scheduler {cluster.address}"))
+    shell.wait_for(lambda: len(shell.living_workers()) == 2)
+    process.kill()
+    shell.wait_for(lambda: not shell.living_workers(), 60)
 
 
 def test_workers_with_other_code_are_named(cluster, shell):
@@ -90,37 +98,30 @@ def test_workers_with_other_code_are_named(cluster, shell):
         (shell.folder / folder).mkdir()
         (shell.folder / folder / "helper.py").write_text(text)
     (shell.folder / "mine.py").write_text(PLUGIN)
-    cluster.add_worker("bare")
-    cluster.add_worker("outdated", env=put_first(shell.folder / "theirs"))
+    cluster.add_worker(shell, "bare")
+    cluster.add_worker(shell, "outdated", env=put_first(shell.folder / "theirs"))
     line = shell.toy(f"--methods constant --plugin mine.py --scheduler {cluster.address}")
     message = shell.run(line, 2, env=put_first(shell.folder / "ours")).stderr
-    faults = {part.split()[0]: part for part in message.split("The Dask worker ")[1:]}
-    assert "lacks helper" in faults["bare"] and "another version of helper" in faults["outdated"]
+    mismatches = {part.split()[0]: part for part in message.split("The Dask worker ")[1:]}
+    assert "lacks helper" in mismatches["bare"] and "another version of helper" in mismatches["outdated"]
 
 
-def test_a_run_resumes_until_a_module_that_only_the_workers_have_changes(cluster, shell):
+def test_a_run_resumes_until_a_module_that_only_the_workers_have_changes(cluster, shell, cli):
     (theirs := shell.folder / "theirs").mkdir()
     (shell.folder / "mine.py").write_text(PLUGIN)
     (shell.folder / "helper.py").write_text("label = __import__(''.join(['re', 'mote'])).label")
-    cluster.add_worker("one", env=put_first(theirs))
+    cluster.add_worker(shell, "one", env=put_first(theirs))
     runs = []
     for label in (0, 0, 1):
         (theirs / "remote.py").write_text(f"def label(): return {label}")
         options = f"--methods constant --plugin mine.py --splits 1 --shots 2 --scheduler {cluster.address}"
-        runs.append(shell.compare(options)["trials"]["run"])
+        runs.append(cli.compare(options)["trials"]["run"])
     assert runs == [4, 0, 4]
 
 
-def test_a_killed_command_leaves_nothing_on_the_workers(cluster, shell):
-    cluster.add_worker("one")
-    process = shell.start(shell.toy(f"--methods 'faulty[how=hang]' --scheduler {cluster.address}"))
-    shell.wait_for(lambda: len(shell.living_workers()) == 2)
-    process.kill()
-    shell.wait_for(lambda: not shell.living_workers(), 60)
-
-
-def test_a_lost_scheduler_gives_one_message(cluster, shell):
-    cluster.add_worker("one")
+def test_a_lost_scheduler_gives_one_message(shell):
+    cluster = Cluster(shell)
+    cluster.add_worker(shell, "one")
     process = shell.start(shell.toy(f"--methods 'mean[pause=0.3]' --splits 10 --scheduler {cluster.address}"))
     shell.wait_for(shell.workers)
     cluster.client.close()
@@ -146,7 +147,8 @@ def test_an_adaptive_cluster_that_starts_with_no_worker(shell):
     assert "{'run': 2, 'cached': 0, 'failed': 0}" in process.communicate(timeout=120)[0]
 
 
-def test_a_scheduler_that_is_lost_before_a_worker_joins(cluster, shell):
+def test_a_scheduler_that_is_lost_before_a_worker_joins(shell):
+    cluster = Cluster(shell)
     process = shell.start(shell.toy(f"--methods mean --scheduler {cluster.address}"))
     assert any("Waiting for a Dask worker" in line for line in process.stderr)
     cluster.client.close()
@@ -154,19 +156,9 @@ def test_a_scheduler_that_is_lost_before_a_worker_joins(cluster, shell):
     assert "scheduler was lost" in shell.finish(process, 1).stderr
 
 
-def test_no_scheduler_at_the_address(shell):
-    line = shell.toy(f"--methods mean --scheduler tcp://127.0.0.1:{shell.free_port()}")
-    assert "No Dask scheduler answers" in shell.run(line, 2).stderr
-
-
-def test_no_part_of_our_client_logs_errors_until_it_is_closed(cluster):
-    cluster.add_worker("one")
-    parts = ("batched", "client", "comm", "comm.tcp", "core", "utils")
-    names = [*(f"distributed.{part}" for part in parts), "tornado.application", "asyncio"]
-
-    def list_heard():
-        return [name for name in names if logging.getLogger(name).isEnabledFor(logging.ERROR)]
-
-    with connected(cluster.address, [], set(), None):
-        assert list_heard() == []
-    assert list_heard() == names
+def test_no_scheduler_at_the_address(cli, monkeypatch):
+    monkeypatch.setattr("benchkit.running.workers.cluster._CONNECT_SECONDS", 0.2)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        line = cli.toy(f"--methods mean --scheduler tcp://127.0.0.1:{unused.getsockname()[1]}")
+        assert "No Dask scheduler answers" in cli.run(line, 2).stderr

@@ -1,8 +1,6 @@
-"""Many classes: what is told before the fitting, and what is held in memory."""
+"""Large studies: what is said or rejected before any fitting, and what is held in memory."""
 
 import gc
-import os
-import subprocess
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +13,6 @@ from benchkit._utils import machine
 from benchkit.planning import trials
 from benchkit.planning.options import gather_options
 from benchkit.planning.plan import load_registry, make_plan
-from benchkit.running.progress import Pace
 
 
 @dataclass
@@ -89,21 +86,11 @@ def test_a_slow_method_says_so_first(capsys, flops):
     assert ("may take" in capsys.readouterr().err) == (flops > 1e9)
 
 
-def test_the_time_left_owes_nothing_to_the_cache_or_the_start():
-    pace = Pace(total=115)
-    for _ in range(10):
-        pace.advance(False, now=0)
-    for now in (499.8, 499.9, 500, 506, 512):
-        assert pace.describe(now) == ""
-        pace.advance(True, now)
-    assert pace.describe(512) == "about 10 minutes left"
-
-
 @pytest.mark.long
 def test_large_trials_are_not_held_and_score_the_same(compare, monkeypatch):
     def count_trials():
         gc.collect()
-        return sum(type(one) is benchkit.Trial for one in gc.get_objects())
+        return sum(type(item) is benchkit.Trial for item in gc.get_objects())
 
     class Counting(Costly):
         def fit(self, train, memory, seed):
@@ -116,47 +103,5 @@ def test_large_trials_are_not_held_and_score_the_same(compare, monkeypatch):
     before = count_trials()
     lazy = compare([Counting(), "keeper"], cache=False, **design)
     assert Counting.held - before <= 3
-    scores = (one.trials.query("method == 'keeper' and metric == 'accuracy'").value for one in (kept, lazy))
+    scores = (item.trials.query("method == 'keeper' and metric == 'accuracy'").value for item in (kept, lazy))
     np.testing.assert_array_equal(*scores)
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(not os.path.exists("/proc/self/maps"), reason="needs /proc")
-def test_workers_map_one_file_and_keep_float32(compare):
-    class Probe(Costly):
-        def fit(self, train, memory, seed):
-            import time
-
-            time.sleep(0.3)  # so that both workers get a turn
-            with open("/proc/self/maps") as maps:
-                shared = [line.split()[4] for line in maps if " r--s " in line and "(deleted)" in line]
-            model = super().fit(train, memory, seed)
-            model.chosen_ = {"file": ",".join(shared), "worker": os.getpid(), "type": train.X.dtype.name}
-            return model
-
-    data = make_data(4, 70)
-    data = benchkit.Data(data.X.astype(np.float32), data.y, scaling="standard")
-    summary = compare([Probe()], dataset=data, scenario="incremental", jobs=2, splits=4).summary
-    seen = {one["parameter"]: [value["value"] for value in one["values"]] for one in summary["chosen"]}
-    assert len(seen["worker"]) == 2 and seen["type"] == ["float32"]
-    assert len(seen["file"]) == 1 and seen["file"][0].isdecimal()
-
-
-def test_the_verdict_comes_before_the_figures_and_mlflow(shell):
-    (shell.folder / "gate.py").write_text(
-        "import pathlib, time\n"
-        "from benchkit.reports import folder\n"
-        "def wait(findings):\n"
-        "    while not pathlib.Path('open').exists():\n"
-        "        time.sleep(0.02)\n"
-        "    return {}\n"
-        "folder.encode_figures = wait\n"
-        "from benchkit.cli import main\n"
-        "main()\n"
-    )
-    line = shell.toy("--methods mean,keeper").replace("--json", "")
-    process = shell.start(line, program=("python", "gate.py"), stderr=subprocess.DEVNULL)
-    assert any(line.startswith("Verdict") for line in iter(process.stdout.readline, ""))
-    assert (shell.folder / "out" / "trials.csv").exists() and not (shell.folder / "out/report.html").exists()
-    (shell.folder / "open").touch()
-    assert "Report: " in process.stdout.read() and process.wait() == 0

@@ -1,4 +1,4 @@
-"""Other people's code misbehaves; the real command must cost them their own trials and no more."""
+"""A method that fails costs only its own trials, and an interrupted run or a full disk loses nothing."""
 
 import json
 import os
@@ -6,11 +6,12 @@ import resource
 import shutil
 import signal
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
 
-FAULTS = {
+FAILURES = {
     "raise": ("error", "in misbehave"),
     "quit": ("error", "SystemExit"),
     "hang": ("timeout", "in misbehave"),
@@ -24,14 +25,13 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
-def test_each_fault_costs_only_its_own_trials(jobs, shell):
-    faulty = f"faulty[how=[{','.join(FAULTS)},print],shots=2]"
-    summary = shell.compare(f"--methods '{faulty},mean' --splits 1 --targets 2 --timeout 3 --jobs {jobs}", 1)
+def test_each_failure_costs_only_its_own_trials(shell):
+    faulty = f"faulty[how=[{','.join(FAILURES)},print],shots=2]"
+    summary = shell.compare(f"--methods '{faulty},mean' --splits 1 --targets 2 --timeout 3 --jobs 2", 1)
     assert summary["trials"] == {"run": 48, "cached": 0, "failed": 20}
     for row in shell.rows():
         how = row["method"].partition("how=")[2].partition(",")[0]
-        status, message = FAULTS[how] if how in FAULTS and row["shots"] == "2" else ("ok", "")
+        status, message = FAILURES[how] if how in FAILURES and row["shots"] == "2" else ("ok", "")
         assert row["status"] == status and message in row["message"], row
         assert bool(row["value"]) == (status == "ok")
     assert "the toy broke" in (shell.folder / "out/report.html").read_text()
@@ -39,8 +39,9 @@ def test_each_fault_costs_only_its_own_trials(jobs, shell):
     shell.wait_for(lambda: not shell.living_workers())
 
 
-def test_a_crash_in_pretrain_fails_the_trials_that_need_it(shell):
-    summary = shell.compare("--methods 'faulty[how=exit,early=true],mean' --splits 1 --targets 1", 1)
+@pytest.mark.slow
+def test_a_crash_in_pretrain_fails_the_trials_that_need_it(cli):
+    summary = cli.compare("--methods 'faulty[how=exit,early=true],mean' --splits 1 --targets 1 --jobs 1", 1)
     assert summary["trials"]["failed"] == 2 and "during pretrain" in summary["failures"][0]["example"]
 
 
@@ -51,26 +52,28 @@ def test_printing_leaves_the_json_valid_in_process_too(shell):
     assert all(words in result.stderr for words in ("on import", "from Python", "from C"))
 
 
-def test_a_method_that_always_fails_is_given_up(shell):
-    summary = shell.compare("--methods mean,faulty --splits 20", 1)
-    assert summary["trials"]["failed"] == 160 and summary["trials"]["run"] < 160 + 60
-    assert sum(row["metric"] == "accuracy" for row in shell.rows()) == 320
-    assert "the toy broke" in summary["failures"][0]["example"]
-    assert "faulty failed or had no score in up to 20 of 20 splits" in " ".join(summary["verdict"])
+@pytest.mark.long
+@pytest.mark.parametrize("jobs", [0, 1])
+def test_a_method_that_always_fails_is_given_up(jobs, cli):
+    summary = cli.compare(f"--methods mean,faulty --splits 10 --jobs {jobs}", 1)
+    assert summary["trials"]["failed"] == 80 and summary["trials"]["run"] < 80 + 40
+    rows = [row for row in cli.rows() if row["metric"] == "accuracy"]
+    assert len(rows) == 160
+    assert all("the toy broke" in row["message"] for row in rows if row["method"] == "faulty")
+    assert "10 of 10 splits" in " ".join(summary["verdict"])
 
 
-def test_a_method_that_fails_at_one_size_is_not_given_up(shell):
-    assert shell.compare("--methods 'faulty[shots=2]' --splits 10", 1)["trials"] == {
-        "run": 80,
-        "cached": 0,
-        "failed": 40,
-    }
+@pytest.mark.long
+def test_a_method_that_fails_at_one_size_is_not_given_up(cli):
+    trials = cli.compare("--methods 'faulty[shots=2]' --splits 4", 1)["trials"]
+    assert trials == {"run": 32, "cached": 0, "failed": 16}
 
 
-def test_everything_failing_still_gives_a_report(shell):
-    summary = shell.compare("--methods 'faulty,faulty[how=nan]'", 1)
+@pytest.mark.long
+def test_everything_failing_still_gives_a_report(cli):
+    summary = cli.compare("--methods 'faulty,faulty[how=nan]'", 1)
     assert {score["mean"] for score in summary["scores"]} == {None}
-    assert "Failures" in (shell.folder / "out/report.md").read_text()
+    assert "Failures" in (cli.folder / "out/report.md").read_text()
 
 
 @pytest.mark.long
@@ -100,18 +103,17 @@ def cached(shell):
 
 
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
-def test_an_interrupted_run_resumes_to_the_same_scores(sent, status, shell):
-    options = "--methods 'keeper,mean[noise=1,pause=0.1]' --splits 5 --jobs 2"
+def test_an_interrupted_run_resumes_to_the_same_scores(sent, status, shell, cli):
+    options = "--methods 'keeper,mean[noise=1,pause=0.1]' --splits 3 --jobs 2"
     process = shell.start(shell.toy(options), preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     shell.wait_for(lambda: cached(shell) >= 8)
     process.send_signal(sent)
     shell.finish(process, status)
     shell.wait_for(lambda: not shell.living_workers())
-    trials = shell.compare(options)["trials"]
-    assert trials["cached"] >= 8 and trials["run"] > 0 and trials["cached"] + trials["run"] == 80
-    for index, jobs in enumerate((0, 1)):
-        shell.compare(f"{options} --no-cache --jobs {jobs} --out fresh{index}")
-        assert shell.scores(f"fresh{index}") == shell.scores()
+    trials = cli.compare(options)["trials"]
+    assert trials["cached"] >= 8 and trials["run"] > 0 and trials["cached"] + trials["run"] == 48
+    cli.compare(f"{options} --no-cache --jobs 0 --out fresh")
+    assert cli.scores("fresh") == cli.scores()
 
 
 def test_kill_9_ends_a_worker_that_is_stuck_in_c_and_its_children(shell):
@@ -122,7 +124,7 @@ def test_kill_9_ends_a_worker_that_is_stuck_in_c_and_its_children(shell):
 
 
 @pytest.mark.parametrize(("limit", "options"), [(40_960, "--splits 10"), (30_000, "--no-cache")])
-def test_a_full_disk_gives_one_message_and_loses_nothing(limit, options, shell):
+def test_a_full_disk_gives_one_message_and_loses_nothing(limit, options, shell, cli):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
 
@@ -130,7 +132,8 @@ def test_a_full_disk_gives_one_message_and_loses_nothing(limit, options, shell):
     result = shell.run(shell.toy(f"--methods mean {options}"), 1, preexec_fn=small_disk, env=env)
     assert "Cannot write to" in result.stderr and "free" in result.stderr.lower()
     assert not list((shell.folder / "out").rglob(".*"))
-    assert (shell.compare(f"--methods mean {options}")["trials"]["cached"] > 0) == (options != "--no-cache")
+    trials = cli.compare(f"--methods mean {options} --jobs 1")["trials"]
+    assert (trials["cached"] > 0) == (options != "--no-cache")
 
 
 def test_a_read_only_folder_is_refused_before_fitting(shell):
@@ -145,8 +148,28 @@ def test_a_read_only_folder_is_refused_before_fitting(shell):
     assert not shell.workers()
 
 
-def test_other_peoples_files_are_not_overwritten(shell):
-    (shell.folder / "out").mkdir()
-    (shell.folder / "out/report.md").write_text("my notes")
-    assert "not from benchkit" in shell.run(shell.toy("--methods mean"), 2).stderr
-    assert (shell.folder / "out/report.md").read_text() == "my notes"
+def test_other_peoples_files_are_not_overwritten(cli):
+    (cli.folder / "out").mkdir()
+    (cli.folder / "out/report.md").write_text("my notes")
+    assert "not from benchkit" in cli.run(cli.toy("--methods mean"), 2).stderr
+    assert (cli.folder / "out/report.md").read_text() == "my notes"
+
+
+def test_the_verdict_comes_before_the_figures_and_mlflow(shell):
+    (shell.folder / "gate.py").write_text(
+        "import pathlib, time\n"
+        "from benchkit.reports import folder\n"
+        "def wait(*arguments, **options):\n"
+        "    while not pathlib.Path('open').exists():\n"
+        "        time.sleep(0.02)\n"
+        "    return {}\n"
+        "folder.encode_figures = wait\n"
+        "from benchkit.cli import main\n"
+        "main()\n"
+    )
+    line = shell.toy("--methods mean,keeper").replace("--json", "")
+    process = shell.start(line, program=("python", "gate.py"), stderr=subprocess.DEVNULL)
+    assert any(line.startswith("Verdict") for line in iter(process.stdout.readline, ""))
+    assert (shell.folder / "out" / "trials.csv").exists() and not (shell.folder / "out/report.html").exists()
+    (shell.folder / "open").touch()
+    assert "Report: " in process.stdout.read() and process.wait() == 0

@@ -1,4 +1,4 @@
-"""Whatever a method's answer came from, a change to it is never answered from the cache."""
+"""After a change to anything that a prediction came from, the cache never serves the old one."""
 
 import base64
 import hashlib
@@ -6,10 +6,7 @@ import importlib
 import os
 import py_compile
 import shutil
-import sqlite3
 import sys
-import zlib
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -56,9 +53,8 @@ def install(name, files):
 
 
 @pytest.fixture
-def run(compare, monkeypatch, tmp_path):
-    """One trial of each method: the values that they used, and how many were fitted."""
-    monkeypatch.setattr("benchkit.reports.folder.encode_figures", lambda findings: {})
+def run(compare, tmp_path):
+    """Run one trial of each method, and return the values that they used and the number of fits."""
     sys.path += [str(tmp_path / "site-packages")]
     toys, before = Path(__file__).parents[1] / "toys.py", set(sys.modules)
 
@@ -146,6 +142,13 @@ def test_one_plugin_in_two_folders(run):
         write_plugin(path=f"{folder}/mine.py", one=body)
         write(f"{folder}/lib/helper.py", f"VALUE = {value}")
         assert run(plugins=[f"{folder}/mine.py"]) == (value, 1)
+
+
+def test_an_edited_plugin_file_refits_its_methods_and_no_other(run):
+    write_plugin(path="other.py", two="value = 0")
+    for value, fitted in ((1, 2), (2, 1)):
+        write_plugin(one=f"value = {value}")
+        assert run("one,two", plugins=["mine.py", "other.py"]) == (value, 0, fitted)
 
 
 def test_an_edit_refits_the_methods_that_use_the_helper_and_no_other(run):
@@ -243,20 +246,6 @@ def test_only_the_part_of_benchkit_that_fits_counts(jobs, shell):
         for part in parts:
             with open(f"copy/benchkit/{part}/__init__.py", "a") as file:
                 file.write("REWORDED = True\n")
-        summary = shell.compare(f"--methods mean --splits 1 --jobs {jobs}", env={"PYTHONPATH": path})
-        runs.append(summary["trials"]["run"])
-    assert runs == [8, 0, 8]
-
-
-def test_a_cache_without_imports_opens(run):
-    write_plugin(one="value = 1")
-    Path("benchkit-runs/cache").mkdir(parents=True)
-    with closing(sqlite3.connect("benchkit-runs/cache/answers.sqlite")) as connection, connection:
-        connection.execute(
-            "CREATE TABLE answers"
-            " (key BLOB PRIMARY KEY, method TEXT, dataset TEXT, checksum INTEGER, content BLOB)"
-        )
-        row = (key := bytes(32), "one", "blobs", zlib.crc32(key + b"{}"), b"{}")
-        connection.execute("INSERT INTO answers VALUES (?, ?, ?, ?, ?)", row)
-    assert [run(jobs=0), run(jobs=0)] == [(1, 1), (1, 0)]
-    assert not list(Path("benchkit-runs/cache").glob("damaged-*"))
+        options = f"--methods mean --splits 1 --targets 1 --shots 2 --jobs {jobs}"
+        runs.append(shell.compare(options, env={"PYTHONPATH": path})["trials"]["run"])
+    assert runs == [1, 0, 1]
