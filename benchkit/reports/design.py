@@ -1,221 +1,290 @@
-"""What was done and what it speaks of, as a manuscript would state it."""
+"""What was done and how it was tested, as a manuscript would state it."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from benchkit._utils.notices import count_noun, format_shots_list, join_words
 from benchkit.reports.findings import Findings
+from benchkit.reports.verdict import count_across_families, describe_omissions, describe_scopes, group_by
+from benchkit.results.analysis import Difference, Rule
 from benchkit.results.run import ELSEWHERE, DatasetRecord
 
-_PARTS = {"subject": "test subject", "block": "disjoint block"}
+TEST_NAMES: dict[Rule, str] = {
+    "crossed": "crossed test",
+    "resampled": "corrected resampled t-test",
+    "wilcoxon": "exact Wilcoxon test",
+}
+_TEST_DEFINITIONS: dict[Rule, str] = {
+    "crossed": "the crossed test, a two-sided t-test whose variance covers the sampling of the data as well "
+    "as of the splits, by a jackknife over {units}",
+    "resampled": "a two-sided corrected resampled t-test, whose variance over J splits that each test a "
+    "share f of the data is multiplied by 1/J + 2f/(1-f)",
+    "wilcoxon": "the exact two-sided Wilcoxon signed-rank test",
+}
 
 
-def describe_units(findings: Findings, dataset: DatasetRecord) -> str:
-    units = findings.units[dataset.label]
-    count = count_noun(max(units.counts), _PARTS.get(units.kind, units.kind))
-    if 1 < min(units.counts) < max(units.counts):
-        count = f"{min(units.counts)} to {count}"
-    return f"{count} of test rows" if units.kind == "block" else count
+def name_tests(tests: Iterable[Difference]) -> str:
+    """Name the tests that decided some comparisons, such as "crossed test"."""
+    return join_words(dict.fromkeys(TEST_NAMES[test.test] for test in tests), "or")
 
 
-def _group(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
-    """The labels of each text."""
-    found = defaultdict(list)
-    for text, label in dict.fromkeys(pairs):
-        found[text].append(label)
-    return found
+def describe_significance(findings: Findings) -> str:
+    """Say what a star or a bold score rests on: the test, its threshold, and what it holds for."""
+    tests = findings.list_deciding_tests()
+    corrected = "adjusted" if findings.question.family == "overall" else "Holm-corrected"
+    rule = f"{name_tests(tests)}, {corrected} p < {findings.question.level:g}"
+    return ", ".join(filter(None, [rule, describe_scopes(findings, tests)]))
 
 
-def _attribute(findings: Findings, describe: Callable[[DatasetRecord], Iterable[str]]) -> list[str]:
-    """Each sentence once. Those that do not hold for every data set come last, and name theirs."""
-    found = _group((text, one.label) for one in findings.datasets for text in describe(one) if text)
-    shared = [text for text, labels in found.items() if len(labels) == len(findings.datasets)]
-    own = _group((join_words(labels), text) for text, labels in found.items() if text not in shared)
-    return shared + [f"On {labels}, {'; '.join(map(_make_clause, texts))}." for labels, texts in own.items()]
+def describe_intervals(findings: Findings, datasets: Iterable[DatasetRecord] = ()) -> str:
+    """Say what the confidence intervals of the scores cover. Empty if no score has one."""
+    by_label = {dataset.label: dataset for dataset in datasets or findings.datasets}
+    bases = dict.fromkeys(
+        f"over {findings.format_units(dataset)}" if score.test == "wilcoxon" else "for new data"
+        for score in findings.analysis.scores
+        if (dataset := by_label.get(score.dataset))
+        and score.metric == dataset.tested[0]
+        and score.ci_low is not None
+    )
+    return f"{findings.confidence} confidence interval {join_words(bases, 'or')}" if bases else ""
+
+
+def list_test_notes(findings: Findings) -> list[str]:
+    """Return what a reader of the tests must know besides the verdict."""
+    question = findings.question
+    sentences = _attribute(findings, lambda dataset: _describe_copies(findings, dataset))
+    if findings.run.unverified and not findings.has_one_score_per_dataset:
+        files = join_words(map(findings.shorten_paths, findings.run.unverified))
+        sentences.append(
+            f"The pairing is unverified: benchkit did not see the rows behind {files}, "
+            "and takes it on trust that all methods met the same rows in a split."
+        )
+    if question.family == "shots" and len(findings.run.shots) > 1:
+        sentences.append(
+            "Each number of shots is tested by itself, so a lone narrow result is weak evidence."
+        )
+    if question.looks:
+        share = f"this look spends {question.alpha_share:.0%}" if question.alpha_share else ""
+        sentences.append(
+            f"The run could stop at {join_words(question.looks, 'or')} splits, so "
+            f"{share or 'each look spends an equal share'} of alpha: "
+            f"an adjusted p must be under {question.level:g}."
+        )
+    if changed := [flag for flag in ("reference", "metric") if flag in question.reframed]:
+        sentences.append(
+            f"The question was changed after the scores were seen (its {join_words(changed)}), "
+            "and no p is corrected for that choice."
+        )
+    return sentences
+
+
+def describe_design(findings: Findings) -> str:
+    """Return the paragraph on the methods, the data, the scores and the tests."""
+    sentences = _describe_methods(findings)
+    sentences += [_describe_dataset(findings, dataset) for dataset in findings.datasets if dataset.rows]
+    if elsewhere := [dataset.label for dataset in findings.datasets if not dataset.rows]:
+        sentences.append(f"The scores on {_join_datasets(findings, elsewhere)} were computed elsewhere.")
+    sentences += _attribute(
+        findings,
+        lambda dataset: [*_split_sentences(dataset.design), *map(findings.shorten_paths, dataset.remarks)],
+    )
+    sentences += _describe_tuning(findings)
+    sentences += _attribute(findings, lambda dataset: _describe_scores(findings, dataset))
+    if lacking := [
+        method
+        for method in findings.methods
+        if any(findings.count_lacking(dataset, method) for dataset in findings.datasets)
+    ]:
+        sentences.append(
+            f"Some units have no score for {_join_methods(findings, lacking)}, as a trial failed or was not "
+            "run. They are left out of that method's means and tests."
+        )
+    if findings.list_deciding_tests():
+        sentences += _describe_tests(findings)
+    if findings.pairs:
+        sentences += list_test_notes(findings)
+    if findings.analysis.across:
+        sentences += _describe_across(findings)
+    return " ".join(sentences)
+
+
+def _join_methods(findings: Findings, labels: Iterable[str]) -> str:
+    return join_words(map(findings.name_method, labels))
+
+
+def _join_datasets(findings: Findings, labels: Iterable[str]) -> str:
+    return join_words(map(findings.name_dataset, labels))
+
+
+def _split_sentences(text: str) -> list[str]:
+    return re.split(r"(?<=\.) (?=[A-Z])", text)
 
 
 def _make_clause(sentence: str) -> str:
     return re.sub(r"^[A-Z](?=[a-z]*\b)", lambda initial: initial.group().lower(), sentence).removesuffix(".")
 
 
-def describe_scope(findings: Findings, *, flags: bool = True) -> str:
-    """The unit of the tests, and what they can and cannot say."""
-    sentences = _attribute(findings, lambda dataset: [_describe_reach(findings, dataset)])
-    question = findings.question
-    if findings.run.unverified:
-        sentences.append(
-            "The pairing is unverified: "
-            f"benchkit did not see the rows behind {join_words(findings.run.unverified)}, "
-            "and takes it on trust that all methods met the same rows in a split, and that the splits are "
-            "independent repetitions."
-        )
-    if question.family == "shots" and len(findings.run.shots) > 1:
-        sentences.append(
-            f"Each number of shots is tested by itself{' (--family shots)' * flags}, "
-            "so a lone narrow result is weak evidence."
-        )
-    if question.looks:
-        sentences.append(
-            f"The run could stop at {join_words(question.looks, 'or')} splits, "
-            "so each look spends an equal share "
-            f"of alpha: an adjusted p must be under {question.level:g}."
-        )
-    return " ".join(sentences)
-
-
-def _describe_reach(findings: Findings, dataset: DatasetRecord) -> str:
-    units = findings.units[dataset.label]
-    if units.kind != "split":
-        return (
-            f"There is one training set, so the tests pair {describe_units(findings, dataset)}. "
-            "They speak of these "
-            f"fitted models on other such {'subjects' if units.kind == 'subject' else 'rows'}, "
-            "not of other training sets."
-        )
-    text = "The unit is the split, so the tests speak of the rows of the data set, not of fresh data."
-    if not dataset.rows:
-        text = "The unit is the split, so the tests speak only of what differs from one split to the next."
-    elif dataset.generated:
-        text = (
-            "The unit is the split. Each is a fresh draw, so the tests speak of this generator, "
-            "not of other data."
-        )
-    copied = [
-        (shots, count, ran)
-        for shots, count, ran in zip(dataset.shots, units.counts, units.splits, strict=True)
-        if count < ran
+def _attribute(findings: Findings, describe: Callable[[DatasetRecord], Iterable[str]]) -> list[str]:
+    """Return each sentence once. Those that do not hold for every data set come last, and name theirs."""
+    said = {dataset.label: list(describe(dataset)) for dataset in findings.datasets}
+    texts = dict.fromkeys(text for sentences in said.values() for text in sentences if text)
+    groups = group_by(texts, lambda text: tuple(label for label in said if text in said[label]))
+    return groups.pop(tuple(said), []) + [
+        f"On {_join_datasets(findings, labels)}, {'; '.join(map(_make_clause, sentences))}."
+        for labels, sentences in groups.items()
     ]
+
+
+def _describe_copies(findings: Findings, dataset: DatasetRecord) -> list[str]:
+    units = findings.units[dataset.label]
+    copied = {
+        shots: (count, ran)
+        for shots, count, ran in zip(dataset.shots, units.counts, units.splits, strict=True)
+        if count < ran and units.kind == "split"
+    }
+    sentences = []
     if copied:
-        _, count, ran = min(copied, key=lambda entry: entry[1])
-        text += (
-            " Splits that learn from the same rows count once: "
-            f"{format_shots_list([one[0] for one in copied])}, "
-            f"{ran} splits make {count_noun(count, 'unit')}"
-            f"{', which the headline leaves out' if count == 1 < max(units.counts) else ''}."
+        count, ran = min(copied.values())
+        sentences.append(
+            f"Splits that learn from the same rows count once: {format_shots_list(list(copied))}, "
+            f"{ran} splits make {count_noun(count, 'unit')}."
         )
-    return text
+    averaged = next((test.shots for test in findings.list_headlines() if test.dataset == dataset.label), ())
+    if averaged and (left_out := [shots for shots in dataset.shots if shots not in averaged]):
+        sentences.append(f"The headline leaves out the scores {format_shots_list(left_out)}.")
+    return sentences
 
 
-def describe_design(findings: Findings) -> str:
-    design = findings.run.design
-    scenario = f" in the {design.scenario} scenario" if design.scenario else ""
-    sentences = [f"We compared {join_words(findings.methods)}{scenario}."]
-    imported = [one.label for one in findings.run.methods if one.package == ELSEWHERE]
+def _describe_methods(findings: Findings) -> list[str]:
+    design, origins = findings.run.design, findings.run.methods
+    scenario = f" in the {findings.shorten_paths(design.scenario)} scenario" if design.scenario else ""
+    sentences = [f"We compared {_join_methods(findings, findings.methods)}{scenario}."]
+    imported = _join_methods(findings, (origin.label for origin in origins if origin.package == ELSEWHERE))
     if imported and design.scenario:
-        sentences.append(f"The scores of {join_words(imported)} were computed elsewhere.")
-    if joint := [origin.label for origin in findings.run.methods if origin.transductive]:
-        sentences.append(f"The test rows were used jointly, that is transductively, by {join_words(joint)}.")
+        sentences.append(f"The scores of {imported} were computed elsewhere.")
+    if joint := _join_methods(findings, (origin.label for origin in origins if origin.transductive)):
+        sentences.append(f"The test rows were used jointly, that is transductively, by {joint}.")
     if design.set:
-        settings = join_words(f"{key}={value}" for key, value in design.set.items())
+        settings = join_words(f"{key}={findings.shorten_paths(value)}" for key, value in design.set.items())
         sentences.append(
             f"Where a method has the parameter and was given no value of its own, we set {settings}."
         )
-    remarks = _group((remark, one.label) for one in findings.run.methods for remark in one.remarks)
-    sentences += [
-        f"A note on {join_words(labels)}: {_make_clause(remark)}." for remark, labels in remarks.items()
-    ]
-    sentences += [_describe_dataset(findings, dataset) for dataset in findings.datasets if dataset.rows]
-    if elsewhere := [dataset.label for dataset in findings.datasets if not dataset.rows]:
-        sentences.append(f"The scores on {join_words(elsewhere)} were computed elsewhere.")
-    sentences += _attribute(
-        findings, lambda one: re.split(r"(?<=\.) (?=[A-Z])", one.design) + list(one.remarks)
-    )
-    sentences += _describe_tuning(findings)
-    sentences += _attribute(findings, lambda one: _describe_scores(findings, one))
-    sentences += _describe_gaps(findings)
-    if findings.pairs:
-        sentences += [_describe_tests(findings), describe_scope(findings, flags=False)]
-    if findings.analysis.across:
-        sentences.append(
-            "Over data sets, we applied the same test to the sets' means for all pairs of methods, "
-            "with Holm's "
-            "correction, and Friedman's test to their ranks."
-        )
-    return " ".join(sentences)
-
-
-def _describe_tuning(findings: Findings) -> list[str]:
-    if not (tuned := [one for one in findings.run.methods if one.candidates]):
-        return []
-    budgets = join_words(f"{one.label} among {count_noun(one.candidates, 'candidate')}" for one in tuned)
-    ways = join_words(dict.fromkeys(way for one in tuned for way in one.tuned_by), "or")
-    others = [one.label for one in findings.run.methods if not one.candidates]
-    return [
-        f"In every trial we tuned {budgets}.",
-        f"All candidates met the same inner splits, which hold no test label, and were scored by {ways}.",
-        *[f"We did not tune {join_words(others)} in this way."] * bool(others),
-    ]
+    for remark in dict.fromkeys(remark for origin in origins for remark in origin.remarks):
+        names = _join_methods(findings, (origin.label for origin in origins if remark in origin.remarks))
+        sentences.append(f"A note on {names}: {_make_clause(findings.shorten_paths(remark))}.")
+    return sentences
 
 
 def _describe_dataset(findings: Findings, dataset: DatasetRecord) -> str:
-    kinds = count_noun(dataset.tasks, "task") if dataset.tasks else count_noun(dataset.classes, "class")
-    rows = "drawn afresh for each split" if dataset.generated else count_noun(dataset.rows, "row")
+    facts = [count_noun(dataset.tasks, "task") if dataset.tasks else count_noun(dataset.classes, "class")]
+    # With several backbones, the data set's remarks give the features of each.
+    if not (dataset.remarks and any(method.variant for method in findings.run.methods)):
+        facts.append(count_noun(dataset.features, "feature"))
+    facts.append("drawn afresh for each split" if dataset.generated else count_noun(dataset.rows, "row"))
     targets = "pairs of domains" if dataset.adapts else "targets"
     turns = f", for each of {dataset.targets} {targets} in turn" if dataset.targets > 1 else ""
-    has_variants = dataset.remarks and any(method.variant for method in findings.run.methods)
-    features = "" if has_variants else f"{count_noun(dataset.features, 'feature')}, "
     return (
-        f"On {dataset.label} ({kinds}, {features}{rows}) we trained "
+        f"On {findings.name_dataset(dataset.label)} ({', '.join(facts)}) we trained "
         f"{format_shots_list(dataset.shots)}{turns}."
     )
 
 
+def _describe_tuning(findings: Findings) -> list[str]:
+    if not (tuned := [origin for origin in findings.run.methods if origin.candidates]):
+        return []
+    budgets = join_words(
+        f"{findings.name_method(origin.label)} among {count_noun(origin.candidates, 'candidate')}"
+        for origin in tuned
+    )
+    ways = join_words(dict.fromkeys(way for origin in tuned for way in origin.tuned_by), "or")
+    sentences = [
+        f"In every trial we tuned the hyperparameters by grid search: {budgets}.",
+        f"All candidates met the same inner splits, which hold no test label, and were scored by {ways}.",
+    ]
+    if others := [origin.label for origin in findings.run.methods if not origin.candidates]:
+        sentences.append(f"We did not tune {_join_methods(findings, others)} in this way.")
+    return sentences
+
+
 def _describe_scores(findings: Findings, dataset: DatasetRecord) -> list[str]:
     units, metric = findings.units[dataset.label], findings.format_metric(dataset.tested[0])
-    interval = f"a {findings.confidence} Student interval"
+    interval = describe_intervals(findings, [dataset])
+    spread = f"with a {interval}" if interval else "with no interval"
+    most = max(units.splits)
+    if findings.question.spread == "sd" and most > 1:
+        spread = "with its standard deviation over the splits"
     if units.kind != "split":
+        seeds = f", and a random method was fitted with {most} seeds" if most > 1 else ""
         return [
-            "A trial had one fixed training set, the same for all methods.",
-            f"We give {metric} over all test rows, with {interval} over {describe_units(findings, dataset)}.",
+            f"A trial had one fixed training set, the same for all methods{seeds}.",
+            f"We give {metric} over all test rows, {spread}.",
         ]
-    splits = count_noun(max(units.splits), "split")
-    if min(units.splits) < max(units.splits):
-        splits = f"{min(units.splits)} to {splits}, depending on the shots"
-    seed = f" (seed {findings.run.design.seed})" * bool(dataset.rows)
-    same = "" if findings.run.unverified else ", in each of which all methods had the same rows"
-    if max(units.splits) == 1:
-        same = same.replace("each of ", "")
-    averaged = ", averaged within a split," * (dataset.targets > 1)
-    mean = f"as its mean over the splits, with {interval}" if max(units.counts) > 1 else "with no interval"
-    verb = "was" if max(units.splits) == 1 else "were"
-    return [f"There {verb} {splits}{seed}{same}.", f"We give {metric}{averaged} {mean}."]
+    splits = f"There were {most} splits" if most > 1 else "There was 1 split"
+    if min(units.splits) < most:
+        splits = f"There were {min(units.splits)} to {most} splits, depending on the shots"
+    if dataset.rows:
+        splits += f" (seed {findings.run.design.seed})"
+    if not findings.run.unverified:
+        splits += f", in {'each of which' if most > 1 else 'which'} all methods had the same rows"
+    averaged = ", averaged within a split," if dataset.targets > 1 else ""
+    mean = " as its mean over the splits," if most > 1 else ""
+    return [f"{splits}.", f"We give {metric}{averaged}{mean} {spread}."]
 
 
-def _describe_gaps(findings: Findings) -> list[str]:
-    lacking = [
-        method
-        for method in findings.methods
-        if any(findings.count_lacking(dataset, dataset.tested[0], method) for dataset in findings.datasets)
-    ]
-    text = (
-        f"Some units have no score for {join_words(lacking)}, as a trial failed or was not run. "
-        "They are left out of that method's means and tests."
+def _describe_tests(findings: Findings) -> list[str]:
+    question, tests = findings.question, findings.list_deciding_tests()
+    which = "all pairs"
+    if question.pairs != "all":
+        which = f"{findings.name_method(findings.reference)} against each rival"
+    if len(findings.datasets) > 1:
+        which += " on each data set"
+    if question.family == "overall" and any(len(dataset.shots) > 1 for dataset in findings.datasets):
+        which += ", on the mean over the numbers of shots (the headline) and at each of them,"
+    jackknifed = {"new_subjects": "subjects", "test_subjects": "subjects", "new_classes": "classes"}
+    units = join_words(
+        dict.fromkeys(
+            jackknifed.get(test.scope, "blocks of test rows") for test in tests if test.test == "crossed"
+        ),
+        "or",
     )
-    return [text] * bool(lacking)
+    rules = dict.fromkeys(test.test for test in tests)
+    definitions = "; or, by what was recorded, with ".join(_TEST_DEFINITIONS[rule] for rule in rules)
+    sentences = [f"We tested {which} at level {question.alpha:g} with {definitions.format(units=units)}."]
+    sentences.append(_describe_correction(findings, set(rules)))
+    if question.margin and question.family == "overall":
+        kind = "signed-rank tests" if set(rules) == {"wilcoxon"} else "tests of the same kind"
+        family = "pairs and data sets" if len(findings.datasets) > 1 else "pairs"
+        sentences.append(
+            f"We call two methods equivalent if two one-sided {kind}, with Holm's correction over the "
+            f"{family}, put their difference within {findings.format_margin()}."
+        )
+    if scopes := describe_scopes(findings, tests):
+        sentences.append(f"The results hold {scopes}.")
+    return sentences
 
 
-def _describe_tests(findings: Findings) -> str:
-    question = findings.question
-    which = "all pairs" if question.pairs == "all" else f"{findings.reference} against each rival"
-    which += " on each data set" * (len(findings.datasets) > 1)
-    text = f"We tested {which} with the exact two-sided Wilcoxon signed-rank test at level {question.alpha:g}"
-    if question.family == "shots":
+def _describe_correction(findings: Findings, rules: set[Rule]) -> str:
+    if findings.question.family == "shots":
         return (
-            f"{text}, "
-            f"with Holm's correction over the family of {count_noun(len(findings.pairs), 'pair')} for one "
-            "data set, number of shots and metric."
+            "For multiple comparisons we applied Holm's correction to the family of "
+            f"{count_noun(len(findings.pairs), 'pair')} for one data set, number of shots and metric."
         )
-    if any(len(dataset.shots) > 1 for dataset in findings.datasets):
-        text += ", on each unit's mean over the numbers of shots and at each of them"
-    text += (
-        ". All tests of one metric were corrected together by Westfall and Young's step-down max-T over "
-        "sign flips of whole units."
+    opening = "For multiple comparisons we applied Westfall and Young's step-down max-T"
+    if findings.question.test == "wilcoxon" or rules == {"wilcoxon"}:
+        return f"{opening}, over sign flips of whole units, to all tests of one metric."
+    if len(findings.run.shots) == 1:
+        return f"{opening}, over correlated normal variables, to all tests of one metric."
+    return (
+        f"{opening}, over correlated normal variables: to the headlines among themselves, and to a test at "
+        "one number of shots together with all tests of its metric."
     )
-    if question.margin:
-        text += (
-            " We call two methods equivalent if two one-sided signed-rank tests, "
-            f"with Holm's correction over the pairs{' and data sets' * (len(findings.datasets) > 1)}, "
-            f"put their difference within {findings.format_margin()}."
-        )
-    return text
+
+
+def _describe_across(findings: Findings) -> list[str]:
+    families = count_across_families(findings)
+    divided = f", at a level divided among the {families} numbers of shots" if families > 1 else ""
+    return [
+        "Over data sets, we applied the exact Wilcoxon signed-rank test to the sets' means for all pairs of "
+        f"methods, with Holm's correction{divided}, and Friedman's test to their ranks.",
+        *describe_omissions(findings, findings.analysis.across),
+    ]

@@ -1,19 +1,19 @@
-"""A run, its question and their analysis, indexed for look-up; and how their numbers are written."""
+"""A run, its question and their analysis, indexed by label, with the names and number formats to show."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
-from benchkit._utils.notices import format_bytes
+from benchkit._utils.notices import count_noun, format_bytes
 from benchkit.protocols import Shots
-from benchkit.reports.renaming import rename_all
-from benchkit.results.analysis import Analysis, Headline, Score, ShotsTest, Stage
-from benchkit.results.names import name_run
+from benchkit.reports.blocks import MISSING
+from benchkit.results.analysis import Analysis, Contrast, Headline, Score, ShotsTest, Stage
+from benchkit.results.names import list_paths, name_run
 from benchkit.results.question import Question, arrange_run
 from benchkit.results.run import DatasetRecord, Run
 from benchkit.stats.paired import list_pairs
+from benchkit.stats.standings import average_known
 
-MISSING = "-"
 TRANSDUCTIVE = "†"
 TRANSDUCTIVE_NOTE = f"{TRANSDUCTIVE} Transductive: it uses the test rows jointly."
 
@@ -26,149 +26,221 @@ def format_seconds(value: float) -> str:
     return f"{value:.3g} s" if value >= 0.9995 else f"{value * 1e3:.3g} ms"
 
 
-COST_FORMATS = {"time": format_seconds, "memory": format_bytes}  # by role
+COST_FORMATS: dict[str, Callable[[float], str]] = {"time": format_seconds, "memory": format_bytes}  # by role
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How a quantity is ordered and written."""
+
+    higher_is_better: bool = True
+    percent: bool = False
+    role: str = ""
+    decimals: int | None = None  # by default 1 in per cent, and else 3 significant digits
+
+    @property
+    def factor(self) -> int:
+        """What turns a value into the units shown."""
+        return 100 if self.percent else 1
+
+    def format(self, value: float | None) -> str:
+        """Write a score."""
+        if value is None:
+            return MISSING
+        if self.percent or self.decimals:
+            return f"{self.factor * value:.{self.decimals or 1}f}"
+        return f"{value:.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
+
+    def format_difference(self, value: float | None) -> str:
+        """Write a difference, with its sign."""
+        if value is None:
+            return MISSING
+        if self.percent:
+            return f"{100 * value:+.2f}"
+        return f"{value:+.0f}" if abs(value) >= 999.5 else f"{value:+.3g}"
+
+    def format_interval(self, low: float | None, high: float | None) -> str:
+        """Write a difference's confidence interval."""
+        return MISSING if low is None else f"{self.format_difference(low)} to {self.format_difference(high)}"
+
+    def format_sizes(self, differences: Iterable[float], sign: str = "") -> str:
+        """Write the size of some differences, with its unit: one value, or the least and the greatest."""
+        show = COST_FORMATS.get(self.role, lambda size: self.format_difference(size)[1:])
+        sizes = sorted(map(abs, differences))
+        return self.add_unit(" to ".join(dict.fromkeys(sign + show(size) for size in (sizes[0], sizes[-1]))))
+
+    def add_unit(self, difference: str) -> str:
+        """Add the unit of a difference in per cent."""
+        return f"{difference} points" if self.percent else difference
+
+
+def get_winner(test: Headline | Contrast) -> str | None:
+    """Return the significantly better method of a test's pair, if there is one."""
+    if isinstance(test, Contrast):
+        return test.better
+    return {"better": test.a, "worse": test.b}.get(test.decision)
+
+
+def get_half_width(score: Score) -> float | None:
+    """Return half the width of a score's confidence interval."""
+    return None if score.mean is None or score.ci_high is None else score.ci_high - score.mean
 
 
 class Findings:
+    """All that a report is made from. Methods and data sets go by their labels until they are written."""
+
     def __init__(self, run: Run, question: Question, analysis: Analysis) -> None:
         self.run, self.question, self.analysis = arrange_run(run, question), question, analysis
         self.methods, self.datasets = self.run.labels, self.run.datasets
         self.names = name_run(run, question.names)
-        self.reference, self.alpha = question.reference, question.alpha
+        self.reference = question.reference
         self.units = {units.dataset: units for units in analysis.units}
         self.pairs = list_pairs(self.methods, question.pairs)
-        self.confidence = f"{100 * (1 - self.alpha):g}%"
+        self.confidence = f"{100 * (1 - question.alpha):g}%"
+        self.scales = {
+            name: Scale(metric.higher_is_better, metric.percent, metric.role)
+            for name, metric in run.metrics.items()
+        }
+        self.origins = {origin.label: origin for origin in self.run.methods}
         self._scores = {(row.dataset, row.metric, row.shots, row.method): row for row in analysis.scores}
         self._tests: dict[tuple[str, str], dict[tuple[Shots, str, str], ShotsTest]] = defaultdict(dict)
         for test in analysis.tests:
             self._tests[test.dataset, test.metric][test.shots, test.a, test.b] = test
-        self._origins = {origin.label: origin for origin in self.run.methods}
         remarks = dict.fromkeys(remark for origin in self.run.methods for remark in origin.remarks)
         self._footnotes = {remark: number for number, remark in enumerate(remarks, start=1)}
+        self._paths = list_paths(run, self.names)
 
-    @cached_property
+    @property
     def shown(self) -> "Findings":
-        """With the names in place of the labels. All that is meant for a reader is drawn from this."""
-        shown = Findings(*rename_all(self.run, self.question, self.analysis, self.names))
-        shown.shown, shown.names = shown, self.names
-        return shown
+        return self
 
-    def format_method(self, method: str, *, remarks: bool = False) -> str:
-        origin = self._origins[method]
-        numbers = ",".join(str(self._footnotes[remark]) for remark in origin.remarks) * remarks
-        return method + TRANSDUCTIVE * origin.transductive + f" (note {numbers})" * bool(numbers)
+    def format_number(self, metric: str, value: float | None) -> str:
+        return self.scales[metric].format(value)
+
+    def format_difference(self, metric: str, value: float | None) -> str:
+        return self.scales[metric].format_difference(value)
+
+    def name_method(self, label: str) -> str:
+        """Return the name under which a method is shown."""
+        return self.names.methods[label]
+
+    def name_dataset(self, label: str) -> str:
+        """Return the name under which a data set is shown."""
+        return self.names.datasets[label]
+
+    def format_method(self, label: str, *, remarks: bool = False) -> str:
+        """Return a method's name with the marks that `list_footnotes` explains."""
+        origin, name = self.origins[label], self.name_method(label)
+        if origin.transductive:
+            name += TRANSDUCTIVE
+        if remarks and origin.remarks:
+            name += f" (note {','.join(str(self._footnotes[remark]) for remark in origin.remarks)})"
+        return name
 
     def format_pair(self, a: str, b: str, between: str = " vs ") -> str:
         return between.join(map(self.format_method, (a, b)))
 
     def list_footnotes(self) -> list[str]:
-        """They explain what `format_method` adds."""
-        notes = [f"Note {number}: {remark}" for remark, number in self._footnotes.items()]
-        if any(origin.transductive for origin in self.run.methods):
-            notes.insert(0, TRANSDUCTIVE_NOTE)
-        return notes
+        """Explain the marks that `format_method` adds."""
+        notes = [f"Note {number}: {self.shorten_paths(text)}" for text, number in self._footnotes.items()]
+        return [TRANSDUCTIVE_NOTE, *notes] if self.has_transductive else notes
+
+    def shorten_paths(self, text: str) -> str:
+        """Cut the run's own paths short in a text that a reader or a plugin wrote."""
+        for path, short in self._paths.items():
+            text = text.replace(path, short)
+        return text
+
+    def format_metric(self, metric: str) -> str:
+        """Return a metric's name, with its unit and its direction where they are not the usual."""
+        scale = self.scales[metric]
+        remarks = {"%": scale.percent, "lower is better": not scale.higher_is_better}
+        shown = ", ".join(text for text, holds in remarks.items() if holds)
+        return f"{metric} ({shown})" if shown else metric
+
+    def format_margin(self) -> str:
+        """Write the margin of equivalence, with its unit."""
+        scale, margin = self.scales[self.datasets[0].tested[0]], self.question.margin or 0
+        if scale.percent:
+            return "1 point" if margin == 1 else f"{margin:g} points"
+        return COST_FORMATS.get(scale.role, "{:g}".format)(margin)
+
+    def format_units(self, dataset: DatasetRecord) -> str:
+        """Write what Wilcoxon's test pairs on a data set, such as "10 splits"."""
+        units = self.units[dataset.label]
+        noun = {"split": "split", "subject": "test subject", "block": "disjoint block"}[units.kind]
+        count = count_noun(max(units.counts), noun)
+        if 1 < min(units.counts) < max(units.counts):
+            count = f"{min(units.counts)} to {count}"
+        return f"{count} of test rows" if units.kind == "block" else count
+
+    @property
+    def has_transductive(self) -> bool:
+        """Whether any method used the test rows jointly."""
+        return any(origin.transductive for origin in self.run.methods)
+
+    @property
+    def has_one_score_per_dataset(self) -> bool:
+        """Whether only the test over the data sets can say anything."""
+        return len(self.datasets) > 1 and all(max(units.counts) <= 1 for units in self.analysis.units)
+
+    def higher_is_better(self, metric: str) -> bool:
+        return self.scales[metric].higher_is_better
+
+    def get_metric(self, dataset: DatasetRecord, role: str) -> str | None:
+        """Return the first recorded metric with a role, such as "time"."""
+        return next((name for name in dataset.metrics if self.scales[name].role == role), None)
+
+    def get_score(self, dataset: DatasetRecord, metric: str, shots: Shots, method: str) -> Score:
+        return self._scores[dataset.label, metric, shots, method]
+
+    def list_means(
+        self, dataset: DatasetRecord, metric: str, method: str, shots: Sequence[Shots] = ()
+    ) -> list[float | None]:
+        """Return a method's score at each number of shots, or at those given."""
+        return [self.get_score(dataset, metric, count, method).mean for count in shots or dataset.shots]
+
+    def average_shots(self, dataset: DatasetRecord, metric: str | None, method: str) -> float | None:
+        """Return the mean over the numbers of shots at which the method has a score."""
+        return average_known(self.list_means(dataset, metric, method)) if metric else None
+
+    def get_test(self, dataset: DatasetRecord, metric: str, shots: Shots, method: str) -> ShotsTest | None:
+        """Return the test of a method against the reference."""
+        return self._tests[dataset.label, metric].get((shots, self.reference, method))
+
+    def get_tests(self, dataset: DatasetRecord, metric: str) -> list[ShotsTest]:
+        """Return the tests at each number of shots."""
+        return list(self._tests[dataset.label, metric].values())
+
+    def list_headlines(self, secondary: str | None = None) -> list[Headline]:
+        """Return the tests over all shots: of the verdict's metric, or of a secondary one."""
+        first = {dataset.label: dataset.tested[0] for dataset in self.datasets}
+        if secondary:
+            return [test for test in self.analysis.overall if secondary == test.metric != first[test.dataset]]
+        return [test for test in self.analysis.overall if test.metric == first[test.dataset]]
+
+    def list_deciding_tests(self) -> Sequence[Headline | ShotsTest]:
+        """Return the tests that the verdict tells: the headlines or, without them, those by shots."""
+        if self.has_one_score_per_dataset:
+            return []
+        return self.list_headlines() or [
+            test for dataset in self.datasets for test in self.get_tests(dataset, dataset.tested[0])
+        ]
 
     def list_stages(self, dataset: DatasetRecord, shots: Shots) -> dict[str, list[Stage]]:
-        """By method; empty unless classes came in stages."""
+        """Return the results after each stage, by method. Empty unless the trials had stages."""
         found = defaultdict(list)
         for stage in self.analysis.stages:
             if (stage.dataset, stage.shots) == (dataset.label, shots):
                 found[stage.method].append(stage)
         return dict(found)
 
-    def get_score(self, dataset: DatasetRecord, metric: str, shots: Shots, method: str) -> Score:
-        return self._scores[dataset.label, metric, shots, method]
-
-    def get_test(self, dataset: DatasetRecord, metric: str, shots: Shots, method: str) -> ShotsTest | None:
-        """Against the reference."""
-        return self._tests[dataset.label, metric].get((shots, self.reference, method))
-
-    def get_tests(self, dataset: DatasetRecord, metric: str) -> list[ShotsTest]:
-        return list(self._tests[dataset.label, metric].values())
-
-    def list_headlines(self, secondary: str | None = None) -> list[Headline]:
-        """The verdict's, or those of a secondary metric."""
-        first = {dataset.label: dataset.tested[0] for dataset in self.datasets}
-        if secondary:
-            return [test for test in self.analysis.overall if secondary == test.metric != first[test.dataset]]
-        return [test for test in self.analysis.overall if test.metric == first[test.dataset]]
-
     def count_units(self, dataset: DatasetRecord, shots: Shots) -> int:
         return self.units[dataset.label].counts[dataset.shots.index(shots)]
 
-    def count_lacking(self, dataset: DatasetRecord, metric: str, method: str) -> int:
-        """The most units that the method lacks at any number of shots."""
+    def count_lacking(self, dataset: DatasetRecord, *names: str) -> int:
+        """Return the most units in which the method lacks the verdict's metric, at any number of shots."""
         return max(
-            self.count_units(dataset, shots) - self.get_score(dataset, metric, shots, method).n
+            self.count_units(dataset, shots) - self.get_score(dataset, dataset.tested[0], shots, names[-1]).n
             for shots in dataset.shots
         )
-
-    def get_metric(self, dataset: DatasetRecord, role: str) -> str | None:
-        return next((name for name in dataset.metrics if self.run.metrics[name].role == role), None)
-
-    def is_starred(self, dataset: DatasetRecord, metric: str, shots: Shots, method: str) -> bool:
-        """Whether the method differs significantly from the reference."""
-        test = self.get_test(dataset, metric, shots, method)
-        return test is not None and test.better is not None
-
-    def average_shots(self, dataset: DatasetRecord, metric: str | None, method: str) -> float | None:
-        scores = [self.get_score(dataset, metric, shots, method) for shots in dataset.shots] if metric else []
-        means = [score.mean for score in scores if score.mean is not None]
-        return sum(means) / len(means) if means else None
-
-    def higher_is_better(self, metric: str) -> bool:
-        return self.run.metrics[metric].higher_is_better
-
-    def is_percent(self, metric: str) -> bool:
-        return self.run.metrics[metric].percent
-
-    def get_factor(self, metric: str) -> int:
-        return 100 if self.is_percent(metric) else 1
-
-    def format_metric(self, metric: str) -> str:
-        remarks = {"%": self.is_percent(metric), "lower is better": not self.higher_is_better(metric)}
-        shown = ", ".join(text for text, holds in remarks.items() if holds)
-        return f"{metric} ({shown})" if shown else metric
-
-    def format_number(self, metric: str, value: float | None) -> str:
-        if value is None:
-            return MISSING
-        if self.is_percent(metric):
-            return f"{100 * value:.1f}"
-        return f"{value:.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
-
-    def format_difference(self, metric: str, value: float | None) -> str:
-        if value is None:
-            return MISSING
-        if self.is_percent(metric):
-            return f"{100 * value:+.2f}"
-        return f"{value:+.0f}" if abs(value) >= 999.5 else f"{value:+.3g}"
-
-    def format_gaps(self, metric: str, differences: Sequence[float]) -> str:
-        """The size of some differences, for a sentence: one value, or the least and the greatest."""
-        show = COST_FORMATS.get(
-            self.run.metrics[metric].role, lambda gap: self.format_difference(metric, gap)[1:]
-        )
-        gaps = sorted(map(abs, differences))
-        return " to ".join(dict.fromkeys(map(show, (gaps[0], gaps[-1])))) + " points" * self.is_percent(
-            metric
-        )
-
-    def format_margin(self) -> str:
-        metric, margin = self.datasets[0].tested[0], self.question.margin or 0
-        if self.is_percent(metric):
-            return f"{margin:g} point{'s' * (margin != 1)}"
-        return COST_FORMATS.get(self.run.metrics[metric].role, "{:g}".format)(margin)
-
-    def format_span(self, metric: str, low: float | None, high: float | None) -> str:
-        return (
-            MISSING
-            if low is None
-            else " to ".join(self.format_difference(metric, end) for end in (low, high))
-        )
-
-    def format_score(self, score: Score) -> str:
-        mean = self.format_number(score.metric, score.mean)
-        if score.mean is None or score.ci_high is None:
-            return mean
-        return f"{mean} ±{self.format_number(score.metric, score.ci_high - score.mean)}"

@@ -1,4 +1,4 @@
-"""One self-contained page: no script, no link out, pictures inline."""
+"""Blocks as one self-contained page: no script, no link out, images inline."""
 
 import base64
 from collections.abc import Mapping, Sequence
@@ -6,16 +6,16 @@ from importlib import resources
 
 import jinja2
 
-from benchkit.reports.document import Block
+from benchkit.reports.blocks import Block
 
 
-def render(blocks: Sequence[Block], pictures: Mapping[str, bytes], title: str | None) -> str:
-    """A whole page if there is a title, else a fragment for a notebook."""
+def render(blocks: Sequence[Block], images: Mapping[str, bytes], title: str | None) -> str:
+    """Draw a whole page if there is a title, and else a fragment for a notebook."""
     source = resources.files(__package__).joinpath("report.html.jinja").read_text(encoding="utf-8")
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
-    inline = {name: base64.b64encode(content).decode() for name, content in pictures.items()}
+    inline = {name: base64.b64encode(content).decode() for name, content in images.items()}
     # At one scale, so that all have letters of one size. A PNG file gives its width at byte 16.
-    widths = {name: int.from_bytes(content[16:20]) * 3 // 5 for name, content in pictures.items()}
-    return environment.from_string(source).render(blocks=blocks, pictures=inline, widths=widths, title=title)
+    widths = {name: int.from_bytes(content[16:20]) * 3 // 5 for name, content in images.items()}
+    return environment.from_string(source).render(blocks=blocks, images=inline, widths=widths, title=title)

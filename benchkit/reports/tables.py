@@ -1,296 +1,328 @@
-"""The tables that the terminal, the HTML page and the Markdown page all show."""
+"""The tables of tests, ranks, costs, hyperparameters and provenance."""
 
-import itertools
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
-from benchkit._utils.notices import count_noun, format_bytes, format_shots, format_shots_list, join_words
-from benchkit.protocols import Shots
-from benchkit.reports.design import describe_units
-from benchkit.reports.findings import COST_FORMATS, MISSING, Findings, format_p
-from benchkit.results.analysis import Contrast, Difference, ShotsTest
-from benchkit.results.run import DatasetRecord
+from benchkit._utils.notices import count_noun, format_shots, format_shots_list
+from benchkit.reports.blocks import MISSING, STAR, Cell, Table, Tone
+from benchkit.reports.breakdowns import ACCURACY, make_cell
+from benchkit.reports.design import TEST_NAMES, name_tests
+from benchkit.reports.findings import COST_FORMATS, Findings, format_p, get_half_width, get_winner
+from benchkit.reports.verdict import count_across_families, describe_omissions, describe_scopes, group_by
+from benchkit.results.analysis import Across, Contrast, Difference, Headline, ShotsTest
+from benchkit.results.run import DatasetRecord, Origin
+from benchkit.stats.standings import average_known, find_leaders
 
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]  # a cell may hold several lines
-    note: str = ""
-    labels: int = 1  # how many leading columns are text, not numbers
-    tones: dict[tuple[int, int], str] = field(default_factory=dict)  # "better" or "worse", by row and column
-
-    fonts: dict[tuple[int, int], str] = field(default_factory=dict)  # "bold" or "italic", likewise
-    groups: Sequence[str] = ()  # a header above the header, with an entry per column
-    sections: dict[int, str] = field(default_factory=dict)  # a heading, by the row that it stands before
-
-    def list_spans(self) -> list[tuple[str, int]]:
-        """Each group, with its number of columns."""
-        return [(name, len(list(own))) for name, own in itertools.groupby(self.groups)]
-
-    def fit_width(self, characters: int) -> "Table":
-        """With its columns as rows, if it is too wide and that makes it narrower."""
-
-        def measure(rows: Sequence[Sequence[str]]) -> int:
-            return sum(max(map(len, column)) + 2 for column in zip(*rows, strict=True)) - 2
-
-        rows = [self.header, *self.rows]
-        header, *turned = zip(*rows, strict=True)
-        if measure(rows) <= max(characters, measure([header, *turned])):
-            return self
-        return Table(self.title, ["" if header[0] == "method" else header[0], *header[1:]], turned, self.note)
+Row = dict[str, Cell | str]  # by header
+_COMMONEST = 3  # values of a hyperparameter that are shown
+_LONGEST_LIST = 6  # entries of one such value
 
 
-def tabulate_scores(findings: Findings, dataset: DatasetRecord, metric: str) -> Table:
-    columns = {format_shots(shots): (metric, shots) for shots in dataset.shots}
-    secondary = "" if metric == dataset.tested[0] else ", secondary"
-    title = f"{findings.format_metric(metric)} on {dataset.label}{secondary}"
-    return _tabulate_columns(findings, dataset, title, columns)
+def tabulate_headlines(findings: Findings, metric: str | None = None, *, full: bool = False) -> Table:
+    """Make the table of the tests over all shots: of the verdict's metric, or of a secondary one."""
+    tests = findings.list_headlines(metric)
+    rows = []
+    for test in tests:
+        where = f" on {findings.name_dataset(test.dataset)}" if len(findings.datasets) > 1 else ""
+        row: Row = {"pair": findings.format_pair(test.a, test.b) + where}
+        row |= _describe_test(findings, test, test.metric, Cell(format_p(test.p_adjusted), test.p_adjusted))
+        row["first is"] = Cell(test.decision if test.n else "untested", tone=_get_tone(test))
+        if full:
+            row["equivalence p"] = format_p(test.p_equivalence)
+        rows.append(row | _describe_rule(test, tests, full))
+    note = _explain_tests(findings, metric or findings.datasets[0].tested[0], tests)
+    if any(test.decision == "undecided" and (test.ci_low or 0) * (test.ci_high or 0) > 0 for test in tests):
+        note += " An interval is not corrected for the other tests, so it may miss 0 in an undecided pair."
+    if metric:
+        note += " A secondary metric is a family of its own, and no part of the verdict."
+    title = f"Secondary: tests of {metric}" if metric else "Headline tests"
+    return _make_table(f"{title}, over all shots" if len(findings.run.shots) > 1 else title, rows, note)
 
 
-def list_score_tables(findings: Findings, dataset: DatasetRecord) -> list[Table]:
-    """One per metric or, where that makes fewer than half as many, one per number of shots."""
-    metrics = dataset.tested
-    if len(metrics) <= max(3, 2 * len(dataset.shots)):
-        return [tabulate_scores(findings, dataset, metric) for metric in metrics]
-    in_percent = all(map(findings.is_percent, metrics))
-    names = {metric: metric if in_percent else findings.format_metric(metric) for metric in metrics}
-    lower = [metric for metric in metrics if in_percent and not findings.higher_is_better(metric)]
-    hint = f"; lower is better for {join_words(lower)}" if lower else ""
-    return [
-        _tabulate_columns(
-            findings,
-            dataset,
-            f"Scores{' (%)' * in_percent} on {dataset.label}, {format_shots(shots)}. "
-            f"The verdict is on {metrics[0]}{hint}",
-            {name: (metric, shots) for metric, name in names.items()},
-        )
-        for shots in dataset.shots
+def tabulate_tests(findings: Findings, dataset: DatasetRecord, metric: str, *, full: bool) -> Table:
+    """Make the table of the tests at each number of shots, a row each."""
+    order = findings.methods.index
+    tests = sorted(findings.get_tests(dataset, metric), key=lambda test: (order(test.a), order(test.b)))
+    rows = []
+    for test in tests:
+        row: Row = {"pair": findings.format_pair(test.a, test.b), "shots": str(test.shots)}
+        row |= _describe_test(findings, test, metric, _star_p(test.p_adjusted, test))
+        rows.append(row | _describe_rule(test, tests, full))
+    title = f"Tests of {metric} on {findings.name_dataset(dataset.label)}"
+    return _make_table(title, rows, _explain_tests(findings, metric, tests))
+
+
+def tabulate_pair_matrix(findings: Findings, dataset: DatasetRecord, metric: str) -> Table:
+    """Make the table of the tests at each number of shots, with a row per pair."""
+    scale, tests = findings.scales[metric], findings.get_tests(dataset, metric)
+
+    def describe(test: ShotsTest) -> Cell:
+        lines = [
+            scale.format_difference(test.difference),
+            scale.format_interval(test.ci_low, test.ci_high),
+            _format_record(test),
+            f"Wilcoxon p {format_p(test.p)}",
+            f"adj. p {_star_p(test.p_adjusted, test)}",
+        ]
+        return Cell("\n".join(lines) if test.n else MISSING, test.difference, tone=_get_tone(test))
+
+    rows = [
+        [Cell(findings.format_pair(*pair, "\nvs ")), *map(describe, members)]
+        for pair, members in group_by(tests, lambda test: (test.a, test.b)).items()
     ]
-
-
-def _tabulate_columns(
-    findings: Findings, dataset: DatasetRecord, title: str, columns: Mapping[str, tuple[str, Shots]]
-) -> Table:
-    rows, tones = [], {}
-    for row, method in enumerate(findings.methods):
-        cells = [findings.format_method(method, remarks=True)]
-        for column, (metric, shots) in enumerate(columns.values(), start=1):
-            score = findings.get_score(dataset, metric, shots, method)
-            cell = findings.format_score(score)
-            if 0 < score.n < findings.count_units(dataset, shots):
-                cell = f"(n={score.n}) {cell}"
-            test = findings.get_test(dataset, metric, shots, method)
-            if test and test.better:
-                tones[row, column] = "better" if test.better == method else "worse"
-            cells.append(f"{cell}{'*' if (row, column) in tones else ' '}")
-        rows.append(cells)
-    return Table(title, ["method", *(f"{name} " for name in columns)], rows, tones=tones)
-
-
-def write_legend(findings: Findings) -> str:
-    units = join_words(
-        dict.fromkeys(describe_units(findings, dataset) for dataset in findings.datasets), "or"
+    family = "together with all other tests of this metric"
+    if findings.question.family == "shots":
+        family = f"by Holm's correction over the {count_noun(len(rows), 'pair')} of its column"
+    note = (
+        f"Each cell: the difference, its {findings.confidence} confidence interval, W/T/L, Wilcoxon's p, and "
+        f"p adjusted {family}. {_explain_tests(findings, metric, tests)} "
+        "Blue: the first is significantly better; orange: worse."
     )
-    several = any(max(one.counts) > 1 for one in findings.analysis.units)
-    legend = (
-        f"Mean ± {findings.confidence} interval over {units}." if several else f"{units} gives no interval."
+    header = ["pair", *map(format_shots, dataset.shots)]
+    return Table(f"Tests at each number of shots: {metric}", header, rows, note)
+
+
+def tabulate_mean_ranks(findings: Findings) -> Table:
+    """Make the table of the mean ranks over the data sets."""
+    entries = findings.analysis.across
+
+    def make_row(name: str, describe: Callable[[Across], str]) -> list[str]:
+        return [name, *map(describe, entries)]
+
+    def format_rank(rank: float | None) -> str:
+        return MISSING if rank is None else f"{rank:.2f}"
+
+    rows = [
+        [findings.format_method(method), *(format_rank(entry.mean_ranks.get(method)) for entry in entries)]
+        for method in findings.methods
+    ]
+    rows.append(make_row("data sets", lambda entry: str(entry.n_independent)))
+    rows.append(make_row("Friedman's p", lambda entry: format_p(entry.friedman.p)))
+    note = (
+        "1 is best. Friedman's p is a chi-squared approximation, rough with few sets; "
+        "the pairwise tests are exact."
     )
-    if len(findings.methods) > 1:
-        corrected = "adjusted" if findings.question.family == "overall" else "Holm-corrected"
-        legend += (
-            f" * differs from {findings.reference} (exact Wilcoxon test, "
-            f"{corrected} p < {findings.question.level:g})."
+    header = ["method", *(format_shots(entry.shots) for entry in entries)]
+    return Table(f"Mean rank by {entries[0].metric} over data sets", header, rows, note)
+
+
+def tabulate_tests_across(findings: Findings, entry: Across) -> Table:
+    """Make the table of the tests over the data sets, at one number of shots."""
+    rows = []
+    for test in entry.tests:
+        row: Row = {"pair": findings.format_pair(test.a, test.b)}
+        rows.append(row | _describe_test(findings, test, entry.metric, _star_p(test.p_holm, test)))
+    sentences = [
+        _explain_differences(findings, entry.metric),
+        f"The unit is the data set. Adj. p is Wilcoxon's, after Holm's correction for "
+        f"{count_noun(len(rows), 'pair')}.",
+        *describe_omissions(findings, [entry]),
+    ]
+    if (families := count_across_families(findings)) > 1:
+        sentences.append(f"The verdict multiplies it by {families}, for the numbers of shots.")
+    when = f" {format_shots_list([entry.shots])}" if len(findings.run.shots) > 1 else ""
+    return _make_table(f"Tests over data sets{when}", rows, " ".join(sentences))
+
+
+def tabulate_costs(findings: Findings, dataset: DatasetRecord) -> Table:
+    """Make the table of time and memory. It has no rows if neither was recorded."""
+    metrics = {role: findings.get_metric(dataset, role) for role in COST_FORMATS}
+
+    def make_cost(method: str, role: str) -> Cell:
+        cost = findings.average_shots(dataset, metrics[role], method)
+        return Cell(MISSING if cost is None else COST_FORMATS[role](cost), cost)
+
+    rows = [
+        [Cell(findings.format_method(method)), make_cost(method, "time"), make_cost(method, "memory")]
+        for method in findings.methods
+        if any(metrics.values())
+    ]
+    note = "Memory is what is kept of a source or between stages, and not the size of the model."
+    return Table(
+        f"Cost per trial on {findings.name_dataset(dataset.label)}",
+        ["method", "fit time", "memory kept"],
+        rows,
+        note if all(row[-1].value == 0 for row in rows) else "",
+    )
+
+
+def tabulate_hardest(findings: Findings, dataset: DatasetRecord) -> Table:
+    """Make the table of the classes or tasks with the lowest recall."""
+    rows = []
+    for entry in findings.analysis.hardest:
+        if entry.dataset == dataset.label:
+            best = find_leaders(entry.recall)[0]
+            rows.append(
+                [
+                    Cell(entry.name),
+                    make_cell(ACCURACY, average_known(entry.recall.values())),
+                    make_cell(ACCURACY, entry.recall.get(findings.reference)),
+                    Cell(f"{findings.format_method(best)} ({ACCURACY.format(entry.recall[best])})"),
+                ]
+            )
+    when = format_shots_list(dataset.shots[:1])
+    if findings.analysis.stages:
+        when += ", after the last stage"
+    return Table(
+        "Hardest classes or tasks",
+        ["class or task", "all methods", findings.format_method(findings.reference), "best"],
+        rows,
+        f"Recall of a class, or balanced accuracy of a task, in per cent {when}.",
+    )
+
+
+def tabulate_chosen(findings: Findings, dataset: DatasetRecord) -> Table:
+    """Make the table of the hyperparameters that were chosen most often."""
+    entries = [entry for entry in findings.analysis.chosen if entry.dataset == dataset.label]
+    rows = []
+    for entry in sorted(entries, key=lambda entry: findings.methods.index(entry.method)):
+        total = sum(value.trials for value in entry.values)
+        shown = [f"{_format_setting(value.value)} ({value.trials / total:.0%})" for value in entry.values]
+        warning = Cell("")
+        if at_edge := sum(value.trials for value in entry.values if value.at_edge):
+            warning = Cell(f"{at_edge} of {count_noun(total, 'trial')} at the edge of the grid", tone="worse")
+        rows.append(
+            [findings.format_method(entry.method), entry.parameter, _join_first(shown, _COMMONEST), warning]
         )
-    return legend
+    tuned = [
+        f"{findings.format_method(row.label)} {row.candidates}"
+        for row in findings.run.methods
+        if row.candidates
+    ]
+    sentences = [f"Candidates in each trial: {', '.join(tuned)}."] if tuned else []
+    if any(value.at_edge for entry in entries for value in entry.values):
+        sentences.append("At the edge of a grid, a better value may lie beyond it.")
+    header = ["method", "parameter", "commonest values", "warning"]
+    return Table("Chosen hyperparameters", header, rows, " ".join(sentences), labels=4)
 
 
-def format_record(test: Difference) -> str:
+def tabulate_published(findings: Findings, dataset: DatasetRecord) -> Table:
+    """Make the table of an experiment's scores beside those that its paper printed."""
+    by_target = {
+        (row.metric, row.shots, row.method, row.target): row.mean
+        for row in findings.analysis.targets
+        if row.dataset == dataset.label
+    }
+    figures = [
+        figure
+        for figure in (findings.run.experiment.published if findings.run.experiment else ())
+        if figure.dataset == dataset.label and figure.method in findings.methods
+        if figure.shots in dataset.shots and figure.metric in dataset.metrics
+    ]
+    targets = {figure.target for figure in figures if figure.target}
+    # A mean over some of the paper's targets is not its mean.
+    has_all = targets <= {target for *_, target in by_target}
+    has_two_decimals = any(row.target and round(row.value, 3) != round(row.value, 4) for row in figures)
+    rows = []
+    for figure in figures:
+        name, scale = findings.format_method(figure.method), findings.scales[figure.metric]
+        place = (figure.metric, figure.shots, figure.method)
+        if has_two_decimals and scale.percent:
+            scale = replace(scale, decimals=2)
+        if figure.target is None and has_all:
+            score = findings.get_score(dataset, *place)
+            name = f"{name}, mean" if targets else name
+            ours = make_cell(scale, score.mean, None if has_two_decimals else get_half_width(score))
+        elif figure.target and (*place, figure.target) in by_target:
+            name, ours = f"{name}, {figure.target}", make_cell(scale, by_target[(*place, figure.target)])
+        else:
+            continue
+        rows.append([Cell(name), Cell(str(figure.shots)), ours, make_cell(scale, figure.value)])
+    title = f"Beside the paper, on {findings.name_dataset(dataset.label)}"
+    return Table(title, ["method", "shots", "ours", "published"], rows)
+
+
+def tabulate_provenance(findings: Findings) -> Table:
+    """Make the table of what ran. It alone gives labels and paths in full, which a repetition needs."""
+
+    def describe(origin: Origin, names: Mapping[str, str]) -> str:
+        label = "" if names[origin.label] == origin.label else f"{origin.label}: "
+        settings = (f"{key}={value}" for key, value in origin.parameters.items())
+        return label + ", ".join([*settings, f"from {origin.package}"])
+
+    run = findings.run
+    rows = [[findings.format_method(row.label), describe(row, findings.names.methods)] for row in run.methods]
+    for dataset in findings.datasets:
+        details, hashed = describe(dataset, findings.names.datasets), " of the scores"
+        if dataset.rows:
+            details += f", scaling in each trial: {dataset.scaling}"
+            hashed = " of the first split" if dataset.generated else ""
+        rows.append([findings.name_dataset(dataset.label), f"{details}\nSHA-256{hashed} {dataset.sha256[0]}"])
+    rows += [
+        ["trials", ", ".join(f"{count:,} {kind}" for kind, count in vars(run.trials).items())],
+        ["versions", ", ".join(f"{name} {version}" for name, version in run.versions.items())],
+        ["comparison", f"{run.id}, {run.created}"],
+    ]
+    return Table("", ["what", "details"], [row for row in rows if row[1]], labels=2)
+
+
+def _make_table(title: str, rows: Sequence[Row], note: str) -> Table:
+    return Table(title, list(rows[0]) if rows else [], [list(row.values()) for row in rows], note)
+
+
+def _get_tone(test: Headline | Contrast) -> Tone:
+    winner = get_winner(test)
+    return "" if winner is None else "better" if winner == test.a else "worse"
+
+
+def _format_record(test: Difference) -> str:
     return f"{test.wins}/{test.ties}/{test.losses}"
 
 
-def format_corrected_p(test: Contrast) -> str:
-    return format_p(test.p_adjusted if isinstance(test, ShotsTest) else test.p_holm) + (
-        "*" if test.better else " "
-    )
+def _star_p(p: float | None, test: Contrast) -> Cell:
+    return Cell(format_p(p), p, mark=STAR if test.better else "")
 
 
-def explain_tests(findings: Findings, metric: str) -> str:
-    unit = ", in points" if findings.is_percent(metric) else ""
+def _describe_test(findings: Findings, test: Difference, metric: str, adjusted: Cell) -> Row:
+    """Return the columns that every table of tests has."""
+    scale = findings.scales[metric]
+    return {
+        "diff.": Cell(scale.format_difference(test.difference), test.difference),
+        f"{findings.confidence} interval": scale.format_interval(test.ci_low, test.ci_high),
+        "W/T/L": _format_record(test),
+        "Wilcoxon p": Cell(format_p(test.p), test.p),
+        "adj. p": adjusted,
+    }
+
+
+def _describe_rule(test: Difference, tests: Sequence[Difference], full: bool) -> Row:
+    """Return the test's name where a table mixes tests and, in a full table, the details."""
+    rules, row = {other.test for other in tests}, Row()
+    if len(rules) > 1:
+        row["test"] = test.test
+    if full and rules != {"wilcoxon"}:
+        row["raw p"] = format_p(test.p if test.test == "wilcoxon" else test.p_crossed)
+    if full:
+        row["dropped"] = str(test.dropped)
+    return row
+
+
+def _explain_differences(findings: Findings, metric: str) -> str:
+    unit = ", in points" if findings.scales[metric].percent else ""
     return (
         f"Differences are the first method minus the second{unit}. "
         "W/T/L counts the first one's wins, ties and losses."
     )
 
 
-def tabulate_tests(findings: Findings, dataset: DatasetRecord, metric: str, *, full: bool) -> Table:
-    order = findings.methods.index
-    rows = []
-    for test in sorted(findings.get_tests(dataset, metric), key=lambda test: (order(test.a), order(test.b))):
-        row = [
-            findings.format_pair(test.a, test.b),
-            str(test.shots),
-            findings.format_difference(metric, test.difference),
-        ]
-        row += [
-            findings.format_span(metric, test.ci_low, test.ci_high),
-            format_record(test),
-            format_corrected_p(test),
-        ]
-        if full:
-            row += [format_p(test.p), findings.format_span(metric, test.corrected_low, test.corrected_high)]
-            row += [str(test.dropped)]
-        rows.append(row)
-    header = ["pair", "shots", "diff.", f"{findings.confidence} interval", "W/T/L"]
-    header.append("adj. p " if findings.question.family == "overall" else "Holm p ")
-    note = explain_tests(findings, metric)
-    if full:
-        header += ["raw p", "Nadeau-Bengio", "dropped"]
-        note += (
-            " The Nadeau-Bengio interval is widened for the rows that splits share; "
-            "use it to speak of fresh data."
+def _explain_tests(findings: Findings, metric: str, tests: Sequence[Headline | ShotsTest]) -> str:
+    scopes = describe_scopes(findings, tests)
+    holds = f", {scopes}" if scopes else ""
+    if all(test.test == "wilcoxon" for test in tests):
+        rule = f"Adj. p is that of the {TEST_NAMES['wilcoxon']}, corrected for multiple comparisons{holds}."
+    else:
+        rule = (
+            f"The interval and adj. p are those of the {name_tests(tests)}{holds}. "
+            "Wilcoxon's exact p is uncorrected, and does not decide."
         )
-    return Table(f"Tests of {metric} on {dataset.label}", header, rows, note)
+    return f"{_explain_differences(findings, metric)} {rule}"
 
 
-def tabulate_pair_matrix(findings: Findings, dataset: DatasetRecord, metric: str) -> Table:
-    by_pair: dict[tuple[str, str], list[ShotsTest]] = defaultdict(list)
-    for test in findings.get_tests(dataset, metric):
-        by_pair[test.a, test.b].append(test)
-    rows, tones = [], {}
-    for row, ((a, b), pair) in enumerate(by_pair.items()):
-        rows.append([findings.format_pair(a, b, "\nvs ")])
-        for column, test in enumerate(pair, start=1):
-            lines = [
-                findings.format_difference(metric, test.difference),
-                findings.format_span(metric, test.ci_low, test.ci_high),
-            ]
-            rows[-1].append(
-                "\n".join([*lines, format_record(test), f"p {format_corrected_p(test).strip()}"])
-                if test.n
-                else MISSING
-            )
-            if test.better:
-                tones[row, column] = "better" if test.better == a else "worse"
-    corrected = f"after Holm's correction over the family of {count_noun(len(rows), 'pair')} in its column"
-    if findings.question.family == "overall":
-        corrected = "adjusted together with all other tests of this metric"
-    note = (
-        f"Each cell: the difference, its {findings.confidence} interval, W/T/L, and p {corrected}. "
-        f"{explain_tests(findings, metric)} Blue: the first is significantly better; orange: worse."
-    )
-    return Table(
-        f"Tests at each number of shots: {metric}",
-        ["pair", *map(format_shots, dataset.shots)],
-        rows,
-        note,
-        tones=tones,
-    )
-
-
-def tabulate_costs(findings: Findings, dataset: DatasetRecord) -> Table:
-    rows = [[findings.format_method(method)] for method in findings.methods]
-    for (role, show), (method, row) in itertools.product(
-        COST_FORMATS.items(), zip(findings.methods, rows, strict=True)
-    ):
-        cost = findings.average_shots(dataset, findings.get_metric(dataset, role), method)
-        row.append(MISSING if cost is None else show(cost))
-    rows = rows if any(findings.get_metric(dataset, role) for role in COST_FORMATS) else []
-    note = "Memory is what is kept of a source or between stages, and not the size of the model."
-    is_puzzling = all(row[-1] == format_bytes(0) for row in rows)
-    return Table(
-        f"Cost per trial on {dataset.label}", ["method", "fit time", "memory kept"], rows, note * is_puzzling
-    )
-
-
-def tabulate_hardest(findings: Findings, dataset: DatasetRecord) -> Table:
-    entries = [entry for entry in findings.analysis.hardest if entry.dataset == dataset.label]
-    rows = []
-    for entry in entries:
-        recall = entry.recall
-        best = max(recall, key=recall.__getitem__)
-        own = f"{100 * recall[findings.reference]:.1f}" if findings.reference in recall else MISSING
-        mean = 100 * sum(recall.values()) / len(recall)
-        rows.append(
-            [entry.name, f"{mean:.1f}", own, f"{findings.format_method(best)} ({100 * recall[best]:.1f})"]
-        )
-    when = format_shots_list(dataset.shots[:1]) + ", after the last stage" * bool(findings.analysis.stages)
-    note = f"Recall of a class, or balanced accuracy of a task, in per cent {when}."
-    return Table(
-        "Hardest classes or tasks",
-        ["class or task", "all methods", findings.format_method(findings.reference), "best"],
-        rows,
-        note,
-    )
-
-
-def tabulate_chosen(findings: Findings, dataset: DatasetRecord) -> Table:
-    rows = []
-    for method in findings.methods:
-        for entry in findings.analysis.chosen:
-            if (entry.dataset, entry.method) == (dataset.label, method):
-                values = entry.values
-                total = sum(value.trials for value in values)
-                shown = [
-                    f"{_format_setting(value.value)} ({value.trials / total:.0%})" for value in values[:3]
-                ]
-                edge = sum(value.trials for value in values if value.at_edge)
-                warning = f"{edge} of {count_noun(total, 'trial')} at the edge of the grid" if edge else ""
-                rows.append(
-                    [
-                        findings.format_method(method),
-                        entry.parameter,
-                        ", ".join(shown + ["…"] * (len(values) > 3)),
-                        warning,
-                    ]
-                )
-    note = "At the edge of a grid, a better value may lie beyond it." if any(row[-1] for row in rows) else ""
-    if tuned := [
-        f"{findings.format_method(one.label)} {one.candidates}"
-        for one in findings.run.methods
-        if one.candidates
-    ]:
-        note = f"Candidates in each trial: {', '.join(tuned)}. {note}".strip()
-    tones = {(index, 3): "worse" for index, row in enumerate(rows) if row[-1]}
-    return Table(
-        "Chosen hyperparameters", ["method", "parameter", "commonest values", "warning"], rows, note, 4, tones
-    )
+def _join_first(texts: Sequence[str], most: int) -> str:
+    return ", ".join([*texts[:most], "…"] if len(texts) > most else texts)
 
 
 def _format_setting(value: object) -> str:
     if isinstance(value, list):
-        return f"[{', '.join(map(_format_setting, value[:6]))}{', …' * (len(value) > 6)}]"
+        return f"[{_join_first(list(map(_format_setting, value)), _LONGEST_LIST)}]"
     return f"{value:.3g}" if isinstance(value, float) else str(value)
-
-
-def tabulate_published(findings: Findings, dataset: DatasetRecord) -> Table:
-    by_target = {
-        (one.dataset, one.metric, one.shots, one.method, one.target): one for one in findings.analysis.targets
-    }
-    figures = [
-        one
-        for one in (findings.run.experiment.published if findings.run.experiment else ())
-        if one.dataset == dataset.label and one.method in findings.methods
-        if one.shots in dataset.shots and one.metric in dataset.metrics
-    ]
-    # A mean over some of the paper's targets is not its mean.
-    has_all = {one.target for one in figures} <= {None, *(key[-1] for key in by_target)}
-    is_fine = any(one.target and round(one.value, 3) != round(one.value, 4) for one in figures)
-    rows = []
-    for figure in figures:
-        method, shots, metric, target = figure.method, figure.shots, figure.metric, figure.target
-        name, published = findings.format_method(method), findings.format_number(metric, figure.value)
-        if target is None and has_all:
-            score = findings.get_score(dataset, metric, shots, method)
-            name += ", mean" * any(one.target for one in figures)
-            mean, ours = score.mean, findings.format_score(score)
-        elif target and (own := by_target.get((dataset.label, metric, shots, method, target))):
-            name, mean, ours = f"{name}, {target}", own.mean, findings.format_number(metric, own.mean)
-        else:
-            continue
-        if is_fine and findings.is_percent(metric) and mean is not None:  # to the paper's two decimals
-            ours, published = f"{100 * mean:.2f}", f"{100 * figure.value:.2f}"
-        rows.append([name, str(shots), ours, published])
-    return Table(f"Beside the paper, on {dataset.label}", ["method", "shots", "ours", "published"], rows)

@@ -1,32 +1,103 @@
-"""Plain text, the same on a terminal and in a pipe."""
+"""Blocks as plain text, the same on a terminal and in a pipe."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from rich.cells import cell_len, chop_cells
 
-from benchkit._utils.notices import count_noun, escape_controls, width, wrap_text
-from benchkit.reports import tables
-from benchkit.reports.across import tabulate_mean_ranks
-from benchkit.reports.breakdowns import list_breakdowns
-from benchkit.reports.design import describe_scope
+from benchkit._utils.notices import escape_controls, width, wrap_text
+from benchkit.reports.blocks import Block, Code, Folded, Heading, Image, Points, Table, Text
+from benchkit.reports.document import list_terminal_blocks
 from benchkit.reports.findings import Findings
-from benchkit.reports.headlines import tabulate_headlines
-from benchkit.reports.tables import Table
-from benchkit.reports.verdict import write_verdict
 
-_MOST_TESTS = 24
 _GAP = "  "
+# A name folds to the first width if all numbers then fit the line, and otherwise to the second.
+_LEAST_LABEL, _USUAL_LABEL = 12, 24
 
 
-def _padded(text: str, cells: int, left: bool) -> str:
+def render(findings: Findings) -> str:
+    """Return a comparison as the command prints it."""
+    return render_blocks(list_terminal_blocks(findings))
+
+
+def render_blocks(blocks: Iterable[Block]) -> str:
+    """Draw blocks, with an empty line after each but a heading."""
+    parts = (_render_block(block) + ("\n" if isinstance(block, Heading) else "\n\n") for block in blocks)
+    return "".join(parts).rstrip("\n")
+
+
+def render_table(table: Table) -> str:
+    """Draw a table within the terminal's width."""
+    table = table.fit_width(width())
+    header, *rows = (
+        [escape_controls(text).replace("\n", " ") for text in row]
+        for row in (table.header, *table.list_texts())
+    )
+    widths = _size_columns(header, rows)
+    parts = []
+    for columns in _divide_columns(widths, table.labels):
+        lines = []
+        for row in (header, *rows):
+            for pieces in zip_longest(*(_fold(row[at], widths[at]) for at in columns), fillvalue=""):
+                cells = (
+                    _pad(text, widths[at], at < table.labels)
+                    for text, at in zip(pieces, columns, strict=True)
+                )
+                lines.append(_GAP.join(cells).rstrip())
+            if row is header:
+                lines.append("-" * _measure(widths[at] for at in columns))
+        parts.append("\n".join(lines))
+    return "\n".join(filter(None, [wrap_text(table.title), "\n\n".join(parts), wrap_text(table.note)]))
+
+
+def _render_block(block: Block) -> str:
+    match block:
+        case Heading(text) | Text(text) | Image(caption=text):
+            return wrap_text(text)
+        case Points(items):
+            return "\n".join(wrap_text(item, "  ") for item in items)
+        case Code(text):
+            return escape_controls(text)
+        case Folded(blocks=inner):
+            return render_blocks(inner)
+    return render_table(block)
+
+
+def _measure(widths: Iterable[int]) -> int:
+    return sum(cells + len(_GAP) for cells in widths) - len(_GAP)
+
+
+def _size_columns(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[int]:
+    """Return the widths. Headers and then names fold before the numbers are split over several tables."""
+    widths = [max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]
+    if _measure(widths) <= width():
+        return widths
+    narrow = [max(map(cell_len, [*name.split(), *cells])) for name, *cells in zip(header, *rows, strict=True)]
+    spare = width() - _measure(narrow[1:]) - len(_GAP)
+    if spare >= min(widths[0], _LEAST_LABEL):
+        return [min(widths[0], spare), *narrow[1:]]
+    return [min(widths[0], _USUAL_LABEL), *widths[1:]]
+
+
+def _divide_columns(widths: Sequence[int], labels: int) -> Iterator[list[int]]:
+    """Yield the columns in as many tables as it takes to fit, each with the labels."""
+    current = list(range(labels))
+    for column in range(labels, len(widths)):
+        if len(current) > labels and _measure(widths[at] for at in (*current, column)) > width():
+            yield current
+            current = list(range(labels))
+        current.append(column)
+    yield current
+
+
+def _pad(text: str, cells: int, left: bool) -> str:
     padding = " " * (cells - cell_len(text))
     return text + padding if left else padding + text
 
 
 def _fold(text: str, cells: int) -> list[str]:
-    """Between words. One that is too long for a line breaks after a comma or a bracket, where it has any."""
+    """Fold between words. One that is too long for a line breaks after a comma or a bracket, if it can."""
     if cell_len(text) <= cells:
         return [text]
     lines = [""]
@@ -37,89 +108,3 @@ def _fold(text: str, cells: int) -> list[str]:
                 lines.append("")
             lines[-1] += piece
     return [line.rstrip() for line in lines]
-
-
-def _column_sets(widths: Sequence[int], labels: int) -> Iterator[list[int]]:
-    """The columns in as many tables as it takes to fit, each with the labels."""
-    current = list(range(labels))
-    for column in range(labels, len(widths)):
-        if (
-            len(current) > labels
-            and sum(widths[index] + len(_GAP) for index in current) + widths[column] > width()
-        ):
-            yield current
-            current = list(range(labels))
-        current.append(column)
-    yield current
-
-
-def render_table(table: Table) -> str:
-    rows = [[escape_controls(cell).replace("\n", " ") for cell in row] for row in (table.header, *table.rows)]
-    widths = [max(cell_len(cell) for cell in column) for column in zip(*rows, strict=True)]
-    # A long name folds before the numbers are split over several tables.
-    spare = width() - sum(cells + len(_GAP) for cells in widths[1:])
-    widths[0] = min(widths[0], max(spare, 24))
-    parts = []
-    for columns in _column_sets(widths, table.labels):
-        lines = []
-        for row in rows:
-            folded = [_fold(row[column], widths[column]) for column in columns]
-            for pieces in zip_longest(*folded, fillvalue=""):
-                cells = (
-                    _padded(piece, widths[at], at < table.labels)
-                    for piece, at in zip(pieces, columns, strict=True)
-                )
-                lines.append(_GAP.join(cells).rstrip())
-            if row is rows[0]:
-                lines.append("-" * (sum(widths[column] + len(_GAP) for column in columns) - len(_GAP)))
-        parts.append("\n".join(lines))
-    return "\n".join(filter(None, [wrap_text(table.title), "\n\n".join(parts), wrap_text(table.note)]))
-
-
-def render(findings: Findings) -> str:
-    parts: list[str] = []
-    for dataset in findings.datasets:
-        metric = dataset.tested[0]
-        shown = [tables.tabulate_scores(findings, dataset, metric)]
-        parts += map(
-            render_table,
-            tables.list_score_tables(findings, dataset) if len(findings.datasets) == 1 else shown,
-        )
-    parts[-1] += "".join(
-        f"\n{wrap_text(line)}" for line in (tables.write_legend(findings), *findings.list_footnotes())
-    )
-    if len(findings.datasets) == 1:
-        parts += (render_table(table.fit_width(width())) for table in list_breakdowns(findings, dataset))
-    others = [tabulate_headlines(findings)]
-    if len(findings.datasets) == 1:
-        by_shots = tables.tabulate_tests(findings, dataset, metric, full=False)
-        others = [tables.tabulate_costs(findings, dataset), others[0] if others[0].rows else by_shots]
-        others[:0] = [tables.tabulate_chosen(findings, dataset)] * any(
-            one.candidates for one in findings.run.methods
-        )
-    for table in others:
-        if len(table.rows) > max(_MOST_TESTS, len(findings.methods)):
-            parts.append(wrap_text(f"{table.title}: the report has all {len(table.rows)}."))
-        elif table.rows:
-            parts.append(render_table(table))
-    if findings.analysis.across:
-        parts.append(render_table(tabulate_mean_ranks(findings)))
-    if experiment := findings.run.experiment:
-        beside = [tables.tabulate_published(findings, dataset) for dataset in findings.datasets]
-        parts += [render_table(table) for table in beside if table.rows]
-        parts += [wrap_text(experiment.note)] * bool(experiment.note)
-    if failures := findings.analysis.failures:
-        lines = [
-            f"{row.method} on {row.dataset}: "
-            f"{count_noun(row.trials, 'trial')} with status {row.status}. " + row.example.partition("\n")[0]
-            for row in failures
-        ]
-        parts.append(
-            "Failures (tracebacks are in the report)\n" + "\n".join(wrap_text(line, "  ") for line in lines)
-        )
-    if len(findings.methods) > 1:
-        parts.append(wrap_text(describe_scope(findings)))
-    if findings.analysis.doubt:
-        parts.append(wrap_text(findings.analysis.doubt))
-    parts.append("Verdict\n" + "\n".join(wrap_text(sentence, "  ") for sentence in write_verdict(findings)))
-    return "\n\n".join(parts)

@@ -1,243 +1,432 @@
-"""The verdict: at most five lines, however many methods and data sets there are."""
+"""The verdict: who wins where, and what that holds for, in at most five lines however large the study."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
-from benchkit._utils.notices import count_noun, format_shots_list, join_words
-from benchkit.reports import verdict_by_shots
-from benchkit.reports.findings import Findings, format_p
-from benchkit.reports.verdict_by_shots import explain_too_few
-from benchkit.results.analysis import Headline
+from benchkit._utils.notices import count_noun, format_shots_list, join_words, sort_shots
+from benchkit.protocols import Shots
+from benchkit.reports.findings import Findings, format_p, get_winner
+from benchkit.results.analysis import Across, Difference, Headline, Scope, ShotsTest
+from benchkit.stats.standings import find_leaders
 from benchkit.stats.wilcoxon import count_units_needed
 
-_MOST_NAMES = 3  # in a list; more are counted
-_MOST_CLAUSES = 2  # in a line
+Test = Headline | ShotsTest
+Key = TypeVar("Key", bound=Hashable)
+Item = TypeVar("Item")
+
+# For each scope: what a claim holds for, and what it takes to narrow an interval that splits cannot.
+_SCOPES: dict[Scope, tuple[str, str]] = {
+    "new_rows": ("on new rows of these classes", "rows"),
+    "task_rows": ("on new rows of these tasks", "rows"),
+    "target_rows": ("on new rows of the target, with these source rows and domains", "target rows"),
+    "new_subjects": ("on other people like these subjects", "subjects"),
+    "new_classes": ("on other classes like these", "classes"),
+    "test_rows": ("on new rows to test, with these training rows", "test rows"),
+    "test_subjects": ("on other people, with these training rows", "test subjects"),
+    "generator": ("on new draws from this generator", "draws"),
+    "these_rows": ("on these rows only", "rows"),
+    "these_runs": ("on these runs only", "runs"),
+}
+_MOST_NAMES = 4  # in a list; more are counted
+_MOST_CLAUSES = 4  # of significant differences, in one sentence
+_MOST_ASIDES = 2  # clauses in any other sentence
+
+
+@dataclass(frozen=True)
+class _Claim:
+    """A test, with its place in the study."""
+
+    test: Difference
+    winner: str | None
+    metric: str
+    p: float | None  # adjusted
+    dataset: str | None  # None for the test over the data sets
+    shots: Shots | None  # None if it covers all that there are
+    margin: float | None = None
 
 
 def write_verdict(findings: Findings) -> list[str]:
-    findings = findings.shown
-    if findings.question.family == "shots":
-        return verdict_by_shots.write_verdict(findings)
+    """Return the verdict's lines."""
     if len(findings.methods) == 1:
-        return [f"Only {findings.reference} ran, so nothing was tested. Add a method to compare."]
-    headlines = findings.list_headlines()
-    differing = [test for test in headlines if test.decision in ("better", "worse")]
+        reference = findings.name_method(findings.reference)
+        return [f"Only {reference} ran, so nothing was tested. Add a method to compare."]
+    tests = findings.list_deciding_tests()
+    differing = [test for test in tests if get_winner(test)]
+    equivalent = [test for test in tests if isinstance(test, Headline) and test.decision == "equivalent"]
+    undecided = [test for test in tests if test.n and not get_winner(test) and test not in equivalent]
     lines = [
-        _tell_differences(findings, differing),
-        _tell_equivalents(findings, [test for test in headlines if test.decision == "equivalent"]),
-        _tell_undecided(findings, [test for test in headlines if test.decision == "undecided" and test.n]),
-        " ".join(filter(None, [_tell_exceptions(findings), _tell_ranks(findings)])),
-        " ".join(_list_caveats(findings, headlines, differing)),
+        _tell_by_scope(findings, differing, _tell_differences) + _tell_exceptions(findings),
+        _tell_by_scope(findings, equivalent, _tell_equivalents),
+        _tell_by_scope(findings, undecided, _tell_undecided) + _advise(findings, undecided),
+        _tell_across(findings),
+        _list_caveats(findings, tests),
     ]
-    first, *rest = filter(None, lines)
+    first, *rest = [" ".join(sentences) for sentences in lines if sentences] or ["nothing could be tested."]
     metrics = join_words(dict.fromkeys(dataset.tested[0] for dataset in findings.datasets), "or")
-    where = (
-        findings.datasets[0].label if len(findings.datasets) == 1 else f"{len(findings.datasets)} data sets"
-    )
+    where = f"{len(findings.datasets)} data sets"
+    if len(findings.datasets) == 1:
+        where = findings.name_dataset(findings.datasets[0].label)
     return [f"On {where}, by {metrics}: {first}", *rest]
+
+
+def describe_scopes(findings: Findings, tests: Iterable[Test]) -> str:
+    """Say what some tests hold for, such as "on these rows only". Empty if none could be made."""
+    scopes = group_by((test for test in tests if test.n), lambda test: _describe_scope(findings, test))
+    if len(scopes) < 2:
+        return "".join(scopes)
+    datasets = {scope: dict.fromkeys(test.dataset for test in members) for scope, members in scopes.items()}
+    is_by_dataset = sum(map(len, datasets.values())) == len(set().union(*datasets.values()))
+    return "; ".join(
+        f"{scope} (for {_name_datasets(findings, datasets[scope])})"
+        if is_by_dataset
+        else f"{scope} (in {count_noun(len(members), 'test')})"
+        for scope, members in scopes.items()
+    )
+
+
+def explain_too_few(units: int, pairs: int, level: float, kind: str = "split") -> str | None:
+    """Return a warning if Wilcoxon's test cannot reach the level with so few units, and else None."""
+    needed = count_units_needed(pairs, level)
+    if not pairs or units >= needed:
+        return None
+    corrected = f" after Holm's correction for {pairs} pairs" if pairs > 1 else ""
+    return (
+        f"With {count_noun(units, kind)}, no difference can reach p < {level:g}{corrected}; "
+        f"Wilcoxon's test takes at least {count_noun(needed, kind)}."
+    )
+
+
+def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """Group items by a key, in the order in which the keys first occur."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def _describe_scope(findings: Findings, test: Test) -> str:
+    scope = _SCOPES[test.scope][0]
+    # The scores weigh rows, so with uneven subjects this test can point the other way.
+    if test.test == "wilcoxon" and findings.units[test.dataset].kind == "subject":
+        return f"{scope}, where each subject counts alike"
+    return scope
 
 
 def _name(names: Iterable[str], noun: str) -> str:
     names = list(dict.fromkeys(names))
-    return join_words(names) if len(names) <= _MOST_NAMES else count_noun(len(names), noun)
+    if len(names) > _MOST_NAMES:
+        names[2:] = [count_noun(len(names) - 2, f"other {noun}")]
+    return join_words(names)
 
 
-def _group(findings: Findings, tests: Sequence[Headline]) -> list[tuple[str, list[str], str, list[Headline]]]:
-    """A method, the others with which it has one outcome on the same data sets, those sets, and the tests."""
-    by_pair: dict[tuple[str, str], list[Headline]] = defaultdict(list)
-    for test in tests:
-        by_pair[(test.b, test.a) if test.decision == "worse" else (test.a, test.b)].append(test)
-    groups: dict[tuple[str, tuple[str, ...]], dict[str, list[Headline]]] = defaultdict(dict)
-    for (first, other), own in by_pair.items():
-        groups[first, tuple(test.dataset for test in own)][other] = own
+def _name_methods(findings: Findings, labels: Iterable[str]) -> str:
+    return _name(map(findings.name_method, labels), "method")
+
+
+def _name_datasets(findings: Findings, labels: Iterable[str]) -> str:
+    return _name(map(findings.name_dataset, labels), "set")
+
+
+def _count(findings: Findings, part: Sequence[object]) -> str:
+    return f"{len(part)} of {count_noun(len(findings.list_deciding_tests()), 'comparison')}"
+
+
+def _make_claim(findings: Findings, test: Test) -> _Claim:
+    facts = (test, get_winner(test), test.metric, test.p_adjusted, test.dataset)
+    if isinstance(test, Headline):
+        return _Claim(*facts, None, test.margin)
+    return _Claim(*facts, test.shots if len(findings.run.shots) > 1 else None)
+
+
+def _tell_by_scope(
+    findings: Findings, tests: Sequence[Test], tell: Callable[[Findings, list[_Claim]], list[str]]
+) -> list[str]:
+    """Write a sentence for each scope among the tests, so that no claim is quoted without its own."""
     return [
-        (first, list(others), _say_where(findings, labels), [test for own in others.values() for test in own])
-        for (first, labels), others in groups.items()
+        _end_sentence(tell(findings, [_make_claim(findings, test) for test in members]), scope)
+        for scope, members in group_by(tests, lambda test: _describe_scope(findings, test)).items()
     ]
 
 
-def _say_where(findings: Findings, labels: Sequence[str]) -> str:
-    if len(labels) == len(findings.datasets):
-        return " on each" if len(labels) > 1 else ""
-    return f" on {_name(labels, 'data set')}"
+def _end_sentence(clauses: Sequence[str], scope: str) -> str:
+    return f"{clauses[0]}, {scope}." if len(clauses) == 1 else f"{'; '.join(clauses)}; all {scope}."
 
 
-def _count(findings: Findings, tests: Sequence[Headline]) -> str:
-    return f"{len(tests)} of {count_noun(len(findings.list_headlines()), 'comparison')}"
+def _say_where(findings: Findings, claims: Sequence[_Claim]) -> str:
+    """Name the data sets and shots of some claims, with a space first. Empty if the study has no others."""
+    shots = {
+        dataset: tuple(sort_shots(claim.shots for claim in members if claim.shots is not None))
+        for dataset, members in group_by(claims, lambda claim: claim.dataset).items()
+    }
+    groups = group_by(shots, shots.__getitem__)
+    if len(groups) > _MOST_ASIDES:
+        return f" on {_name_datasets(findings, filter(None, shots))} at some shots"
+    places = []
+    for when, datasets in groups.items():
+        place = ""
+        if len(findings.datasets) > 1 and None not in datasets:
+            is_all = len(datasets) == len(findings.datasets)
+            place = " on each set" if is_all else f" on {_name_datasets(findings, filter(None, datasets))}"
+        places.append(f"{place} {format_shots_list(when)}" if when else place)
+    return " and".join(places)
 
 
-def _say_size(findings: Findings, tests: Sequence[Headline]) -> str:
-    """The differences, with their p if there is one test, and whether they lie within the margin."""
+def _say_size(findings: Findings, claims: Sequence[_Claim]) -> str:
+    """Give the differences, their p if there is one test, and whether they lie within the margin."""
     words = []
-    if len({test.metric for test in tests}) == 1:
-        words.append(f"by {findings.format_gaps(tests[0].metric, [test.difference or 0 for test in tests])}")
-    if len(tests) == 1:
-        words.append(f"adjusted p = {format_p(tests[0].p_adjusted)}")
-    if within := sum(test.margin is not None and abs(test.difference or 0) < test.margin for test in tests):
-        some = "" if within == len(tests) else f"{within} of {len(tests)} "
+    if len({claim.metric for claim in claims}) == 1:
+        sizes = (claim.test.difference or 0 for claim in claims)
+        words.append(f"by {findings.scales[claims[0].metric].format_sizes(sizes)}")
+    if len(claims) == 1:
+        words.append(f"adjusted p = {format_p(claims[0].p)}")
+    if within := sum(abs(claim.test.difference or 0) < (claim.margin or 0) for claim in claims):
+        some = "" if within == len(claims) else f"{within} of {len(claims)} "
         words.append(f"{some}within the margin of {findings.format_margin()}")
     return f" ({', '.join(words)})" if words else ""
 
 
-def _tell_differences(findings: Findings, tests: Sequence[Headline]) -> str:
-    groups = _group(findings, tests)
-    won = [group for group in groups if group[0] == findings.reference]
-    clauses = [
-        f"{winner} is significantly better than "
-        f"{_name(losers, 'other method')}{where}{_say_size(findings, own)}"
-        for winner, losers, where, own in groups
-    ]
-    if len(groups) <= _MOST_CLAUSES:
-        return "; ".join(clauses) + "." if clauses else ""
-    if findings.question.pairs == "all":
-        wins = Counter(test.a if test.decision == "better" else test.b for test in tests)
-        most = max(wins.values())
-        leaders = _name((name for name, count in wins.items() if count == most), "method")
-        return (
-            f"{_count(findings, tests)} show a significant difference; "
-            f"the most wins ({most}) go to {leaders}."
+@dataclass(frozen=True)
+class _Record:
+    """How some methods fared against some others, where each such pair fared alike."""
+
+    firsts: tuple[str, ...]
+    others: tuple[str, ...]
+    claims: tuple[_Claim, ...]
+
+
+def _group_pairs(claims: Sequence[_Claim]) -> list[_Record]:
+    """Join the pairs that share a method and have the same outcome in the same places."""
+
+    def describe_outcomes(record: _Record) -> frozenset[object]:
+        return frozenset(
+            (claim.dataset, claim.shots, claim.winner in record.firsts) for claim in record.claims
         )
-    better = [test for group in won for test in group[3]]
-    worse = [test for test in tests if test.decision == "worse"]
-    parts = [
-        f"{word} than {_name((test.b for test in own), 'other method')} ({_count(findings, own)})"
-        for word, own in (("better", better), ("worse", worse))
-        if own
+
+    def join(records: Sequence[_Record]) -> _Record:
+        return _Record(
+            tuple(dict.fromkeys(method for record in records for method in record.firsts)),
+            tuple(dict.fromkeys(method for record in records for method in record.others)),
+            tuple(claim for record in records for claim in record.claims),
+        )
+
+    records = [
+        _Record(*(((b,), (a,)) if all(claim.winner == b for claim in pair) else ((a,), (b,))), tuple(pair))
+        for (a, b), pair in group_by(claims, lambda claim: (claim.test.a, claim.test.b)).items()
     ]
-    some = ", on some or all of the sets" if len(findings.datasets) > 1 else ""
-    return f"{findings.reference} is significantly {' and '.join(parts)}{some}."
+    by_first = group_by(records, lambda record: (record.firsts, describe_outcomes(record))).values()
+    by_others = group_by(map(join, by_first), lambda record: (record.others, describe_outcomes(record)))
+    return [join(members) for members in by_others.values()]
 
 
-def _tell_equivalents(findings: Findings, tests: Sequence[Headline]) -> str:
-    if not tests:
-        return ""
-    groups, within = _group(findings, tests), f"within {findings.format_margin()}"
-    if len(groups) > _MOST_CLAUSES:
-        return f"{_count(findings, tests)} show methods that are equivalent {within}."
-    clauses = [
-        f"{first} and {others[0]} are equivalent {within}{where}"
-        if len(others) == 1
-        else f"{first} is equivalent {within} to each of {_name(others, 'other method')}{where}"
-        for first, others, where, _ in groups
-    ]
-    return "; ".join(clauses) + "."
+def _tell_differences(findings: Findings, claims: Sequence[_Claim], most: int = _MOST_CLAUSES) -> list[str]:
+    records = _group_pairs(claims)
+    if len(records) > most:
+        return _summarise_differences(findings, claims)
+    clauses = []
+    for firsts, members in group_by(records, lambda record: record.firsts).items():
+        opening = f"{_name_methods(findings, firsts)} {'is' if len(firsts) == 1 else 'are'} significantly "
+        for record in members:
+            won = [claim for claim in record.claims if claim.winner in firsts]
+            clause = f"{opening}better than {_name_methods(findings, record.others)}"
+            clause += _say_where(findings, won)
+            if lost := [claim for claim in record.claims if claim.winner not in firsts]:
+                clause += f", worse{_say_where(findings, lost)}"
+            clauses.append(clause + _say_size(findings, record.claims))
+            opening = ""
+    return clauses
 
 
-def _tell_undecided(findings: Findings, tests: Sequence[Headline]) -> str:
-    if not tests:
-        return ""
-    groups = _group(findings, tests)
-    clauses = [
-        f"{first} against {_name(others, 'other method')}{where}" for first, others, where, _ in groups
-    ]
-    text = (
-        f"{', and '.join(clauses)} is undecided"
-        if len(groups) == 1
-        else f"{_count(findings, tests)} are undecided"
-    )
-    kinds = {findings.units[test.dataset].kind for test in tests}
-    needed = sorted(test.splits_needed for test in tests if test.splits_needed)
-    if not needed or len(kinds) > 1:
-        return f"{text}."
-    span = " to ".join(dict.fromkeys(f"{count:,}" for count in (needed[0], needed[-1])))
-    unit = {"split": "splits", "subject": "test subjects", "block": "blocks of test rows of this size"}[
-        kinds.pop()
-    ]
-    return f"{text}; about {span} {unit} should decide."
-
-
-def _tell_exceptions(findings: Findings) -> str:
-    """Significant tests at one number of shots that the headline does not already tell."""
-    told = {
-        (test.dataset, test.a, test.b): {"better": test.a, "worse": test.b}.get(test.decision)
-        for test in findings.list_headlines()
+def _summarise_differences(findings: Findings, claims: Sequence[_Claim]) -> list[str]:
+    """Tell more differences than a sentence can place, from the side of one method."""
+    wins = Counter(str(claim.winner) for claim in claims)
+    is_star = all(claim.test.a == findings.reference for claim in claims)
+    method = findings.reference if is_star else find_leaders(wins)[0]
+    outcomes: dict[str, set[bool]] = defaultdict(set)
+    for claim in claims:
+        if method in (claim.test.a, claim.test.b):
+            outcomes[claim.test.b if claim.test.a == method else claim.test.a].add(claim.winner == method)
+    rivals = group_by(outcomes, lambda rival: frozenset(outcomes[rival]))
+    forms = {
+        (True,): "better than {}",
+        (False,): "worse than {}",
+        (True, False): "in turn better and worse than {}",
     }
-    found = defaultdict(list)
-    for dataset in findings.datasets:
-        for test in findings.get_tests(dataset, dataset.tested[0]):
-            if test.better and test.better != told[test.dataset, test.a, test.b]:
-                found[test.better, test.worse, test.dataset].append(test.shots)
-    if len(found) > _MOST_CLAUSES:
-        return (
-            f"{len(found)} comparisons have a significant result of their own at some shots; see the stars."
-        )
-    clauses = [
-        f"{winner} is significantly better than {loser} "
-        f"{format_shots_list(shots)}{_say_where(findings, [label])}"
-        for (winner, loser, label), shots in found.items()
+    parts = [
+        form.format(_name_methods(findings, rivals[frozenset(key)]))
+        for key, form in forms.items()
+        if frozenset(key) in rivals
     ]
-    return "; ".join(clauses) + "." if clauses else ""
+    name = (
+        findings.name_method(method)
+        if is_star
+        else f"{findings.name_method(method)}, with {wins[method]} wins,"
+    )
+    return [
+        f"{count_noun(len(claims), 'test')} found a significant difference, and the tables say where",
+        f"in those, {name} is {', '.join(parts)}",
+    ]
 
 
-def _tell_ranks(findings: Findings) -> str:
-    entries, level = findings.analysis.across, findings.question.level
-    if not entries:
+def _tell_exceptions(findings: Findings) -> list[str]:
+    """Tell the significant tests at one number of shots that their headline does not already tell."""
+    told = {(test.dataset, test.a, test.b): get_winner(test) for test in findings.list_headlines()}
+    tests = [
+        test
+        for dataset in findings.datasets
+        for test in findings.get_tests(dataset, dataset.tested[0])
+        if test.better and test.better != told.get((test.dataset, test.a, test.b), test.better)
+    ]
+    if len(_group_pairs([_make_claim(findings, test) for test in tests])) > _MOST_ASIDES:
+        return [f"{len(tests)} tests at one number of shots have a result of their own; see the stars."]
+    return _tell_by_scope(findings, tests, _tell_differences)
+
+
+def _tell_equivalents(findings: Findings, claims: Sequence[_Claim]) -> list[str]:
+    records, within = _group_pairs(claims), f"equivalent within {findings.format_margin()}"
+    if len(records) > _MOST_ASIDES:
+        return [f"{_count(findings, claims)} show methods that are {within}"]
+    clauses = []
+    for record in records:
+        firsts, others = _name_methods(findings, record.firsts), _name_methods(findings, record.others)
+        clause = f"{firsts} and {others} are {within}"
+        if len(record.firsts) > 1:
+            clause = f"{others} is {within} to each of {firsts}"
+        elif len(record.others) > 1:
+            clause = f"{firsts} is {within} to each of {others}"
+        clauses.append(clause + _say_where(findings, record.claims))
+    return clauses
+
+
+def _tell_undecided(findings: Findings, claims: Sequence[_Claim]) -> list[str]:
+    if len(claims) <= _MOST_ASIDES:
+        records = [_Record((claim.test.a,), (claim.test.b,), (claim,)) for claim in claims]
+    elif len(records := _group_pairs(claims)) > _MOST_ASIDES:
+        return [f"{_count(findings, claims)} are undecided{_say_intervals(findings, claims)}"]
+    return [
+        f"{_name_methods(findings, record.firsts)} against {_name_methods(findings, record.others)}"
+        f"{_say_where(findings, record.claims)} is undecided{_say_intervals(findings, record.claims)}"
+        for record in records
+    ]
+
+
+def _say_intervals(findings: Findings, claims: Sequence[_Claim]) -> str:
+    """Give one confidence interval, or the range that holds several."""
+    lows = [claim.test.ci_low for claim in claims if claim.test.ci_low is not None]
+    highs = [claim.test.ci_high for claim in claims if claim.test.ci_high is not None]
+    if len(lows) < len(claims) or len({claim.metric for claim in claims}) > 1:
         return ""
-    leaders = [
-        name
+    scale = findings.scales[claims[0].metric]
+    span = scale.add_unit(scale.format_interval(min(lows), max(highs)))
+    return f" ({span})" if len(claims) == 1 else f" (intervals within {span})"
+
+
+def _advise(findings: Findings, undecided: Sequence[Test]) -> list[str]:
+    """Say what would help: more splits, or only more data."""
+    limits = group_by((test for test in undecided if isinstance(test, Headline)), lambda test: test.limit)
+    sentences = []
+    for limit in ("splits", "data"):
+        if not (tests := limits.get(limit)):
+            continue
+        which = f"{len(tests)} of them" if len(tests) < len(undecided) else "these" if tests[1:] else "this"
+        if limit == "data":
+            more = join_words(dict.fromkeys(_SCOPES[test.scope][1] for test in tests), "or")
+            sentences.append(f"More splits cannot help with {which}: it takes more {more}.")
+            continue
+        widths = [test.best_half_width for test in tests if test.best_half_width]
+        best = ""
+        if len(widths) == len(tests) and len({test.metric for test in tests}) == 1:
+            best = f", to about {findings.scales[tests[0].metric].format_sizes(widths, '±')} at best"
+        sentences.append(f"More splits would narrow {which}{best}.")
+    return sentences
+
+
+def _tell_across(findings: Findings) -> list[str]:
+    """Answer the question of its own that the test over the data sets asks."""
+    entries = findings.analysis.across
+    if not entries:
+        text = "The data sets share no metric, shots and complete methods, so there is no test over them."
+        return [text] if len(findings.datasets) > 1 else []
+    looks = count_across_families(findings)
+    claims = [
+        _Claim(test, test.better, entry.metric, p, None, entry.shots if len(entries) > 1 else None)
         for entry in entries
-        for name, rank in entry.mean_ranks.items()
-        if rank == min(entry.mean_ranks.values())
+        for test in entry.tests
+        if test.better and (p := (test.p_holm or 0) * looks) < findings.question.level
     ]
-    text = f"the best mean rank over data sets goes to {_name(leaders, 'method')}"
-    # The rank tests are a family of their own, so the verdict can speak for them only if it has no other.
-    if max(max(units.counts) for units in findings.analysis.units) >= count_units_needed(1, level):
-        return f"{text.capitalize()[0]}{text[1:]}, which by itself is no test."
-    beaten = defaultdict(list)
-    for test in (test for entry in entries for test in entry.tests):
-        if test.better and (test.p_holm or 0) * len(entries) < level:
-            beaten[test.better].append(test.worse)
-    wins = [
-        f"{name} is significantly better than {_name(others, 'other method')}"
-        for name, others in beaten.items()
-    ]
-    if len(wins) > _MOST_CLAUSES:
-        wins[_MOST_CLAUSES:] = ["the report has more"]
-    sets, needed = (
-        max(len(entry.datasets) for entry in entries),
-        min(entry.datasets_needed for entry in entries),
+    leaders = dict.fromkeys(
+        method
+        for entry in entries
+        for method in find_leaders({method: -rank for method, rank in entry.mean_ranks.items()})
     )
-    nothing = (
-        f"{sets} data sets are too few for a test, which takes {needed}"
-        if sets < needed
-        else "no pair differs significantly"
-    )
-    some = "at some shots " if wins and len(entries) > 1 else ""
-    return f"{text.capitalize()[0]}{text[1:]}; {some}over the sets, {'; '.join(wins) or nothing}."
+    ranked = f"the best mean rank goes to {_name_methods(findings, leaders)}"
+    sets = max(entry.n_independent for entry in entries)
+    needed = min(count_units_needed(len(entry.tests) * looks, findings.question.level) for entry in entries)
+    if claims:
+        answer = _end_sentence(_tell_differences(findings, claims), "on data sets like these")
+    elif sets < needed:
+        few = "1 data set is" if sets == 1 else f"{sets} data sets are"
+        answer = f"{ranked}, but {few} too few for a test, which takes {needed}."
+    else:
+        answer = f"no pair differs significantly; {ranked}."
+    opening = "over" if findings.has_one_score_per_dataset else "Over"
+    return [f"{opening} the sets, {answer}", *describe_omissions(findings, entries)]
 
 
-def _list_caveats(
-    findings: Findings, headlines: Sequence[Headline], differing: Sequence[Headline]
-) -> list[str]:
+def count_across_families(findings: Findings) -> int:
+    """Return the number of tests over the data sets, one per number of shots, that share the level."""
+    return len(findings.analysis.across) if findings.question.family == "overall" else 1
+
+
+def describe_omissions(findings: Findings, entries: Sequence[Across]) -> list[str]:
+    """Say which data sets and methods the tests over the sets count once, or leave out."""
+    sentences = []
+    if copies := [label for entry in entries for group in entry.copies for label in group]:
+        counts = join_words(sorted({entry.n_independent for entry in entries}), "or")
+        sentences.append(
+            f"Sets that share rows count once ({_name_datasets(findings, copies)}), which leaves {counts}."
+        )
+    if gaps := [label for entry in entries for label in entry.datasets_left_out]:
+        sentences.append(f"That leaves out {_name_datasets(findings, gaps)}, where a score is missing.")
+    if unranked := [method for entry in entries for method in entry.left_out]:
+        sentences.append(f"Not ranked, for missing scores: {_name_methods(findings, unranked)}.")
+    return sentences
+
+
+def _list_caveats(findings: Findings, tests: Sequence[Test]) -> list[str]:
+    if not tests:
+        return ["With one score per data set, no single set can be tested."]
     caveats = []
     lacking = [
         (method, count, dataset)
         for dataset in findings.datasets
         for method in findings.methods
-        if (count := findings.count_lacking(dataset, dataset.tested[0], method))
+        if (count := findings.count_lacking(dataset, method))
     ]
     if lacking:
+        methods, counts, _ = zip(*lacking, strict=True)
         _, most, dataset = max(lacking, key=lambda entry: entry[1])
         units = findings.units[dataset.label]
-        up_to = "up to " if len({count for _, count, _ in lacking}) > 1 or len(dataset.shots) > 1 else ""
+        up_to = "up to " if len(set(counts)) > 1 or len(dataset.shots) > 1 else ""
         caveats.append(
-            f"{_name((entry[0] for entry in lacking), 'method')} failed or had no score in {up_to}{most} of "
+            f"{_name_methods(findings, methods)} failed or had no score in {up_to}{most} of "
             f"{count_noun(max(units.counts), units.kind)}, which drop out of those pairs."
         )
-    if untested := [test for test in headlines if not test.n]:
-        caveats.append(f"{_count(findings, untested)} could not be tested over all shots.")
-    if odd := [
-        test
-        for test in differing
-        if ((test.difference or 0) > 0)
-        != (findings.higher_is_better(test.metric) == (test.decision == "better"))
-    ]:
-        caveats.append(f"In {_count(findings, odd)}, the ranks and the mean point opposite ways.")
-    fewest = min(findings.analysis.units, key=lambda units: max(units.counts))
-    if limit := explain_too_few(max(fewest.counts), 1, findings.question.level, fewest.kind):
-        caveats.append(
-            limit
-            if fewest.counts == fewest.splits or fewest.kind != "split"
-            else limit.partition(";")[0] + "."
-        )
+    if untested := [test for test in tests if not test.n]:
+        caveats.append(f"{_count(findings, untested)} could not be tested.")
+    if contrary := [test for test in tests if _contradicts_mean(findings, test)]:
+        caveats.append(f"In {_count(findings, contrary)}, the ranks and the mean point opposite ways.")
+    if any(test.test != "wilcoxon" and test.n == 1 and test.ci_low is None for test in tests):
+        caveats.append("One split gives no interval and no claim; that takes at least 2 splits.")
+    if ranked := [findings.units[test.dataset] for test in tests if test.test == "wilcoxon"]:
+        fewest = min(ranked, key=lambda units: max(units.counts))
+        family = len(findings.pairs) if findings.question.family == "shots" else 1
+        if limit := explain_too_few(max(fewest.counts), family, findings.question.level, fewest.kind):
+            caveats.append(limit)
     return caveats
+
+
+def _contradicts_mean(findings: Findings, test: Test) -> bool:
+    mean_favours_a = ((test.difference or 0) > 0) == findings.higher_is_better(test.metric)
+    return get_winner(test) == (test.b if mean_favours_a else test.a)

@@ -19,52 +19,65 @@ _PATH = re.compile(r"(~|\.{0,2}|[A-Za-z]:)[/\\]\S.*|.*[/\\].*\.[a-z]\w{0,7}", re
 
 @dataclass(frozen=True)
 class Names:
-    """By label. No two methods share a name, nor do two data sets."""
+    """The names by label. No two methods share a name, nor do two data sets."""
 
     methods: Mapping[str, str]
     datasets: Mapping[str, str]
 
 
 def name_run(run: Run, given: Mapping[str, str]) -> Names:
+    """Return the names of a run's methods and data sets, with those that the user gave."""
     return Names(*(name_entries(entries, given) for entries in list_entries(run)))
 
 
 def list_entries(run: Run) -> list[Entries]:
-    """The methods, then the data sets."""
-    return [{one.label: one.parameters.values() for one in kind} for kind in (run.methods, run.datasets)]
+    """Return the methods, and then the data sets."""
+    return [{row.label: row.parameters.values() for row in kind} for kind in (run.methods, run.datasets)]
 
 
 def name_entries(entries: Entries, given: Mapping[str, str]) -> dict[str, str]:
-    """The user's names, and for the rest the label with its paths cut short."""
+    """Return the user's names, and for the rest the label with its paths cut short."""
     spans = {label: _find_paths(label, values) for label, values in entries.items()}
-    paths = [label[start:end] for label, own in spans.items() for start, end in own]
+    paths = [label[start:end] for label, found in spans.items() for start, end in found]
     # A file called digits must not pass for the built-in set.
-    short = shorten_paths(paths, [_get_head(label) for label, own in spans.items() if not own or own[0][0]])
+    heads = [_get_head(label) for label, found in spans.items() if not found or found[0][0]]
+    short = _shorten_paths(paths, heads)
     names = {}
-    for label, own in spans.items():
+    for label, found in spans.items():
         names[label] = label
-        for start, end in reversed(own):
+        for start, end in reversed(found):
             names[label] = names[label][:start] + short[label[start:end]] + names[label][end:]
     counts = Counter(names.values())  # one file under two spellings
     return {label: given.get(label) or (label if counts[name] > 1 else name) for label, name in names.items()}
 
 
-def is_path(text: object) -> bool:
-    """Not CIFAR-10/100, nor a model's name on a hub."""
+def list_paths(run: Run, names: Names) -> dict[str, str]:
+    """Return what to show for each path in a run's settings and each label with one, the longest first."""
+    values = [value for row in (*run.methods, *run.datasets) for value in row.parameters.values()]
+    values += [item for value in values if isinstance(value, list) for item in value]
+    values += [*run.unverified, *run.design.set.values()]
+    short = _shorten_paths(str(value) for value in values if _is_path(value))
+    for kind in (names.methods, names.datasets):
+        short |= {label: name for label, name in kind.items() if _find_paths(label, ())}
+    return dict(sorted(short.items(), key=lambda item: -len(item[0])))
+
+
+def _is_path(text: object) -> bool:
+    """Tell a path from other text with a slash, such as CIFAR-10/100 or a model's name on a hub."""
     return isinstance(text, str) and "://" not in text and bool(_PATH.fullmatch(text))
 
 
-def shorten_paths(paths: Iterable[str], others: Iterable[str] = ()) -> dict[str, str]:
-    """Each path's file name, with as many of its folders as tell it from the other paths and names."""
+def _shorten_paths(paths: Iterable[str], others: Iterable[str] = ()) -> dict[str, str]:
+    """Return each path's file name, with as many folders as tell it from the other paths and names."""
     parts = {path: _split_path(path) for path in paths}
     rivals = {*parts.values(), *((name,) for name in others)}
 
-    def shorten(own: tuple[str, ...]) -> str:
-        ends = (own[-count:] for count in range(1, len(own)))
+    def shorten(whole: tuple[str, ...]) -> str:
+        ends = (whole[-count:] for count in range(1, len(whole)))
         is_unique = (end for end in ends if sum(rival[-len(end) :] == end for rival in rivals) == 1)
-        return "/".join(next(is_unique, own))
+        return "/".join(next(is_unique, whole))
 
-    return {path: shorten(own) or path for path, own in parts.items()}
+    return {path: shorten(whole) or path for path, whole in parts.items()}
 
 
 def _split_path(path: str) -> tuple[str, ...]:
@@ -81,9 +94,10 @@ def _find_paths(label: str, values: Iterable[object]) -> list[tuple[int, int]]:
     parts = _split_path(head)
     # A relative path to a folder looks like any text with a slash, but the reader got it as a parameter.
     was_read = len(parts) > 1 and any(_split_path(str(value)) == parts for value in values)
-    is_whole = was_read or (is_path(head) and not re.search(r"""@[~./]|\(.*=['"]""", head))
+    is_whole = was_read or (_is_path(head) and not re.search(r"""@[~./]|\(.*=['"]""", head))
     found = _VALUE.finditer(label, len(head) if is_whole else 0)
-    return [(0, len(head))] * is_whole + [one.span() for one in found if is_path(one.group().strip())]
+    spans = [match.span() for match in found if _is_path(match.group().strip())]
+    return [(0, len(head)), *spans] if is_whole else spans
 
 
 def revise_names(
@@ -92,20 +106,23 @@ def revise_names(
     kinds: Sequence[Entries],
     on_unknown: Callable[[str], None] | None = None,
 ) -> dict[str, str]:
-    """The user's names by label. An empty one is taken back. An unknown entry is refused, or else told of."""
+    """Return the user's names by label. An empty name takes the stored one back.
+
+    An unknown method or data set is rejected, unless `on_unknown` takes the message.
+    """
     names = {label: name for label, name in stored.items() if any(label in entries for entries in kinds)}
     for typed, name in asked.items():
         if labels := _match_entries(typed, kinds, stored):
             names |= dict.fromkeys(labels, name)
             continue
         known = [shown for entries in kinds for shown in name_entries(entries, stored).values()]
-        fault = (
+        message = (
             f"There is no method or data set '{typed}' to rename.{suggest_name(typed, known)} "
             f"There are {join_words(known)}."
         )
         if on_unknown is None:
-            raise BadInput(fault)
-        on_unknown(fault)
+            raise BadInput(message)
+        on_unknown(message)
     for entries in kinds:
         holders: dict[str, str] = {}
         for label, name in name_entries(entries, names).items():
@@ -119,7 +136,7 @@ def revise_names(
 
 
 def _match_entries(typed: str, kinds: Sequence[Entries], stored: Mapping[str, str]) -> list[str]:
-    """By label, else by the name shown, else by the end of a path, else in any case."""
+    """Find entries by label, else by the name shown, else by the end of a path, else in any case."""
     spellings = [
         (label, shown[label], short)
         for entries in kinds
@@ -132,10 +149,10 @@ def _match_entries(typed: str, kinds: Sequence[Entries], stored: Mapping[str, st
         lambda label, shown, short: typed in (shown, short),
         lambda label, shown, short: label != short and label.replace("\\", "/").endswith(f"/{typed}"),
         lambda label, shown, short: label != short == cut,
-        lambda *own: typed.lower() in map(str.lower, own),
+        lambda *texts: typed.lower() in map(str.lower, texts),
     ]
     for matches in ways:
-        labels = list(dict.fromkeys(own[0] for own in spellings if matches(*own)))
+        labels = list(dict.fromkeys(texts[0] for texts in spellings if matches(*texts)))
         if len(labels) > 1:
             raise BadInput(f"'{typed}' could be {join_words(labels, 'or')}. Give --rename the one in full.")
         if labels:

@@ -7,10 +7,14 @@ from benchkit._utils.notices import format_shots
 from benchkit.reports.document import name_figure
 from benchkit.reports.findings import COST_FORMATS, Findings
 from benchkit.reports.plots import backend  # noqa: F401  (before all that imports matplotlib)
-from benchkit.reports.plots.curves import draw_curves
-from benchkit.reports.plots.stages import draw_matrices, draw_stages
+from benchkit.reports.plots.scores import (
+    draw_cost,
+    draw_curves,
+    draw_matrices,
+    draw_old_against_new,
+    draw_stages,
+)
 from benchkit.reports.plots.style import encode_figure, use_style
-from benchkit.reports.plots.tradeoffs import draw_cost, draw_old_against_new
 from benchkit.reports.plots.verdicts import draw_differences, draw_ranks
 
 if TYPE_CHECKING:
@@ -20,8 +24,8 @@ __all__ = ["draw_figures", "encode_figure", "use_style"]
 
 
 def draw_figures(findings: Findings) -> Iterator[tuple[str, "Figure"]]:
-    """Call within `use_style`."""
-    if any(test.n for test in findings.list_headlines()):
+    """Yield each figure with its name. Call this within `use_style`."""
+    if any(test.n for test in findings.list_headlines()) and not findings.has_one_score_per_dataset:
         yield "differences", draw_differences(findings)
     for dataset in findings.datasets:
         yield name_figure("curves", findings, dataset), draw_curves(findings, dataset)
@@ -32,9 +36,12 @@ def draw_figures(findings: Findings) -> Iterator[tuple[str, "Figure"]]:
             )
         for shots in dataset.shots:
             if stages := findings.list_stages(dataset, shots):
-                title = f"{dataset.label}, {format_shots(shots)}"
+                title = f"{findings.name_dataset(dataset.label)}, {format_shots(shots)}"
                 yield name_figure(f"stages-{shots}", findings, dataset), draw_stages(findings, stages, title)
-                yield name_figure(f"matrices-{shots}", findings, dataset), draw_matrices(stages, title)
+                yield (
+                    name_figure(f"matrices-{shots}", findings, dataset),
+                    draw_matrices(findings, stages, title),
+                )
         if any(findings.get_metric(dataset, role) for role in COST_FORMATS):
             yield name_figure("cost", findings, dataset), draw_cost(findings, dataset)
     for entry in findings.analysis.across:

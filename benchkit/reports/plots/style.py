@@ -10,20 +10,16 @@ from itertools import zip_longest
 from typing import Any
 
 import matplotlib as mpl
-import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from numpy.typing import NDArray
 
 from benchkit._utils.notices import escape_controls
 from benchkit.reports.findings import Findings
-from benchkit.results.run import DatasetRecord
 
 # Okabe and Ito's palette, without its yellow, which is faint on white.
 COLOURS = ("#000000", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _MARKERS = "osD^vPX<>*h"
 _DASHES = ("-", "--", "-.", ":")
-MOST_CURVES = 6
 WIDTH = 4.2  # inches. In a column of 3.3, letters of 9 points come out at 7, and those of 8 above 6
 _STYLE: dict[Any, Any] = {
     "text.usetex": False,
@@ -41,7 +37,7 @@ _STYLE: dict[Any, Any] = {
 
 @contextmanager
 def use_style(names_are_text: bool = True) -> Iterator[None]:
-    """From matplotlib's own defaults, so that the user's settings cannot spoil a report."""
+    """Draw from matplotlib's own defaults, so that the user's settings cannot spoil a report."""
     settings = {key: value for key, value in mpl.rcParamsDefault.items() if key != "backend"}
     with (
         mpl.rc_context(settings | _STYLE | {"text.parse_math": not names_are_text}),
@@ -52,6 +48,7 @@ def use_style(names_are_text: bool = True) -> Iterator[None]:
 
 
 def encode_figure(figure: Figure) -> dict[str, bytes]:
+    """Return the figure as PNG and PDF."""
     figure.savefig(png := io.BytesIO(), format="png", dpi=200, pil_kwargs={"compress_level": 3})
     figure.set_layout_engine("none")  # the layout is the slow part, and it is done
     figure.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
@@ -59,11 +56,12 @@ def encode_figure(figure: Figure) -> dict[str, bytes]:
 
 
 def fold(name: str, width: int) -> str:
+    """Fold a name to a few lines."""
     return fold_apart([name], width)[0]
 
 
 def fold_apart(names: Sequence[str], width: int) -> list[str]:
-    """Each on a few lines. A longer name loses its middle, unless that tells it from another."""
+    """Fold each name to a few lines. A longer name loses its middle, unless that tells it from another."""
     names, half = list(map(escape_controls, names)), width + width // 2
     cut = [f"{name[:half]}…{name[-half:]}" if len(name) > 2 * half + 1 else name for name in names]
     folded = []
@@ -77,7 +75,7 @@ def fold_apart(names: Sequence[str], width: int) -> list[str]:
 
 
 def _fill(text: str, width: int) -> str:
-    """Lines end after a space, else between the parts of a long name, else anywhere."""
+    """Break lines after a space, else between the parts of a long name, else anywhere."""
     lines = [""]
     for word in re.split(r"(?<=\s)", text):
         for piece in (
@@ -90,11 +88,12 @@ def _fill(text: str, width: int) -> str:
     return "\n".join(map(str.strip, lines))
 
 
-def _find_difference(one: str, other: str) -> int:
-    return next(at for at, (a, b) in enumerate(zip_longest(one, other)) if a != b)
+def _find_difference(name: str, other: str) -> int:
+    return next(at for at, (a, b) in enumerate(zip_longest(name, other)) if a != b)
 
 
 def get_look(findings: Findings, method: str) -> dict[str, Any]:
+    """Return a method's colour, marker and dash, which are the same in every figure."""
     index = findings.methods.index(method)
     return {
         "color": COLOURS[index % len(COLOURS)],
@@ -105,6 +104,7 @@ def get_look(findings: Findings, method: str) -> dict[str, Any]:
 
 
 def make_figure(findings: Findings, height: float, lines: bool = True) -> Figure:
+    """Make an empty figure with the legend of the methods below it."""
     labels = fold_apart([findings.format_method(method) for method in findings.methods], 52)
     longest = max(len(line) for label in labels for line in label.split("\n"))
     columns = max(1, min(len(labels), 3, 62 // (longest + 7)))
@@ -127,21 +127,3 @@ def make_figure(findings: Findings, height: float, lines: bool = True) -> Figure
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set_text(label)  # set afterwards, or a name that starts with _ is left out
     return figure
-
-
-def get_series(
-    findings: Findings, dataset: DatasetRecord, metric: str, method: str, key: str = "mean"
-) -> NDArray:
-    values = [vars(findings.get_score(dataset, metric, shots, method))[key] for shots in dataset.shots]
-    return findings.get_factor(metric) * np.array(values, dtype=float)
-
-
-def clip_limits(findings: Findings, metric: str, limits: tuple[float, float]) -> tuple[float, float]:
-    """An axis's limits, less what an interval from few splits adds below 0% or above 100%."""
-    low, high = limits
-    margin = 0.07 * (min(high, 100) - max(low, 0))  # room for a star
-    is_share = findings.is_percent(metric) and margin > 0
-    means = [row.mean for row in findings.analysis.scores if row.metric == metric and row.mean is not None]
-    if not is_share or not all(0 <= mean <= 1 for mean in means):
-        return limits
-    return max(low, -margin), min(high, 100 + margin)

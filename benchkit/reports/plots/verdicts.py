@@ -8,6 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from benchkit._utils.notices import format_shots
 from benchkit.reports.findings import Findings
 from benchkit.reports.plots.style import COLOURS, WIDTH, fold, fold_apart
+from benchkit.reports.verdict import describe_scopes
 from benchkit.results.analysis import Across, Headline
 
 _MOST_LINES, _LINE = 72, 0.145  # of labels: in a column they fill a page's height. Inches
@@ -24,11 +25,12 @@ def _get_row_height(labels: list[str]) -> float:
 
 
 def _place_rows(findings: Findings, tests: list[Headline]) -> list[tuple[float, str, Headline | None]]:
-    """Each row's middle, in lines, and its label. Several data sets get a row each as their heading."""
+    """Return each row's middle, in lines, and its label. Several data sets each get a heading."""
     entries: list[tuple[str, Headline | None]] = []
-    for dataset, own in itertools.groupby(tests, lambda test: test.dataset):
-        entries += [(dataset, None)] * (len(findings.datasets) > 1)
-        entries += [(findings.format_pair(test.a, test.b), test) for test in own]
+    for dataset, members in itertools.groupby(tests, lambda test: test.dataset):
+        if len(findings.datasets) > 1:
+            entries.append((findings.name_dataset(dataset), None))
+        entries += [(findings.format_pair(test.a, test.b), test) for test in members]
     labels = fold_apart([label for label, _ in entries], 30)
     heights = [label.count("\n") + 1 for label in labels]
     gap = min(0.7, max(0.0, (_MOST_LINES - sum(heights)) / len(heights)))
@@ -41,11 +43,14 @@ def _place_rows(findings: Findings, tests: list[Headline]) -> list[tuple[float, 
 
 
 def draw_differences(findings: Findings) -> Figure:
+    """Draw the headline differences, with their intervals, their decisions and the margin."""
     tests = [test for test in findings.list_headlines() if test.n]
-    metric, factor = tests[0].metric, findings.get_factor(tests[0].metric)
+    metric, factor = tests[0].metric, findings.scales[tests[0].metric].factor
     rows = _place_rows(findings, [test for test in tests if test.metric == metric])
     bottom = rows[-1][0] + rows[-1][1].count("\n") / 2 + 1
-    figure = Figure((WIDTH, 0.9 + _LINE * bottom), layout="constrained")
+    scope = fold(describe_scopes(findings, tests), 62)  # a figure is quoted without its caption
+    figure = Figure((WIDTH, 1.1 + _LINE * (bottom + scope.count("\n"))), layout="constrained")
+    figure.suptitle(scope, size=8)
     axes = figure.subplots()
     if margin := tests[0].margin:
         axes.axvspan(-factor * margin, factor * margin, color="#cfe3dc", zorder=0)
@@ -72,6 +77,7 @@ def draw_differences(findings: Findings) -> Figure:
 
 
 def draw_ranks(findings: Findings, entry: Across) -> Figure:
+    """Draw the critical-difference diagram of the mean ranks over the data sets."""
     ranks, groups = entry.mean_ranks, entry.groups
     order = list(ranks)
     labels = fold_apart(list(map(findings.format_method, order)), 26)
@@ -85,7 +91,7 @@ def draw_ranks(findings: Findings, entry: Across) -> Figure:
         xlim=(0.8, 1.2 * len(order) + 0.1), ylim=(len(order) - 0.5, -0.5), xlabel="mean rank (1 is best)"
     )
     figure.suptitle(
-        fold(f"{entry.metric}, {len(entry.datasets)} data sets, {format_shots(entry.shots)}", 52), size=9.5
+        fold(f"{entry.metric}, {entry.n_independent} data sets, {format_shots(entry.shots)}", 52), size=9.5
     )
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     for column, group in enumerate(groups):

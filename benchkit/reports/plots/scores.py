@@ -1,0 +1,298 @@
+"""The figures of scores: against the shots, against one another, against cost, and from stage to stage."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullFormatter, NullLocator
+from numpy.typing import NDArray
+
+from benchkit._utils.notices import escape_controls, format_bytes, format_shots
+from benchkit.protocols import Shots
+from benchkit.reports.breakdowns import number_stages
+from benchkit.reports.findings import COST_FORMATS, Findings, get_half_width
+from benchkit.reports.plots.style import COLOURS, WIDTH, fold, fold_apart, get_look, make_figure
+from benchkit.results.analysis import Stage
+from benchkit.results.run import DatasetRecord
+
+_MOST_CURVES = 6  # in one panel
+Stages = Mapping[str, Sequence[Stage]]  # by method
+_MOST_MARKERS = 12  # on a line
+_MOST_NUMBERED = 13  # cells across the figure that have room for their numbers
+
+
+def _get_series(
+    findings: Findings, dataset: DatasetRecord, metric: str, method: str
+) -> tuple[NDArray, NDArray]:
+    """Return the means by shots and the half-widths of their intervals, in the units shown."""
+    scores = [findings.get_score(dataset, metric, shots, method) for shots in dataset.shots]
+    values = [(score.mean, get_half_width(score) or 0) for score in scores]
+    means, margins = findings.scales[metric].factor * np.array(values, float).T
+    return means, margins
+
+
+def _is_starred(findings: Findings, dataset: DatasetRecord, shots: Shots, method: str) -> bool:
+    test = findings.get_test(dataset, dataset.tested[0], shots, method)
+    return test is not None and test.better is not None
+
+
+def _clip_limits(findings: Findings, metric: str, limits: tuple[float, float]) -> tuple[float, float]:
+    """Return an axis's limits, less what a wide interval adds below 0% or above 100%."""
+    low, high = limits
+    margin = 0.07 * (min(high, 100) - max(low, 0))  # room for a star
+    is_share = findings.scales[metric].percent and margin > 0
+    means = [row.mean for row in findings.analysis.scores if row.metric == metric and row.mean is not None]
+    if not is_share or not all(0 <= mean <= 1 for mean in means):
+        return limits
+    return max(low, -margin), min(high, 100 + margin)
+
+
+def _draw_curve(
+    axes: Axes, findings: Findings, dataset: DatasetRecord, method: str, shift: float = 0, **look: Any
+) -> None:
+    metric = dataset.tested[0]
+    mean, margin = _get_series(findings, dataset, metric, method)
+    look = get_look(findings, method) | look
+    # Evenly spaced, since shots such as 1, 2, 5, 50 would crowd at the left.
+    x = np.arange(len(mean)) + shift
+    axes.errorbar(x, mean, margin, markersize=4.5, linewidth=1.4, elinewidth=0.8, capsize=2, **look)
+    tops = mean + margin
+    if len(findings.methods) > _MOST_CURVES:  # in a small panel, the reference's curve would hide the star
+        tops = np.fmax(tops, np.add(*_get_series(findings, dataset, metric, findings.reference)))
+    for shots, at, top in zip(dataset.shots, x, tops, strict=True):
+        if _is_starred(findings, dataset, shots, method):
+            axes.annotate(
+                "*",
+                (at, _place_star(findings, metric, top)),
+                xytext=(0, -1),
+                textcoords="offset points",
+                ha="center",
+                size=13,
+                color=look["color"],
+            )
+    axes.set_xticks(range(len(mean)), list(map(str, dataset.shots)))
+    axes.set_xlim(-0.4, len(mean) - 0.6)
+    axes.margins(y=0.12)
+
+
+def _place_star(findings: Findings, metric: str, end: float) -> float:
+    """Return the interval's end, unless that is past 100% and so off the axis."""
+    return min(end, 100) if findings.scales[metric].percent else end
+
+
+def _draw_one_size(findings: Findings, dataset: DatasetRecord) -> Figure:
+    """Draw a row per method, since one number of shots makes no curve."""
+    methods, metric, shots = findings.methods, dataset.tested[0], dataset.shots[0]
+    labels = fold_apart(list(map(findings.format_method, methods)), 26)
+    lines = max(label.count("\n") + 1 for label in labels)
+    figure = Figure((WIDTH, 0.9 + (0.1 + 0.14 * lines) * len(methods)), layout="constrained")
+    axes = figure.subplots()
+    for row, method in enumerate(methods):
+        (mean,), (margin,) = _get_series(findings, dataset, metric, method)
+        axes.errorbar(mean, row, xerr=margin, markersize=5, capsize=2, **get_look(findings, method))
+        if _is_starred(findings, dataset, shots, method):
+            right = _place_star(findings, metric, mean + margin)
+            axes.annotate("*", (right, row), xytext=(4, -6), textcoords="offset points", size=13)
+    axes.set_yticks(range(len(methods)), labels, size=8)
+    axes.set(ylim=(len(methods) - 0.5, -0.5), xlabel=fold(findings.format_metric(metric), 32))
+    figure.suptitle(fold(f"{findings.name_dataset(dataset.label)}, {format_shots(shots)}", 52), size=9.5)
+    axes.margins(x=0.08)
+    axes.set_xlim(_clip_limits(findings, metric, axes.get_xlim()))
+    return figure
+
+
+def draw_curves(findings: Findings, dataset: DatasetRecord) -> Figure:
+    """Draw the scores against the number of shots. Many methods get a panel each."""
+    methods, metric = findings.methods, dataset.tested[0]
+    if len(dataset.shots) == 1:
+        return _draw_one_size(findings, dataset)
+    if len(methods) <= _MOST_CURVES:
+        figure = make_figure(findings, 2.9)
+        axes = figure.subplots()
+        for index, method in enumerate(methods):
+            _draw_curve(axes, findings, dataset, method, shift=0.05 * (index - (len(methods) - 1) / 2))
+        axes.set_ylim(_clip_limits(findings, metric, axes.get_ylim()))
+        axes.set(
+            xlabel="shots",
+            ylabel=fold(findings.format_metric(metric), 36),
+            title=fold(findings.name_dataset(dataset.label), 46),
+        )
+        return figure
+    columns, titles = 3, fold_apart(list(map(findings.format_method, methods[1:])), 19)
+    lines = max(title.count("\n") + 1 for title in titles)
+    rows = math.ceil((len(methods) - 1) / columns)
+    figure = Figure((WIDTH, 0.8 + (1.05 + 0.14 * lines) * rows), layout="constrained")
+    panels = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
+    for axes, method, title in zip(panels, methods[1:], titles, strict=False):
+        _draw_curve(
+            axes,
+            findings,
+            dataset,
+            findings.reference,
+            -0.06,
+            color="#777777",
+            linestyle=":",
+            markerfacecolor="white",
+        )
+        _draw_curve(
+            axes,
+            findings,
+            dataset,
+            method,
+            0.06,
+            color=COLOURS[1],
+            marker="s",
+            linestyle="-",
+            markerfacecolor=None,
+        )
+        axes.set_title(title, size=8)
+        axes.tick_params(labelsize=8)
+    panels[0].set_ylim(_clip_limits(findings, metric, panels[0].get_ylim()))
+    for axes in panels[len(methods) - 1 :]:
+        axes.remove()
+    where, reference = findings.name_dataset(dataset.label), findings.name_method(findings.reference)
+    figure.suptitle(fold(f"{where}: each method (squares) against {reference} (circles)", 52), size=9.5)
+    figure.supxlabel("shots", x=0.5, ha="center", size=9)
+    figure.supylabel(escape_controls(findings.format_metric(metric)), size=9)
+    return figure
+
+
+def draw_old_against_new(findings: Findings, dataset: DatasetRecord, metrics: tuple[str, str]) -> Figure:
+    """Draw the accuracy on the new class against that on the old ones."""
+    figure = make_figure(findings, 3.1 if len(findings.methods) <= _MOST_CURVES else 3.9)
+    axes = figure.subplots()
+    for method in findings.methods:
+        old, new = (_get_series(findings, dataset, metric, method)[0] for metric in metrics)
+        look = get_look(findings, method)
+        axes.plot(old, new, color=look["color"], linestyle=look["linestyle"], linewidth=0.9)
+        areas = np.linspace(70, 16, len(old))[::-1]
+        axes.scatter(
+            old,
+            new,
+            areas,
+            color=look["markerfacecolor"] or look["color"],
+            marker=look["marker"],
+            edgecolors=look["color"],
+            zorder=3,
+        )
+    axes.set(
+        xlabel=findings.format_metric(metrics[0]),
+        ylabel=findings.format_metric(metrics[1]),
+        title=fold(findings.name_dataset(dataset.label), 46),
+    )
+    return figure
+
+
+def _list_ticks(low: float, high: float) -> list[float]:
+    """Return powers of ten from the lowest on; a panel has room for three labels."""
+    decades = round(math.log10(high / low))
+    return [low * 10.0**power for power in range(0, decades + 1, math.ceil((decades + 1) / 3))]
+
+
+def draw_cost(findings: Findings, dataset: DatasetRecord) -> Figure:
+    """Draw the score against the memory kept and against the time to fit."""
+    metric = dataset.tested[0]
+    figure = make_figure(findings, 2.5 if len(findings.methods) <= _MOST_CURVES else 3.2, lines=False)
+    panels = figure.subplots(1, 2, sharey=True)
+    for axes, (role, title) in zip(panels, (("memory", "memory kept"), ("time", "fit time")), strict=True):
+        cost, unit = findings.get_metric(dataset, role), COST_FORMATS[role]
+        points = {
+            method: (x, findings.scales[metric].factor * y)
+            for method in findings.methods
+            if (x := findings.average_shots(dataset, cost, method)) is not None
+            and (y := findings.average_shots(dataset, metric, method)) is not None
+        }
+        positive = [x for x, _ in points.values() if x > 0] or [1000.0]
+        low, high = (
+            10.0 ** math.floor(math.log10(min(positive))),
+            10.0 ** math.ceil(math.log10(max(positive))),
+        )
+        # A logarithmic axis has no zero, so keeping nothing gets a place of its own at the left.
+        nothing = low / 10 if any(x <= 0 for x, _ in points.values()) else 0
+        for method, (x, y) in points.items():
+            # With the curves' intervals, lest an axis that spans a tenth of a point make it look like a gap.
+            margin, look = (
+                _get_series(findings, dataset, metric, method)[1].mean(),
+                get_look(findings, method),
+            )
+            axes.errorbar(max(x, nothing), y, margin, elinewidth=0.7, markersize=6, **look)
+        axes.set(xscale="log", xlim=((nothing or low) / 1.6, high * 1.6), xlabel=title)
+        axes.xaxis.set_major_locator(FixedLocator(_list_ticks(nothing or low, high)))
+        axes.xaxis.set_minor_locator(NullLocator())
+        axes.xaxis.set_major_formatter(
+            FuncFormatter(lambda x, _, unit=unit, low=low: unit(x) if x > low / 2 else "none")
+        )
+        axes.tick_params(axis="x", labelsize=8)
+        axes.margins(y=0.1)
+    panels[0].set_ylim(_clip_limits(findings, metric, panels[0].get_ylim()))
+    panels[0].set_ylabel(fold(findings.format_metric(metric), 30))
+    return figure
+
+
+def draw_stages(findings: Findings, stages: Stages, title: str) -> Figure:
+    """Draw the accuracy and the memory after each stage."""
+    axis, numbers = number_stages(stages.values())
+    figure = make_figure(findings, 4.2 if len(stages) <= _MOST_CURVES else 5.2)
+    accuracy, memory = figure.subplots(2, 1, height_ratios=(3, 2), sharex=True)
+    for method, rows in stages.items():
+        x, look = numbers[: len(rows)], get_look(findings, method)
+        look |= {"markersize": 4.5, "linewidth": 1.2, "markevery": math.ceil(len(rows) / _MOST_MARKERS)}
+        mean, low, high = 100 * np.array([(row.accuracy, row.ci_low, row.ci_high) for row in rows], float).T
+        accuracy.plot(x, mean, **look)
+        accuracy.fill_between(x, low.clip(0), high.clip(max=100), color=look["color"], alpha=0.13, lw=0)
+        memory.plot(x, [max(row.memory_bytes, 1) for row in rows], **look)
+    accuracy.set(ylabel="accuracy (%)")
+    accuracy.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    memory.set(xlabel=axis, ylabel="memory kept", yscale="log")
+    low, high = np.log10(memory.get_ylim())
+    memory.set_ylim(10.0 ** math.floor(low), 10.0 ** math.ceil(high))
+    memory.yaxis.set_major_formatter(FuncFormatter(lambda value, _: format_bytes(value)))
+    memory.yaxis.set_minor_formatter(NullFormatter())
+    figure.suptitle(fold(title, 52), size=9.5)
+    return figure
+
+
+def draw_matrices(findings: Findings, stages: Stages, title: str) -> Figure:
+    """Draw each method's accuracy on each stage, after each stage."""
+    columns = min(len(stages), 2 if len(stages) <= 4 else 3)
+    rows = math.ceil(len(stages) / columns)
+    titles = fold_apart(list(map(findings.format_method, stages)), 51 // columns)
+    lines = max(title.count("\n") + 1 for title in titles)
+    figure = Figure(
+        (WIDTH, 1.2 + rows * (min(3.4 / columns, 2.4) + 0.1 + 0.14 * lines)), layout="constrained"
+    )
+    panels = figure.subplots(rows, columns, squeeze=False, sharey=True).ravel()
+    for axes, name, history in zip(panels, titles, stages.values(), strict=False):
+        matrix = 100 * np.array(
+            [[*stage.by_stage, *[None] * (len(history) - len(stage.by_stage))] for stage in history], float
+        )
+        image = axes.imshow(matrix, vmin=0, vmax=100, cmap="viridis")
+        for (row, column), value in (
+            np.ndenumerate(matrix) if columns * len(history) <= _MOST_NUMBERED else ()
+        ):
+            if not math.isnan(value):
+                colour = "black" if value > 55 else "white"
+                axes.text(column, row, f"{value:.0f}", ha="center", va="center", size=8, color=colour)
+        axes.grid(False)
+        axes.set_title(name, size=8)
+        axes.tick_params(labelsize=8)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(MaxNLocator(5, integer=True))
+    for axes in panels[len(stages) :]:
+        axes.remove()
+    figure.colorbar(
+        image,
+        ax=panels[: len(stages)],
+        label="accuracy (%)",
+        shrink=0.7,
+        aspect=30,
+        location="top",
+        pad=0.12 / rows,
+    )
+    figure.suptitle(fold(title, 52), size=9.5)
+    figure.supxlabel("on the test rows of stage", size=9)
+    figure.supylabel("after stage", size=9)
+    return figure
