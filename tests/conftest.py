@@ -267,7 +267,7 @@ def no_figures():
 @pytest.fixture(scope="session")
 def make_store(tmp_path_factory):
     """Return a function that puts an empty store in a folder, without MLflow's seconds of migrations."""
-    from benchkit.tracking.embedded import create
+    from benchkit.tracking.store import create
 
     template = tmp_path_factory.mktemp("store") / "mlflow.db"
     create(template)

@@ -1,4 +1,4 @@
-"""MLflow's failures, as sentences that hold no credentials."""
+"""MLflow's failures, turned into messages that hold no credentials."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -7,7 +7,6 @@ from benchkit._utils.notices import describe_error
 from benchkit._utils.redaction import public, redacted
 from benchkit.protocols import BadInput
 
-_LOGIN = "MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"
 # MLflow reports a broken unique constraint as a bad request.
 _CONFLICTS = ("BAD_REQUEST", "RESOURCE_ALREADY_EXISTS", "RESOURCE_DOES_NOT_EXIST")
 _ATTEMPTS = 4
@@ -19,7 +18,7 @@ class TrackingError(Exception):
 
 
 class RefusalError(TrackingError, BadInput):
-    """Trying again would not help. The message names the cure."""
+    """MLflow failed, and trying again would not help. The message says how to fix it."""
 
 
 def retry_on_conflict(write: Callable[..., T], *arguments: Any) -> T:
@@ -39,14 +38,14 @@ def retry_on_conflict(write: Callable[..., T], *arguments: Any) -> T:
 
 
 def is_forbidden(error: Exception) -> bool:
-    return _status(error) == 403
+    return _get_status(error) == 403
 
 
 def is_rate_limit(error: Exception) -> bool:
-    return _status(error) == 429 or "too many 429" in str(error)
+    return _get_status(error) == 429 or "too many 429" in str(error)
 
 
-def _status(error: Exception) -> int | None:
+def _get_status(error: Exception) -> int | None:
     from mlflow.exceptions import MlflowException
 
     if isinstance(error, MlflowException):
@@ -55,32 +54,35 @@ def _status(error: Exception) -> int | None:
 
 
 def explain(error: Exception, uri: str) -> TrackingError:
-    text = " ".join(redacted(describe_error(error), uri).split())
-    kind: type[TrackingError] = RefusalError
-    if _status(error) == 401:
-        fault = f"needs a login, and got none or a wrong one. Set {_LOGIN}, or MLFLOW_TRACKING_TOKEN."
-    elif is_forbidden(error):
-        fault = (
-            "denies this user permission. Ask the experiment's owner for it, "
+    """Return the error to raise in place of MLflow's, which may quote the URI with its password."""
+    text, where = " ".join(redacted(describe_error(error), uri).split()), f"MLflow at {public(uri)}"
+    if _get_status(error) == 401:
+        return RefusalError(
+            f"{where} needs a login, and got none or a wrong one. "
+            "Set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN."
+        )
+    if is_forbidden(error):
+        return RefusalError(
+            f"{where} denies this user permission. Ask the experiment's owner for it, "
             "or name an experiment of your own with --experiment."
         )
-    elif is_rate_limit(error):
-        fault = "keeps saying that it gets too many requests. Wait, or raise MLFLOW_HTTP_REQUEST_MAX_RETRIES."
-    elif "readonly database" in text or isinstance(error, PermissionError):
-        fault = "cannot be written. Make the file and its folder writable, or name another --tracking-uri."
-    else:
-        kind, fault = TrackingError, _fault(text)
-    return kind(f"MLflow at {public(uri)} {fault}")
-
-
-def _fault(text: str) -> str:
+    if is_rate_limit(error):
+        return RefusalError(
+            f"{where} keeps saying that it gets too many requests. "
+            "Wait, or raise MLFLOW_HTTP_REQUEST_MAX_RETRIES."
+        )
+    if "readonly database" in text or isinstance(error, PermissionError):
+        return RefusalError(
+            f"{where} cannot be written. Make {getattr(error, 'filename', None) or 'the file'} "
+            "and its folder writable, or name another --tracking-uri."
+        )
     if "Connection refused" in text or "NameResolutionError" in text:
-        return "cannot be reached."
+        return TrackingError(f"{where} cannot be reached.")
     if "timed out" in text or "timeout exception" in text:
-        return "does not answer."
+        return TrackingError(f"{where} does not answer.")
     if "not a database" in text or "malformed" in text:
-        return (
-            "is damaged, or is no database. If it was benchkit's store, move the file aside, "
+        return TrackingError(
+            f"{where} is damaged, or is no database. If it was benchkit's store, move the file aside, "
             "and `benchkit report DIR --track` logs each comparison again."
         )
-    return f"failed ({text[:400]})."
+    return TrackingError(f"{where} failed ({text[:400]}).")

@@ -1,113 +1,103 @@
 """Logging a saved model beside the comparison that chose it."""
 
-import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from benchkit.protocols import BadInput
-from benchkit.results.folder import SUMMARY
+from benchkit.results.folder import read_run
+from benchkit.results.summary import parse_summary
+from benchkit.tracking import runs
 from benchkit.tracking.errors import RefusalError, TrackingError
-from benchkit.tracking.layout import COMPARISON_TAG, KIND_TAG, format_parameters, format_values, legal
-from benchkit.tracking.store import Store, _defaults, _quiet, read_pages, silence_telemetry
+from benchkit.tracking.layout import COMPARISON_TAG, KIND_TAG, format_parameters, format_values, sanitize_key
+from benchkit.tracking.store import Store, quiet_mlflow, read_pages
+
+prepare_saving = quiet_mlflow
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """A comparison that is logged in a store."""
+
     store: Store
     id: str
     experiment_id: str
-    run_id: str  # its summary run
+    run_id: str  # of its summary run
     entries: Sequence[Mapping[str, str]]  # the parameters of its methods' runs
 
     def has_scored(self, method: str, parameters: Mapping[str, object], dataset: str) -> bool:
-        """By the file's name, since one path has many spellings."""
+        """Tell whether it ran this method. A data file counts by its name, as a path has many spellings."""
         wanted = format_parameters(parameters).items()
         return any(
-            _name_file(entry["dataset"]) == _name_file(dataset)
+            _get_file_name(entry["dataset"]) == _get_file_name(dataset)
             and wanted <= entry.items()
-            and _name_method(entry["method"]) == _name_method(method)
+            and _get_method_name(entry["method"]) == _get_method_name(method)
             for entry in self.entries
         )
 
 
-def _name_file(label: str) -> str:
+def _get_file_name(label: str) -> str:
     return Path(label.partition("[")[0]).name
 
 
-def _name_method(label: str) -> str:
+def _get_method_name(label: str) -> str:
     return re.split(r"[\[(@]", label)[0].rpartition(".")[2].casefold()
 
 
-@contextmanager
-def prepare_saving() -> Iterator[None]:
-    silence_telemetry()
-    # Else MLflow copies the lock file of whatever project the command is run in.
-    with _defaults({"MLFLOW_UV_AUTO_DETECT": "false"}), _quiet():
-        yield
-
-
 def find_comparison(given: Any, tracking_uri: str | None) -> Comparison:
-    """`given` is `Results`, their folder, or a run's id. Before any fitting, so that none is in vain."""
+    """Look up a comparison, given as `Results`, as their folder or as the id of one of its runs."""
     is_run = isinstance(given, str) and re.fullmatch("[0-9a-f]{32}", given) and not os.path.exists(given)
-    comparison, store = None if is_run else _read_id(given), Store.at(tracking_uri)
+    comparison_id, store = "" if is_run else _read_id(given), Store.at(tracking_uri)
     try:
-        with store.client(patient=False) as client:
+        with store.connect(patient=False) as client:
             if is_run:
-                run = client.get_run(given)
-                comparison, places = run.data.tags.get(COMPARISON_TAG, ""), [run.info.experiment_id]
+                summaries = [runs.find_summary(client, given)]
             else:
-                places = [experiment.experiment_id for experiment in read_pages(client.search_experiments)]
-            query = (
-                f"tags.`{COMPARISON_TAG}` = '{comparison}' and tags.`{KIND_TAG}` = 'summary' "
-                "and attributes.status = 'FINISHED'"
-            )
-            found = next(read_pages(client.search_runs, places, query), None)
-            methods = read_pages(client.search_runs, places, query.replace("'summary'", "'method'"))
-            entries = [run.data.params for run in methods]
+                ids = [experiment.experiment_id for experiment in read_pages(client.search_experiments)]
+                summaries = runs.search(client, ids, {COMPARISON_TAG: comparison_id, KIND_TAG: "summary"})
+            if not summaries:
+                raise BadInput(
+                    "That comparison is not in this MLflow store. Give its --tracking-uri, "
+                    "or log it first with `benchkit report DIR --track`."
+                )
+            info, comparison_id = summaries[0].info, summaries[0].data.tags[COMPARISON_TAG]
+            tags = {COMPARISON_TAG: comparison_id, KIND_TAG: "method"}
+            entries = [run.data.params for run in runs.search(client, [info.experiment_id], tags)]
     except RefusalError:
         raise
     except TrackingError as error:
         raise BadInput(f"{error} Check --comparison, and --tracking-uri or BENCHKIT_HOME.") from None
-    if found is None and is_run:
-        raise BadInput(f"The MLflow run {given} belongs to no benchkit comparison. Give a summary run's id.")
-    if found is None:
-        raise BadInput(
-            "That comparison is not in this MLflow store. Give its --tracking-uri, "
-            "or log it first with `benchkit report DIR --track`."
-        )
-    return Comparison(store, str(comparison), found.info.experiment_id, found.info.run_id, entries)
+    return Comparison(store, comparison_id, info.experiment_id, info.run_id, entries)
 
 
 def _read_id(given: Any) -> str:
     try:
-        is_path = isinstance(given, str | os.PathLike)
-        summary = json.loads(Path(given, SUMMARY).expanduser().read_bytes()) if is_path else given.summary
-        if re.fullmatch(r"[\w-]+", summary["id"]):
-            return str(summary["id"])
-    except (OSError, ValueError, TypeError, KeyError, AttributeError):
-        pass
-    raise BadInput(f"--comparison {given} is no comparison. Give its folder, or the id of one of its runs.")
+        if isinstance(given, str | os.PathLike):
+            return read_run(Path(given).expanduser())[0].id
+        return parse_summary(given.summary, given.trials)[0].id
+    except (BadInput, AttributeError) as error:
+        raise BadInput(
+            f"--comparison {given} is no comparison. Give its folder, or the id of one of its runs."
+        ) from error
 
 
-def log_model(beside: Comparison, folder: Path, summary: Mapping[str, Any]) -> str:
-    """Returns the model's URI."""
+def log_model(comparison: Comparison, folder: Path, summary: Mapping[str, Any]) -> str:
+    """Log a saved model's folder as an output of the summary run, and return the model's URI."""
     values = {key: summary[key] for key in ("method", "dataset", "source", "scenario", "seed", "learnt_from")}
     for group, prefix in (("parameters", "param"), ("chosen", "chosen")):
-        values |= {f"{prefix}.{legal(name)}": value for name, value in summary[group].items()}
-    with beside.store.client(patient=True) as client:
+        values |= {f"{prefix}.{sanitize_key(name)}": value for name, value in summary[group].items()}
+    with comparison.store.connect(patient=True) as client:
         from mlflow.entities import LoggedModelOutput
 
         model = client.create_logged_model(
-            beside.experiment_id,
+            comparison.experiment_id,
             name=re.sub(r"[^\w+-]+", "_", summary["method"]).strip("_")[:100] or "model",
-            source_run_id=beside.run_id,
-            tags={COMPARISON_TAG: beside.id},
-            params=format_values((key, str(value)) for key, value in values.items()),
+            source_run_id=comparison.run_id,
+            tags={COMPARISON_TAG: comparison.id},
+            params=format_values({key: str(value) for key, value in values.items()}),
         )
         try:
             client.log_model_artifacts(model.model_id, str(folder))
@@ -115,5 +105,5 @@ def log_model(beside: Comparison, folder: Path, summary: Mapping[str, Any]) -> s
             client.finalize_logged_model(model.model_id, "FAILED")
             raise
         client.finalize_logged_model(model.model_id, "READY")
-        client.log_outputs(beside.run_id, [LoggedModelOutput(model.model_id, 0)])
+        client.log_outputs(comparison.run_id, [LoggedModelOutput(model.model_id, 0)])
     return str(model.model_uri)

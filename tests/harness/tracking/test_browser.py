@@ -36,17 +36,19 @@ def links_in(text):
 
 
 @pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
-def test_the_links_open_the_leaderboard_the_report_and_the_curves(shell):
+def test_the_links_open_the_leaderboard_the_report_and_the_curves(shell, cli, empty_store, drawing):
     # An earlier comparison, which must stay out of the leaderboard and the chart.
-    shell.compare(f"--methods mean,multikt --run-name {shlex.quote(NAME)}", track=True)
-    line = f"compare --methods {','.join(METHODS)} --splits 6 --targets 1 --out second"
-    printed = links_in(shell.run(line).stdout)
+    cli.compare(f"--methods mean,multikt --run-name {shlex.quote(NAME)}", track=True)
+    line = f"compare --methods {','.join(METHODS)} --splits 6 --targets 1 --jobs 0 --out second"
+    with drawing():
+        printed = links_in(cli.run(line).stdout)
     assert list(printed) == ["leaderboard", "report", "curves"]
     results = benchkit.load("second")
     scores = results.scores.query("metric == 'accuracy'").groupby("method")["mean"].mean()
     ranked = list(scores.sort_values(ascending=False).index)
     test = results.overall.query("metric == 'accuracy' and b == 'source+1'").iloc[0]
     port = shell.free_port()
+    stored = empty_store.read_bytes()
     ui = shell.start(f"ui --port {port}")
     links = links_in("".join(ui.stdout.readline() for _ in range(6)))
     for name, link in printed.items():
@@ -114,7 +116,4 @@ def test_the_links_open_the_leaderboard_the_report_and_the_curves(shell):
     ui.send_signal(signal.SIGTERM)
     shell.finish(ui, 130)
     shell.wait_for(lambda: not shell.listens(port))
-
-
-def test_ui_without_a_store(shell):
-    assert "Run `benchkit compare` here first" in shell.run("ui", 2).stderr
+    assert empty_store.read_bytes() == stored

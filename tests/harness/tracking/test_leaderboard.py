@@ -11,7 +11,7 @@ import benchkit
 from benchkit import BadInput
 from benchkit.reports.findings import Findings
 from benchkit.results.summary import parse_summary
-from benchkit.tracking import layout, standings, views
+from benchkit.tracking import layout, standings, ui
 from benchkit.tracking.store import sqlite_uri
 
 RELEASED = Path(__file__).parents[2] / "released/fixtures/mlflow.tar.xz"
@@ -37,7 +37,7 @@ def read(findings, *keys):
 
 
 @pytest.fixture(autouse=True)
-def _folder(tmp_path, monkeypatch, no_figures):
+def _folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
@@ -68,8 +68,8 @@ def test_a_users_metric_called_score_stays_and_the_lowest_may_lead():
     assert read(findings, "difference", "decision") == [("b", "-5", "better"), ("a", "-", "reference")]
     best, _ = layout.method_runs(findings)
     assert best.metrics == [("score", 3.5, 5), ("score", 1.5, 9)]
-    assert best.view_metrics["standing.score"] == 2.5
-    view = views._compose_leaderboard(findings, "key")
+    assert ("standing.score", 2.5, 0) in best.extra_metrics
+    view = ui.make_leaderboard(findings, "key")
     assert (view["orderByKey"], view["orderByAsc"]) == ("metrics.`standing.score`", True)
 
 
@@ -85,6 +85,13 @@ def test_a_method_that_lacks_the_hardest_shots_does_not_lead():
         ("a", "65.5", "reference", None),
         ("b", "-", "untested", "no score in 10 splits"),
     ]
+
+
+def test_imported_scores_on_all_rows_come_after_every_number_of_shots():
+    findings = find(scores_of({"a": 90, "b": 80}, shots="all"), scores_of({"a": 70, "b": 60}))
+    for run in (layout.summary_run(findings), layout.method_runs(findings)[0]):
+        steps = [step for key, _, step in run.metrics if key in ("accuracy", "difference/a vs b")]
+        assert steps[0] == 5 < steps[1]
 
 
 def test_without_a_headline_the_decision_names_its_shots():
@@ -135,8 +142,8 @@ def log(*sources, **options):
     return benchkit.report(*sources, **{"metric": "accuracy", "track": True} | options)
 
 
-@pytest.mark.slow
-def test_a_name_comes_from_a_config_stays_and_can_be_changed(compare):
+@pytest.mark.long
+def test_a_name_comes_from_a_config_stays_and_can_be_changed(compare, empty_store):
     Path("study.toml").write_text('run_name = "first"')
     results = compare("mean,keeper", track=True, config="study.toml")
     (top,) = search("tags.`benchkit.kind` = 'summary'")
@@ -148,8 +155,8 @@ def test_a_name_comes_from_a_config_stays_and_can_be_changed(compare):
     assert client().get_run(top.info.run_id).data.tags["mlflow.note.content"] == "My own words."
 
 
-@pytest.mark.slow
-def test_another_question_gets_its_own_leaderboard_and_no_second_curves(monkeypatch):
+@pytest.mark.long
+def test_another_question_gets_its_own_leaderboard_and_no_second_curves(monkeypatch, empty_store):
     table = scores_of({"a": 80, NAME: 90})
     first = log(table, run_name="mine")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
@@ -171,26 +178,21 @@ def interrupt():
     raise KeyboardInterrupt
 
 
-@pytest.mark.slow
-def test_released_runs_gain_a_leaderboard_and_lose_nothing():
+@pytest.mark.long
+def test_logging_released_runs_again_changes_none_of_them():
     with tarfile.open(RELEASED) as archive:
         archive.extractall(filter="data")
-    before = {run.info.run_id: run.data for run in search()}
-    for _ in range(2):  # another question leaves them alone, however often it is asked
-        other = benchkit.report(min(before), track=True, reference="ncm")
-    assert not before.keys() & {run.info.run_id for run in follow(other)}
-    (top,) = (run_id for run_id, data in before.items() if data.tags["benchkit.kind"] == "summary")
-    results = benchkit.report(top, track=True)
-    assert len(search()) == 6 and len(follow(results)) == 2
-    for run in follow(results):
-        old = before[run.info.run_id]
-        assert old.tags.items() < run.data.tags.items() and old.metrics.items() < run.data.metrics.items()
-        assert run.data.metrics["standing.score"] == old.metrics["accuracy"]
+    before = {run.info.run_id: run.data.to_dictionary() for run in search()}
+    for _ in range(2):
+        results = benchkit.report(min(before), track=True)
+    assert [run.data.tags["benchkit.kind"] for run in follow(results)] == ["retest"] * 2
+    after = {run.info.run_id: run.data.to_dictionary() for run in search()}
+    assert len(after) == len(before) + 2 and all(after[run] == data for run, data in before.items())
 
 
-@pytest.mark.slow
-def test_only_the_oldest_leaderboards_go_and_they_can_come_back(monkeypatch):
-    monkeypatch.setattr(views, "MOST_LEADERBOARDS", 2)
+@pytest.mark.long
+def test_only_the_oldest_leaderboards_go_and_they_can_come_back(monkeypatch, empty_store):
+    monkeypatch.setattr(ui, "MAX_LEADERBOARDS", 2)
     first = log(scores_of({"a": 50, "b": 60}))
     client().set_experiment_tag("1", "mlflow.sharedViewState.mine", "a user's view")
     later = [log(scores_of({"a": level, "b": 60})) for level in (51, 52, 53)]
@@ -200,8 +202,8 @@ def test_only_the_oldest_leaderboards_go_and_they_can_come_back(monkeypatch):
     assert log(first.folder).links == first.links and len(follow(first)) == 2
 
 
-@pytest.mark.slow
-def test_a_store_that_refuses_views_gets_the_runs_and_a_plain_link(monkeypatch):
+@pytest.mark.long
+def test_a_store_that_refuses_views_gets_the_runs_and_a_plain_link(monkeypatch, empty_store):
     from mlflow import MlflowClient
     from mlflow.exceptions import MlflowException
 

@@ -11,13 +11,13 @@ import benchkit
 from benchkit.tracking import runs
 from benchkit.tracking.store import Store, sqlite_uri
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 SCORES = pd.DataFrame({"seed": range(7), "a": range(90, 97), "b": 80})
 
 
 @pytest.fixture
-def store(tmp_path, monkeypatch, no_figures):
+def store(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return Store.at(None)
 
@@ -44,16 +44,16 @@ def lost_inserts(store):
     event.remove(Engine, "before_cursor_execute", insert_first)
 
 
-def test_a_rival_inserts_every_shared_row_first(store, lost_inserts):
+def test_a_rival_inserts_every_shared_row_first(store, empty_store, lost_inserts):
     results = benchkit.report(SCORES, metric="accuracy", track=True)
     assert results.tracking_error is None and "viewStateShareKey" in results.links["leaderboard"]
     assert {("experiments", ""), ("experiment_tags", "benchkit.probe"), ("datasets", "")} < set(lost_inserts)
-    with store.client(patient=False) as client:
+    with store.connect(patient=False) as client:
         assert len(client.get_experiment("1").tags) == 3  # the views, and no probe
         assert [len(run.inputs.dataset_inputs) for run in client.search_runs(["1"])] == [1, 1, 1]
 
 
-def test_a_rival_restores_the_experiment_first(store, monkeypatch):
+def test_a_rival_restores_the_experiment_first(store, empty_store, monkeypatch):
     from mlflow import MlflowClient
 
     runs.check(store, "benchkit")
@@ -64,7 +64,7 @@ def test_a_rival_restores_the_experiment_first(store, monkeypatch):
     assert MlflowClient(store.uri).get_experiment("1").lifecycle_stage == "active"
 
 
-def test_commands_on_one_machine_take_turns_to_probe(store, monkeypatch):
+def test_commands_on_one_machine_take_turns_to_probe(store, empty_store, monkeypatch):
     probed = []
 
     def probe(*_):

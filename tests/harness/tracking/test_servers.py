@@ -66,13 +66,15 @@ def server(module_shell):
 
 
 class Proxy(BaseHTTPRequestHandler):
-    """Answers 429 where `server.limits` says so, and cuts every search to pages of one."""
+    """Answers 429 if `server.limits`, hangs up if `server.is_down`, and cuts searches to pages of one."""
 
     def forward(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if "Transfer-Encoding" in self.headers:  # an empty file comes as one last chunk
             assert self.rfile.read(5) == b"0\r\n\r\n"
             del self.headers["Transfer-Encoding"]
+        if self.server.is_down():
+            return
         self.server.arrivals.append(time.monotonic())
         if self.server.limits(self):
             status, content, headers = 429, b"Slow down", {"Retry-After": "1"}
@@ -101,6 +103,7 @@ def proxy(server, monkeypatch):
     log_in(monkeypatch, "owner")
     with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
         proxy.behind, proxy.arrivals, proxy.limits = server.removeprefix("http://"), [], lambda request: False
+        proxy.is_down = lambda: False
         proxy.uri = f"http://127.0.0.1:{proxy.server_port}"
         threading.Thread(target=proxy.serve_forever, daemon=True).start()
         yield proxy
@@ -108,18 +111,18 @@ def proxy(server, monkeypatch):
 
 
 @pytest.mark.parametrize("password", [None, "a-wrong-password"])
-def test_a_missing_or_wrong_login_names_the_variables(password, server, compare, command, monkeypatch):
+def test_a_missing_or_wrong_login_names_the_variables(password, server, compare, cli, monkeypatch):
     if password:
         log_in(monkeypatch, "owner", password)
     with pytest.raises(BadInput) as refusal:
         compare("mean", track=True, tracking_uri=server)
-    others = [command(*words, "--tracking-uri", server) for words in (["report", "0" * 32], ["ui"])]
-    for status, text in [(2, str(refusal.value)), *others]:
-        assert status == 2 and "MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD" in text
+    others = [cli.run(f"{words} --tracking-uri {server}", 2).stderr for words in (f"report {'0' * 32}", "ui")]
+    for text in [str(refusal.value), *others]:
+        assert "MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD" in text
         assert "Check" not in text and "a-wrong-password" not in text
 
 
-def test_a_user_who_may_only_read_is_told_before_fitting(server, compare, command, monkeypatch, tmp_path):
+def test_a_user_who_may_only_read_is_told_before_fitting(server, compare, cli, monkeypatch, get_run_id):
     from mlflow import MlflowClient
 
     log_in(monkeypatch, "owner")
@@ -129,13 +132,11 @@ def test_a_user_who_may_only_read_is_told_before_fitting(server, compare, comman
     log_in(monkeypatch, "guest")
     with pytest.raises(BadInput, match=r"permission.*--experiment"):
         compare("keeper", track=True, tracking_uri=server)
-    assert not (tmp_path / "benchkit-runs/cache").exists()
-    status, text = command("report", "owners", "--track", "--tracking-uri", server)
-    assert status == 1 and "with --experiment" in text
+    assert not (cli.folder / "benchkit-runs/cache").exists()
+    assert "with --experiment" in cli.run(f"report owners --track --tracking-uri {server}", 1).stderr
     assert runs_of(server, "benchkit") == [("method", "FINISHED"), ("summary", "FINISHED")]
 
-    run_id = re.search(r"/runs/(\w+)/", logged.links["report"]).group(1)
-    assert command("report", run_id, "--tracking-uri", server)[0] == 0
+    cli.run(f"report {get_run_id(logged)} --tracking-uri {server}")
     assert compare("keeper", track=True, tracking_uri=server, experiment="the guest's").links
 
 
@@ -155,7 +156,7 @@ def test_a_user_who_may_log_and_not_delete_gets_past_a_half_logged_comparison(se
     assert [status for _, status in runs_of(server, "shared")] == ["FINISHED", "KILLED"] * 2
 
 
-def test_a_rate_limit_is_waited_out(proxy, server, compare, command, tmp_path):
+def test_a_rate_limit_is_waited_out(proxy, server, compare, cli, get_run_id):
     uploads = []
 
     def limits(request):
@@ -165,12 +166,32 @@ def test_a_rate_limit_is_waited_out(proxy, server, compare, command, tmp_path):
         return len(proxy.arrivals) <= 3
 
     proxy.limits = limits
-    results = compare("mean", track=True, tracking_uri=proxy.uri, experiment="limited")
+    results = compare("mean", track=True, tracking_uri=proxy.uri, experiment="limited", out="out")
     assert proxy.arrivals[1] - proxy.arrivals[0] >= 1 and len(uploads) == 3
     assert runs_of(server, "limited") == [("method", "FINISHED"), ("summary", "FINISHED")]
-    run_id = re.search(r"/runs/(\w+)/", results.links["report"]).group(1)
-    assert command("report", run_id, "--tracking-uri", server, "--out", "again")[0] == 0
-    assert (tmp_path / "again/trials.csv").read_text() == (results.folder / "trials.csv").read_text()
+    cli.run(f"report {get_run_id(results)} --tracking-uri {server} --out again")
+    assert cli.rows("again") == cli.rows()
+
+
+def test_a_server_that_dies_mid_run_loses_nothing_and_leaks_no_password(proxy, server, cli, monkeypatch):
+    for name in ("MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD"):
+        monkeypatch.delenv(name)
+    where = f"--tracking-uri {proxy.uri.replace('//', f'//owner:{PASSWORD}@')} --experiment outage"
+    proxy.is_down = (cli.folder / "out/summary.json").exists
+    failed = cli.run(cli.toy(f"--methods keeper,mean {where}", track=True), 1)
+    assert json.loads(failed.stdout)["trials"]["failed"] == 0
+    assert "benchkit report out --track --experiment outage" in failed.stderr
+
+    proxy.is_down = lambda: False
+    logged = [cli.run(f"report out --track {where}") for _ in range(2)]
+    assert logged[0].stdout == logged[1].stdout
+    run_id = re.search(rf"{proxy.uri}/#/experiments/\d+/runs/(\w+)", logged[0].stdout).group(1)
+    cli.run(f"report {run_id} --out fetched {where}")
+    assert cli.rows("fetched") == cli.rows()
+    assert PASSWORD not in "".join(result.stdout + result.stderr for result in (failed, *logged))
+    assert not any(PASSWORD.encode() in path.read_bytes() for path in cli.folder.rglob("*") if path.is_file())
+    log_in(monkeypatch, "owner")
+    assert runs_of(server, "outage") == [("method", "FINISHED")] * 2 + [("summary", "FINISHED")]
 
 
 @pytest.mark.parametrize("retries", [0, 2])
@@ -182,13 +203,13 @@ def test_the_users_number_of_retries_stands(retries, proxy, compare, monkeypatch
     assert len(proxy.arrivals) == retries + 1
 
 
-def test_paged_replies_are_followed(proxy, server, compare, command):
+def test_paged_replies_are_followed(proxy, server, compare, cli):
     from mlflow import MlflowClient
 
     where = ["--tracking-uri", proxy.uri, "--experiment", "paged"]
     results = compare("mean,keeper", track=True, tracking_uri=proxy.uri, experiment="paged")
     MlflowClient(server).create_experiment("made later")
-    assert command("report", results.folder, "--track", *where)[0] == 0
+    cli.run(["report", results.folder, "--track", *where])
     assert len(runs_of(server, "paged")) == 3
     for options in (where, where[:2]):
-        assert results.links["report"] in command("ui", *options)[1]
+        assert results.links["report"] in cli.run(["ui", *options]).stdout

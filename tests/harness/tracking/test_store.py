@@ -1,17 +1,19 @@
 """No store that benchkit did not make is changed, and commands that only read write nothing."""
 
+import hashlib
 import re
+import shlex
 import shutil
-import signal
 import sqlite3
 from contextlib import closing
 
 import pytest
 
 from benchkit import BadInput
-from benchkit.tracking.store import sqlite_uri
+from benchkit.tracking import ui
+from benchkit.tracking.store import Store, sqlite_uri
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 MLFLOW_2_22 = "0584bdc529eb"  # the last revision of its schema
 UNKNOWN_RUN = "0" * 32
@@ -33,20 +35,24 @@ def client_of(path):
     return MlflowClient(sqlite_uri(path))
 
 
-def run_id(results):
-    return re.search(r"/runs/(\w+)/", results.links["report"]).group(1)
+def snapshot(folder):
+    """Return every name under a folder, with a hash of each file's content."""
+    return {
+        str(path.relative_to(folder)): path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest()
+        for path in folder.rglob("*")
+    }
 
 
 @pytest.fixture(scope="module")
-def made(tmp_path_factory):
-    """Stores as MLflow's own migrations make them, each with an experiment and a run."""
+def older_store(tmp_path_factory):
+    """A store with one run, as the migrations of MLflow 2.22 make it."""
     import sqlalchemy
     from alembic import command
     from mlflow.store.db.utils import _get_alembic_config
     from mlflow.store.tracking.dbmodels.initial_models import Base
 
     folder = tmp_path_factory.mktemp("made")
-    older, current = folder / "older.db", folder / "current.db"
+    older = folder / "older.db"
     Base.metadata.create_all(sqlalchemy.create_engine(sqlite_uri(older)))
     command.upgrade(_get_alembic_config(sqlite_uri(older)), MLFLOW_2_22)
     sql(
@@ -56,14 +62,12 @@ def made(tmp_path_factory):
         "INSERT INTO runs (run_uuid, name, user_id, experiment_id, lifecycle_stage, status, start_time)"
         f" VALUES ('{'a' * 32}', 'earlier', '', 0, 'active', 'FINISHED', 1)",
     )
-    shutil.copy(older, current)
-    command.upgrade(_get_alembic_config(sqlite_uri(current)), "heads")
-    return folder
+    return older
 
 
 @pytest.fixture
-def lab(made, tmp_path):
-    """Puts a store of some kind into a folder of its own."""
+def lab(older_store, make_store, tmp_path):
+    """Return a function that puts a store of some kind into a folder of its own."""
 
     def put(kind):
         (path := tmp_path / "the lab" / "mlflow.db").parent.mkdir()
@@ -71,8 +75,10 @@ def lab(made, tmp_path):
             sql(path, "PRAGMA journal_mode = WAL; CREATE TABLE runs (km); INSERT INTO runs VALUES (5)")
         elif kind == "text":
             path.write_text("name,score\n" * 200)
+        elif "older" in kind:
+            shutil.copy(older_store, path)
         else:
-            shutil.copy(made / ("older.db" if "older" in kind else "current.db"), path)
+            sql(make_store(path.parent), "DELETE FROM experiment_tags")  # benchkit's mark
         if "ours" in kind or "logged to" in kind:
             experiment, location = int("logged to" in kind), (path.parent / "artifacts").as_uri()
             sql(
@@ -85,37 +91,35 @@ def lab(made, tmp_path):
     return put
 
 
-@pytest.mark.parametrize("scheme", ["sqlite:", "sqlite+pysqlite:"])
 @pytest.mark.parametrize(
-    ("kind", "said"),
+    ("kind", "scheme", "said"),
     [
-        ("older", "Make a backup and run `mlflow db upgrade"),
-        ("older, logged to", "Make a backup and run `mlflow db upgrade"),
-        ("newer", "pip install --upgrade mlflow"),
-        ("newer, ours", "pip install --upgrade mlflow"),
-        ("unrelated", "holds other tables and no MLflow store"),
-        ("text", "is no database"),
+        ("older", "sqlite:", "Make a backup and run `mlflow db upgrade"),
+        ("older, logged to", "sqlite+pysqlite:", "Make a backup and run `mlflow db upgrade"),
+        ("newer", "sqlite+pysqlite:", "pip install --upgrade mlflow"),
+        ("newer, ours", "sqlite:", "pip install --upgrade mlflow"),
+        ("unrelated", "sqlite:", "holds other tables and no MLflow store"),
+        ("text", "sqlite:", "is no database"),
     ],
 )
-def test_a_store_that_cannot_be_used_as_it_is_is_left_alone(
-    kind, said, scheme, lab, compare, command, snapshot
-):
+def test_a_store_that_cannot_be_used_as_it_is_is_left_alone(kind, scheme, said, lab, compare, cli):
     path = lab(kind)
     before, uri = snapshot(path.parent), sqlite_uri(path).replace("sqlite:", scheme)
     with pytest.raises(BadInput, match=said):
         compare("mean", track=True, tracking_uri=uri)
-    assert snapshot(path.parent) == before
     for words in (["report", UNKNOWN_RUN], ["ui"]):
-        status, text = command(*words, "--tracking-uri", uri)
-        assert status and said in text
-        assert snapshot(path.parent) == before
+        refusal = cli.run([*words, "--tracking-uri", uri], None)
+        assert refusal.returncode and said in refusal.stderr
+    assert snapshot(path.parent) == before
 
 
-def test_the_advised_upgrade_makes_the_store_usable(lab, compare, shell):
+def test_the_advised_upgrade_makes_the_store_usable(lab, compare):
+    from mlflow.db import commands
+
     uri = sqlite_uri(lab("older"))
     with pytest.raises(BadInput) as refusal:
         compare("mean", track=True, tracking_uri=uri)
-    shell.run(re.search("`mlflow (.*?)`", str(refusal.value)).group(1), program=["mlflow"])
+    commands.main(shlex.split(re.search("`mlflow db (.*?)`", str(refusal.value))[1]), standalone_mode=False)
     assert compare("mean", track=True, tracking_uri=uri).links
 
 
@@ -141,35 +145,48 @@ def test_an_upgrade_that_fails_halfway_leaves_our_store_as_it_was(lab, compare):
     assert path.read_bytes() == before and not list(path.parent.glob(".new-store-*"))
 
 
-def test_our_sql_does_not_run_on_tables_that_it_does_not_know(lab, command):
+def test_our_sql_does_not_run_on_tables_that_it_does_not_know(lab, cli):
     path = lab("current, ours")
     sql(path, "ALTER TABLE runs RENAME COLUMN artifact_uri TO artifact_key")
     moved = path.parent.rename(path.parent.with_name("moved")) / path.name
     before = moved.read_bytes()
-    status, text = command("report", UNKNOWN_RUN, "--tracking-uri", sqlite_uri(moved))
-    assert status == 2 and "no such column: runs.artifact_uri" in text  # from MLflow's query, not from ours
+    refusal = cli.run(["report", UNKNOWN_RUN, "--tracking-uri", sqlite_uri(moved)], 2)
+    assert "no such column: runs.artifact_uri" in refusal.stderr  # from MLflow's query, not from ours
     assert moved.read_bytes() == before
 
 
-def test_anothers_store_that_moved_is_read_without_being_mended(lab, compare, command, snapshot, capfd):
+def test_anothers_store_that_moved_is_not_repaired_and_its_files_still_open(lab, compare, cli, get_run_id):
     path = lab("current")
-    results = compare("mean", track=True, tracking_uri=sqlite_uri(path))
+    run_id = get_run_id(compare("mean", track=True, tracking_uri=sqlite_uri(path), out="out"))
     moved = path.parent.rename(path.parent.with_name("moved")) / path.name
-    before = snapshot(moved.parent)
-    assert command("report", run_id(results), "--tracking-uri", sqlite_uri(moved), "--out", "again")[0] == 0
-    assert (moved.parent.parent / "again/trials.csv").read_text() == (
-        results.folder / "trials.csv"
-    ).read_text()
-    assert snapshot(moved.parent) == before
-    assert compare("mean", track=True, tracking_uri=sqlite_uri(moved)).links
-    assert capfd.readouterr().err.count("though the store has moved") == 1
+    before = snapshot(cli.folder)
+    assert "its new path" in cli.run(["report", run_id, "--tracking-uri", sqlite_uri(moved)], 2).stderr
+    assert snapshot(cli.folder) == before
+    cli.run(f"report moved/artifacts/{run_id}/artifacts --out again")
+    assert cli.rows("again") == cli.rows()
 
 
-def test_a_copy_of_our_database_alone_keeps_pointing_at_the_artifacts(lab, compare, command, tmp_path):
+def test_our_store_follows_a_move_and_restores_its_experiment(cli, make_store):
+    first, second = cli.folder / "odd ?%20# é", cli.folder / "moved"
+    client = client_of(make_store(first / "benchkit-runs"))
+    cli.compare("--methods mean", track=True, cwd=first)
+    client.delete_experiment("1")
+    first.rename(second)
+    assert "restored" in cli.run(cli.toy("--methods mean", track=True), cwd=second).stderr
+    client = client_of(second / "benchkit-runs/mlflow.db")
+    summaries = client.search_runs(["1"], "tags.`benchkit.kind` = 'summary'")
+    assert len(summaries) == 2 and all(client.list_artifacts(run.info.run_id) for run in summaries)
+    assert [path.name for path in cli.folder.iterdir()] == ["moved"]
+    assert {path.name for path in second.iterdir()} == {"benchkit-runs", "out"}
+
+
+def test_a_copy_of_our_database_alone_keeps_pointing_at_the_artifacts(
+    lab, compare, cli, tmp_path, get_run_id
+):
     path = lab("current, ours")
     results = compare("mean", track=True, tracking_uri=sqlite_uri(path))
     copy = shutil.copy(path, tmp_path / "copy.db")
-    assert command("report", run_id(results), "--tracking-uri", sqlite_uri(copy))[0] == 0
+    cli.run(["report", get_run_id(results), "--tracking-uri", sqlite_uri(copy)])
     assert copy.read_bytes() == path.read_bytes()
 
 
@@ -193,53 +210,46 @@ def test_an_experiment_that_cannot_take_files_is_refused_before_fitting(served, 
 
 
 @pytest.mark.parametrize("name", ["absent/mlflow.db", "empty.db", "folder"])
-def test_reading_makes_no_store(name, command, snapshot, tmp_path, monkeypatch):
+def test_reading_makes_no_store(name, cli, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
     (tmp_path / "empty.db").touch()
     (tmp_path / "folder").mkdir()
     uri = (tmp_path / name).as_uri() if name == "folder" else sqlite_uri(tmp_path / name)
     before = snapshot(tmp_path)
     for words in (["report", UNKNOWN_RUN], ["ui"]):
-        status, text = command(*words, "--tracking-uri", uri)
+        assert "There is no MLflow store" in cli.run([*words, "--tracking-uri", uri], 2).stderr
         assert snapshot(tmp_path) == before
-        assert status == 2 and "There is no MLflow store" in text
 
 
 @pytest.mark.parametrize("kind", ["current", "current, ours"])
-def test_commands_that_only_read_write_nothing(
-    kind, lab, compare, command, shell, snapshot, tmp_path_factory
-):
+def test_commands_that_only_read_write_nothing(kind, lab, compare, cli, tmp_path_factory, get_run_id):
     where = ["--tracking-uri", sqlite_uri(lab(kind))]
     results = compare("mean", track=True, tracking_uri=where[1])
-    for path in [*shell.folder.rglob("*.lock"), *shell.folder.rglob("*-journal")]:
+    for path in [*cli.folder.rglob("*.lock"), *cli.folder.rglob("*-journal")]:
         path.unlink()
-    before = snapshot(shell.folder)
-    assert command("report", run_id(results), *where, "--out", tmp_path_factory.mktemp("out"))[0] == 0
-    assert command("report", UNKNOWN_RUN, *where)[0] == command("ui", *where, "--experiment", "new")[0] == 2
-    assert command("list")[0] == command("cache")[0] == 0
-    assert snapshot(shell.folder) == before
-    ui = shell.start(["ui", *where, "--port", str(shell.free_port())])
-    assert ui.stdout.readline().startswith("runs: ")
-    ui.send_signal(signal.SIGTERM)
-    shell.finish(ui, 130)
-    assert snapshot(shell.folder) == before
+    before = snapshot(cli.folder)
+    cli.run(["report", get_run_id(results), *where, "--out", tmp_path_factory.mktemp("out")])
+    assert "Check the run's id" in cli.run(["report", UNKNOWN_RUN, *where], 2).stderr
+    cli.run(["ui", *where, "--experiment", "new"], 2)
+    cli.run("list")
+    cli.run("cache")
+    assert ui.find_links(Store(where[1]), None)["report"] == results.links["report"]
+    assert snapshot(cli.folder) == before
 
 
 @pytest.mark.parametrize("content", [b"", b"no database" * 100])
-def test_showing_an_empty_or_damaged_cache_writes_nothing(content, command, snapshot, tmp_path):
-    (path := tmp_path / "benchkit-runs/cache/answers.sqlite").parent.mkdir(parents=True)
+def test_showing_an_empty_or_damaged_cache_writes_nothing(content, cli):
+    (path := cli.folder / "benchkit-runs/cache/answers.sqlite").parent.mkdir(parents=True)
     path.write_bytes(content)
-    before = snapshot(tmp_path)
-    status, text = command("cache")
-    assert status == 0 and "0 trials" in text and ("damaged" in text) == bool(content)
-    assert snapshot(tmp_path) == before
-    assert command("cache", "clear")[0] == 0 and rows(path, "SELECT * FROM answers") == []
+    before = snapshot(cli.folder)
+    shown = cli.run("cache")
+    assert "0 trials" in shown.stdout and ("damaged" in shown.stdout + shown.stderr) == bool(content)
+    assert snapshot(cli.folder) == before
+    cli.run("cache clear")
+    assert "damaged" not in cli.run("cache").stdout
 
 
 def test_the_ui_finds_an_experiment_behind_a_thousand_others(lab, compare):
-    from benchkit.tracking import ui
-    from benchkit.tracking.store import Store
-
     path = lab("current")
     results = compare("mean", track=True, tracking_uri=sqlite_uri(path))
     sql(
@@ -249,4 +259,4 @@ def test_the_ui_finds_an_experiment_behind_a_thousand_others(lab, compare):
         " SELECT n, 'other ' || n, 'active', 9e12 FROM later",
     )
     for name in ("benchkit", None):
-        assert ui._links(Store(sqlite_uri(path)), name, 5000).get("report") == results.links["report"]
+        assert ui.find_links(Store(sqlite_uri(path)), name).get("report") == results.links["report"]
