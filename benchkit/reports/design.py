@@ -1,7 +1,7 @@
 """What was done and how it was tested, as a manuscript would state it."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from benchkit._utils.notices import count_noun, format_shots_list, join_words
 from benchkit.reports.findings import Findings
@@ -9,7 +9,7 @@ from benchkit.reports.verdict import count_across_families, describe_omissions, 
 from benchkit.results.analysis import Difference, Rule
 from benchkit.results.run import ELSEWHERE, DatasetRecord
 
-TEST_NAMES: dict[Rule, str] = {
+_TEST_NAMES: dict[Rule, str] = {
     "crossed": "crossed test",
     "resampled": "corrected resampled t-test",
     "wilcoxon": "exact Wilcoxon test",
@@ -23,17 +23,26 @@ _TEST_DEFINITIONS: dict[Rule, str] = {
 }
 
 
+def list_rules(tests: Iterable[Difference]) -> list[Rule]:
+    """Return the kinds of some tests. A pair without a score in common was put to none."""
+    return list(dict.fromkeys(test.test for test in tests if test.n))
+
+
 def name_tests(tests: Iterable[Difference]) -> str:
     """Name the tests that decided some comparisons, such as "crossed test"."""
-    return join_words(dict.fromkeys(TEST_NAMES[test.test] for test in tests), "or")
+    return join_words((_TEST_NAMES[rule] for rule in list_rules(tests)), "or")
 
 
 def describe_significance(findings: Findings) -> str:
     """Say what a star or a bold score rests on: the test, its threshold, and what it holds for."""
     tests = findings.list_deciding_tests()
     corrected = "adjusted" if findings.question.family == "overall" else "Holm-corrected"
-    rule = f"{name_tests(tests)}, {corrected} p < {findings.question.level:g}"
-    return ", ".join(filter(None, [rule, describe_scopes(findings, tests)]))
+    parts = [
+        name_tests(tests),
+        f"{corrected} p < {findings.question.level:g}",
+        describe_scopes(findings, tests),
+    ]
+    return ", ".join(filter(None, parts))
 
 
 def describe_intervals(findings: Findings, datasets: Iterable[DatasetRecord] = ()) -> str:
@@ -99,7 +108,7 @@ def describe_design(findings: Findings) -> str:
             f"Some units have no score for {_join_methods(findings, lacking)}, as a trial failed or was not "
             "run. They are left out of that method's means and tests."
         )
-    if findings.list_deciding_tests():
+    if list_rules(findings.list_deciding_tests()):
         sentences += _describe_tests(findings)
     if findings.pairs:
         sentences += list_test_notes(findings)
@@ -149,7 +158,9 @@ def _describe_copies(findings: Findings, dataset: DatasetRecord) -> list[str]:
             f"Splits that learn from the same rows count once: {format_shots_list(list(copied))}, "
             f"{ran} splits make {count_noun(count, 'unit')}."
         )
-    averaged = next((test.shots for test in findings.list_headlines() if test.dataset == dataset.label), ())
+    averaged = next(
+        (test.shots for test in findings.list_headlines() if test.dataset == dataset.label and test.n), ()
+    )
     if averaged and (left_out := [shots for shots in dataset.shots if shots not in averaged]):
         sentences.append(f"The headline leaves out the scores {format_shots_list(left_out)}.")
     return sentences
@@ -247,12 +258,12 @@ def _describe_tests(findings: Findings) -> list[str]:
         ),
         "or",
     )
-    rules = dict.fromkeys(test.test for test in tests)
+    rules = list_rules(tests)
     definitions = "; or, by what was recorded, with ".join(_TEST_DEFINITIONS[rule] for rule in rules)
     sentences = [f"We tested {which} at level {question.alpha:g} with {definitions.format(units=units)}."]
-    sentences.append(_describe_correction(findings, set(rules)))
+    sentences.append(_describe_correction(findings, rules))
     if question.margin and question.family == "overall":
-        kind = "signed-rank tests" if set(rules) == {"wilcoxon"} else "tests of the same kind"
+        kind = "signed-rank tests" if rules == ["wilcoxon"] else "tests of the same kind"
         family = "pairs and data sets" if len(findings.datasets) > 1 else "pairs"
         sentences.append(
             f"We call two methods equivalent if two one-sided {kind}, with Holm's correction over the "
@@ -263,20 +274,25 @@ def _describe_tests(findings: Findings) -> list[str]:
     return sentences
 
 
-def _describe_correction(findings: Findings, rules: set[Rule]) -> str:
+def _describe_correction(findings: Findings, rules: Sequence[Rule]) -> str:
     if findings.question.family == "shots":
         return (
             "For multiple comparisons we applied Holm's correction to the family of "
             f"{count_noun(len(findings.pairs), 'pair')} for one data set, number of shots and metric."
         )
     opening = "For multiple comparisons we applied Westfall and Young's step-down max-T"
-    if findings.question.test == "wilcoxon" or rules == {"wilcoxon"}:
-        return f"{opening}, over sign flips of whole units, to all tests of one metric."
-    if len(findings.run.shots) == 1:
-        return f"{opening}, over correlated normal variables, to all tests of one metric."
+    nulls = join_words(
+        dict.fromkeys(
+            "sign flips of whole units" if rule == "wilcoxon" else "correlated normal variables"
+            for rule in rules
+        ),
+        "or",
+    )
+    if findings.question.test == "wilcoxon" or len(findings.run.shots) == 1:
+        return f"{opening}, over {nulls}, to all tests of one metric."
     return (
-        f"{opening}, over correlated normal variables: to the headlines among themselves, and to a test at "
-        "one number of shots together with all tests of its metric."
+        f"{opening}, over {nulls}: to the headlines among themselves, and to a test at one number of shots "
+        "together with all tests of its metric."
     )
 
 

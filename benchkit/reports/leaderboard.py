@@ -1,15 +1,16 @@
 """The leaderboard that MLflow shows: each method's overall score, and its test against the reference."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from benchkit._utils.notices import count_noun, format_shots_list, join_words
 from benchkit.reports.blocks import MISSING, Cell
+from benchkit.reports.design import name_tests
 from benchkit.reports.findings import COST_FORMATS, Findings, format_p
 from benchkit.reports.verdict import describe_scopes
-from benchkit.results.analysis import Decision, Headline
+from benchkit.results.analysis import Decision, Headline, ShotsTest
 from benchkit.results.run import DatasetRecord
 from benchkit.stats.standings import average_complete, compute_merits, find_leaders
 
@@ -25,7 +26,6 @@ class Standing:
     method: str  # the label
     outcome: Outcome
     cells: Mapping[str, Cell]  # by column
-    headline: Headline | None  # the reference against the method
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def _make_standing(findings: Findings, dataset: DatasetRecord, method: str) -> S
     metric, scale = dataset.tested[0], findings.scales[dataset.tested[0]]
     headlines = [test for test in findings.list_headlines() if test.dataset == dataset.label]
     # The score is over the shots that the test is over, so that the scores differ by the difference.
-    shots = headlines[0].shots if headlines else ()
+    shots = next((test.shots for test in headlines if test.n), ())
     score = average_complete(findings.list_means(dataset, metric, method, shots))
     headline = next((test for test in headlines if (test.a, test.b) == (findings.reference, method)), None)
     if method == findings.reference:
@@ -115,8 +115,7 @@ def _make_standing(findings: Findings, dataset: DatasetRecord, method: str) -> S
         for test in findings.list_deciding_tests()
         if (test.dataset, test.a, test.b) == (dataset.label, findings.reference, method)
     ]
-    if scope := describe_scopes(findings, tests):
-        cells["holds"] = Cell(scope)
+    cells |= _describe_tests(findings, [test for test in tests if test.n])
     for role, show in COST_FORMATS.items():
         name = findings.get_metric(dataset, role)
         if name and (cost := average_complete(findings.list_means(dataset, name, method))) is not None:
@@ -126,7 +125,25 @@ def _make_standing(findings: Findings, dataset: DatasetRecord, method: str) -> S
         caveats.append(f"no score in {count_noun(lacking, findings.units[dataset.label].kind)}")
     if caveats:
         cells["caveat"] = Cell("; ".join(caveats))
-    return Standing(dataset, method, judged.outcome, cells, headline)
+    return Standing(dataset, method, judged.outcome, cells)
+
+
+def _describe_tests(findings: Findings, tests: Sequence[Headline | ShotsTest]) -> dict[str, Cell]:
+    """Return the cells that say how a method was tested against the reference, and what that holds for."""
+    if not tests:
+        return {}
+    cells = {"test": Cell(name_tests(tests)), "holds": Cell(describe_scopes(findings, tests))}
+    test, *others = tests
+    if others:
+        return cells
+    cells["Wilcoxon p"] = Cell(format_p(test.p), test.p)
+    if test.ci_low is not None and test.ci_high is not None:
+        cells["interval"] = Cell(
+            findings.scales[test.metric].format_interval(0 - test.ci_high, 0 - test.ci_low)
+        )
+    if isinstance(test, Headline) and test.limit:
+        cells["needs"] = Cell(f"more {test.limit}")
+    return cells
 
 
 def _judge_headline(test: Headline) -> _Judgement:

@@ -306,8 +306,12 @@ def _average(findings: Findings, scores: Sequence[Column]) -> Column:
         method: make_cell(scale, average_complete(score.get_complete(method) for score in scores))
         for method in findings.methods
     }
-    # The headline tests this very mean, if there is one data set and all its shots have the same units.
+    # On one data set the headline tests this very mean; Wilcoxon's only if all shots have the same units.
     units, *others = findings.analysis.units
-    tests = findings.list_headlines() if not others and len(set(units.counts)) == 1 else []
+    tests = [
+        test
+        for test in findings.list_headlines()
+        if not others and (test.test != "wilcoxon" or len(set(units.counts)) == 1)
+    ]
     winners = find_winners(findings, tests) if tests else None
     return Column(_MEAN, cells, scale, "mean", winners=winners, is_ranked=False)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from benchkit._utils.notices import count_noun, format_shots, format_shots_list
 from benchkit.reports.blocks import MISSING, STAR, Cell, Table, Tone
 from benchkit.reports.breakdowns import ACCURACY, make_cell
-from benchkit.reports.design import TEST_NAMES, name_tests
+from benchkit.reports.design import list_rules, name_tests
 from benchkit.reports.findings import COST_FORMATS, Findings, format_p, get_half_width, get_winner
 from benchkit.reports.verdict import count_across_families, describe_omissions, describe_scopes, group_by
 from benchkit.results.analysis import Across, Contrast, Difference, Headline, ShotsTest
@@ -287,10 +287,10 @@ def _describe_test(findings: Findings, test: Difference, metric: str, adjusted: 
 
 def _describe_rule(test: Difference, tests: Sequence[Difference], full: bool) -> Row:
     """Return the test's name where a table mixes tests and, in a full table, the details."""
-    rules, row = {other.test for other in tests}, Row()
+    rules, row = list_rules(tests), Row()
     if len(rules) > 1:
-        row["test"] = test.test
-    if full and rules != {"wilcoxon"}:
+        row["test"] = test.test if test.n else MISSING
+    if full and rules != ["wilcoxon"]:
         row["raw p"] = format_p(test.p if test.test == "wilcoxon" else test.p_crossed)
     if full:
         row["dropped"] = str(test.dropped)
@@ -306,14 +306,14 @@ def _explain_differences(findings: Findings, metric: str) -> str:
 
 
 def _explain_tests(findings: Findings, metric: str, tests: Sequence[Headline | ShotsTest]) -> str:
-    scopes = describe_scopes(findings, tests)
-    holds = f", {scopes}" if scopes else ""
-    if all(test.test == "wilcoxon" for test in tests):
-        rule = f"Adj. p is that of the {TEST_NAMES['wilcoxon']}, corrected for multiple comparisons{holds}."
-    else:
+    rules, holds = list_rules(tests), describe_scopes(findings, tests)
+    if not rules:
+        return ""
+    rule = f"Adj. p is Wilcoxon's exact p after the correction for multiple comparisons, and holds {holds}."
+    if rules != ["wilcoxon"]:
         rule = (
-            f"The interval and adj. p are those of the {name_tests(tests)}{holds}. "
-            "Wilcoxon's exact p is uncorrected, and does not decide."
+            f"The interval and adj. p, which decides, are those of the {name_tests(tests)}, {holds}. "
+            "Wilcoxon's exact p is uncorrected, and speaks of these rows only."
         )
     return f"{_explain_differences(findings, metric)} {rule}"
 

@@ -417,14 +417,26 @@ def _list_caveats(findings: Findings, tests: Sequence[Test]) -> list[str]:
         caveats.append(f"{_count(findings, untested)} could not be tested.")
     if contrary := [test for test in tests if _contradicts_mean(findings, test)]:
         caveats.append(f"In {_count(findings, contrary)}, the ranks and the mean point opposite ways.")
-    if any(test.test != "wilcoxon" and test.n == 1 and test.ci_low is None for test in tests):
-        caveats.append("One split gives no interval and no claim; that takes at least 2 splits.")
-    if ranked := [findings.units[test.dataset] for test in tests if test.test == "wilcoxon"]:
-        fewest = min(ranked, key=lambda units: max(units.counts))
-        family = len(findings.pairs) if findings.question.family == "shots" else 1
-        if limit := explain_too_few(max(fewest.counts), family, findings.question.level, fewest.kind):
-            caveats.append(limit)
-    return caveats
+    return caveats + _explain_limit(findings, tests)
+
+
+def _explain_limit(findings: Findings, tests: Sequence[Test]) -> list[str]:
+    """Say if Wilcoxon's test decided where it had too few units for any claim."""
+    by_ranks = [test for test in tests if test.n and test.test == "wilcoxon"]
+    if not by_ranks:
+        return []
+    fewest = min(by_ranks, key=lambda test: max(findings.units[test.dataset].counts))
+    units, question = findings.units[fewest.dataset], findings.question
+    # It stood in for the crossed test, which a second split would allow.
+    if (
+        question.test == "crossed"
+        and fewest.scope == "these_rows"
+        and max(units.splits) == max(units.counts) == 1
+    ):
+        return ["One split gives no interval and no claim; that takes at least 2 splits."]
+    family = len(findings.pairs) if question.family == "shots" else 1
+    limit = explain_too_few(max(units.counts), family, question.level, units.kind)
+    return [limit] if limit else []
 
 
 def _contradicts_mean(findings: Findings, test: Test) -> bool:
