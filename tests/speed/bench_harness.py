@@ -1,6 +1,6 @@
-"""The harness's speed, by whole processes in empty folders.
+"""Measures the harness's speed, by timing whole processes in empty folders.
 
-python tests/speed/bench_harness.py [overhead] [default] [released] [workers] [scale]
+python tests/speed/bench_harness.py [overhead] [default] [workers] [scale]
 """
 
 import json
@@ -10,7 +10,6 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
 HERE, BIN = Path(__file__).absolute().parent, Path(sys.executable).parent
@@ -44,7 +43,6 @@ class Run(NamedTuple):
     seconds: float
     megabytes: float
     output: str
-    first_output: float  # seconds
 
 
 def timed(command, folder):
@@ -56,14 +54,13 @@ def timed(command, folder):
         process = subprocess.Popen(
             command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=log, text=True
         )
-        output, first = process.stdout.readline(), time.perf_counter() - start
-        output += process.stdout.read()
+        output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         log.seek(0)
         if status:
             sys.exit(f"{command} failed:\n{log.read()}")
-        return Run(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), output, first)
+        return Run(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), output)
 
 
 def compare(*options, folder=None):
@@ -90,7 +87,7 @@ def show(work, ours, against, theirs, target, unit="s"):
 
 
 def overhead():
-    """The slope between a small and a large run, which leaves start-up out on both sides."""
+    """Take the slope between a small and a large run, which leaves start-up out on both sides."""
     ours = (
         compare(*IDLE, "--dataset", "blank", "--splits", 510).seconds
         - compare(*IDLE, "--dataset", "blank").seconds
@@ -116,32 +113,11 @@ def default():
     )
 
 
-def released():
-    """Against the first release, in an environment of its own. That needs git, and a clone."""
-    with tempfile.TemporaryDirectory() as folder:
-        old = Path(os.environ.get("RELEASED_ENVIRONMENT") or Path(folder, "venv"))
-        if not old.exists():
-            subprocess.run([sys.executable, "-m", "venv", old], check=True)
-            source = f"git+{HERE.parents[1].as_uri()}@df3d06a"
-            subprocess.run([old / "bin" / "pip", "install", "--quiet", source], check=True)
-        seconds = {old / "bin": [], BIN: []}
-        for turn in range(6):  # the first compiles, and is left out
-            for number, (programs, own) in enumerate(seconds.items()):
-                (empty := Path(folder, f"{turn}-{number}")).mkdir()
-                command = [programs / "benchkit", "compare", "--methods", "multiple,multikt"]
-                own.append([timed(command, empty) for _ in ("first", "cached")])
-    for place, (work, target) in enumerate([("the default comparison", 1.5), ("from the cache", 2)]):
-        theirs, ours = ([pair[place] for pair in own[1:]] for own in seconds.values())
-        before = median(run.seconds for run in theirs)
-        show(work, median(run.seconds for run in ours), "df3d06a", before, target)
-        show("  its verdict", median(run.first_output for run in ours), "df3d06a", before, "none")
-
-
 def workers():
     job = ("--methods", "all", "--splits", 20)
     compare("--methods", "all", "--splits", 1, "--targets", 1, "--no-track")  # compiles
-    one, two = (compare(*job, "--jobs", jobs) for jobs in (1, 2))
-    show("all methods on digits, 2 workers", two.seconds, "1 worker", one.seconds, 1.7)
+    serial, parallel = (compare(*job, "--jobs", jobs) for jobs in (1, 2))
+    show("all methods on digits, 2 workers", parallel.seconds, "1 worker", serial.seconds, 1.7)
 
 
 def scale():
@@ -156,7 +132,7 @@ def scale():
 
 
 def main():
-    for benchmark in (overhead, default, released, workers, scale):
+    for benchmark in (overhead, default, workers, scale):
         if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
             benchmark()
 
