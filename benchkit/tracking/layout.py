@@ -10,16 +10,25 @@ from benchkit._utils.notices import format_shots
 from benchkit.protocols import BadInput, Shots
 from benchkit.reports import document, markdown
 from benchkit.reports.findings import Findings
+from benchkit.reports.leaderboard import describe_outcome, list_standings
 from benchkit.reports.verdict import write_verdict
 from benchkit.results.analysis import Difference
 from benchkit.results.run import DatasetRecord
 from benchkit.results.summary import list_options
-from benchkit.tracking.standings import SCORE as SCORE
-from benchkit.tracking.standings import describe_outcome, list_standings
 
 COMPARISON_TAG, KIND_TAG, NAME_TAG = "benchkit.comparison", "benchkit.kind", "benchkit.name"
 SUMMARY_TAG = "benchkit.summary"  # the key of the summary run whose question a run answers
 ROW_TAG = "benchkit.row"  # in the leaderboard
+# The leaderboard's columns that are metrics too. No other key has a dot, so these cannot take the place of
+# a user's `score`. A slash would put their charts above the curves.
+STANDING_METRICS = {
+    "score": "standing.score",
+    "difference": "standing.difference",
+    "adjusted p": "standing.p_adjusted",
+    "Wilcoxon p": "standing.p_wilcoxon",
+    "time": "standing.fit_seconds",
+    "memory": "standing.memory_bytes",
+}
 _MAX_VALUE = 5000  # MLflow cuts a parameter at 6,000 characters
 _MAX_VERDICT = 6500  # and a description at 8,000
 
@@ -121,6 +130,13 @@ def method_runs(findings: Findings) -> list[TrackedRun]:
             tags["benchkit.transductive"] = "true"
         if method.remarks:
             tags["benchkit.remarks"] = " ".join(method.remarks)[:_MAX_VALUE]
+        # The tags hold the numbers as the report writes them, since MLflow's table rounds nothing.
+        texts = {column: cell.text for column, cell in standing.cells.items()}
+        values = [
+            (STANDING_METRICS[column], cell.value, 0)
+            for column, cell in standing.cells.items()
+            if column in STANDING_METRICS and cell.value is not None
+        ]
         runs.append(
             TrackedRun(
                 method.label if len(findings.datasets) == 1 else f"{method.label} on {dataset.label}",
@@ -128,8 +144,8 @@ def method_runs(findings: Findings) -> list[TrackedRun]:
                 format_values(params),
                 _list_curves(findings, dataset, method.label),
                 [dataset],
-                format_values(standing.tags) | {ROW_TAG: f"{row:05}"},  # tags sort as text
-                [(key, value, 0) for key, value in standing.metrics.items()],
+                format_values(texts) | {ROW_TAG: f"{row:05}"},  # tags sort as text
+                values,
             )
         )
     return runs

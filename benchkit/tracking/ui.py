@@ -37,8 +37,9 @@ _VIEW_TAG, _LEADERBOARD = "mlflow.sharedViewState.", "benchkit-leaderboard-"
 _PREVIEW = {"isPreview": "true"}  # or the browser would keep the link's filter for every later visit
 _START_SECONDS = 180
 _EXPERIMENTS_PER_SEARCH = 100  # the most that some servers take
-# The columns of a standing, with their least widths in pixels.
-_TEST_COLUMNS = {"score": 65, "difference": 95, "decision": 95, "adjusted p": 95}
+# The first columns of a standing, with their widths in pixels. The decision's limit stands right beside it.
+_TEST_COLUMNS = {"score": 65, "difference": 95, "decision": 95, "holds": 170, "adjusted p": 95, "test": 80}
+_LATER_COLUMNS = ("interval", "needs", "Wilcoxon p", "caveat", "time", "memory", "metric")
 
 
 def _make_view(
@@ -64,7 +65,7 @@ _OVERVIEWS = {
         "attributes.start_time",
         ascending=False,
         name_width=290,
-        tags={"outcome": 340, "top score": 220, "metric": 170},
+        tags={"outcome": 340, "holds": 220, "top score": 220, "metric": 170},
         params={"scenario": 110, "dataset": 300, "methods": 300},
     ),
     "methods": _make_view(
@@ -81,19 +82,19 @@ _OVERVIEWS = {
 def make_leaderboard(findings: Findings, summary_key: str) -> dict[str, Any]:
     """Return the view of one comparison's methods, with columns as wide as their cells."""
 
-    def fit(texts: Iterable[str], least: int, padding: int = 25) -> int:
+    def fit(texts: Iterable[str], least: int = 70, padding: int = 25) -> int:
         return min(340, max([least, *(padding + 7 * len(text) for text in texts)]))
 
     rows, several = layout.method_runs(findings), len(findings.datasets) > 1
-    least = _TEST_COLUMNS | {"caveat": 70, "time": 70, "memory": 80, "metric": 70}
-    cells = {key: [row.extra_tags[key] for row in rows if key in row.extra_tags] for key in least}
+    columns = [*_TEST_COLUMNS, *_LATER_COLUMNS]
+    cells = {key: [row.extra_tags[key] for row in rows if key in row.extra_tags] for key in columns}
     return _make_view(
         _filter_rows(summary_key),
         # Scores on different data sets do not compare, so each set has a block of its own.
-        f"tags.`{ROW_TAG}`" if several else f"metrics.`{layout.SCORE}`",
+        f"tags.`{ROW_TAG}`" if several else f"metrics.`{layout.STANDING_METRICS['score']}`",
         ascending=several or not findings.higher_is_better(findings.datasets[0].tested[0]),
         name_width=fit((row.name for row in rows), 130, padding=45),
-        tags={key: fit(texts, least[key]) for key, texts in cells.items() if texts} | {NAME_TAG: 250},
+        tags={key: fit([key, *texts]) for key, texts in cells.items() if texts} | {NAME_TAG: 250},
         params={key: fit((row.params[key] for row in rows), 90) for key in ("method", "dataset")},
     )
 
