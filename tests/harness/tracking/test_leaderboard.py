@@ -4,6 +4,7 @@ import json
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -11,7 +12,7 @@ import benchkit
 from benchkit import BadInput
 from benchkit.reports.findings import Findings
 from benchkit.results.summary import parse_summary
-from benchkit.tracking import layout, standings, ui
+from benchkit.tracking import layout, ui
 from benchkit.tracking.store import sqlite_uri
 
 RELEASED = Path(__file__).parents[2] / "released/fixtures/mlflow.tar.xz"
@@ -27,13 +28,20 @@ def scores_of(levels, dataset="d", shots=5):
     )
 
 
-def find(*tables, **question):
-    results = benchkit.report(pd.concat(tables), **{"metric": "accuracy"} | question)
+def get_findings(results):
     return Findings(*parse_summary(results.summary, results.trials))
 
 
-def read(findings, *keys):
-    return [(row.method, *map(row.tags.get, keys)) for row in standings.list_standings(findings)]
+def find(*tables, **question):
+    return get_findings(benchkit.report(pd.concat(tables), **{"metric": "accuracy"} | question))
+
+
+def read(findings, *columns):
+    return [(run.name, *map(run.extra_tags.get, columns)) for run in layout.method_runs(findings)]
+
+
+def read_standings(findings):
+    return [{key: value for key, value, _ in run.extra_metrics} for run in layout.method_runs(findings)]
 
 
 @pytest.fixture(autouse=True)
@@ -51,14 +59,35 @@ def test_a_row_is_told_from_the_methods_side(pairs):
         ("a", "82.5", "-", "reference"),
         ("b", "75.5", "-7.00", "worse"),
     ]
-    assert standings.list_standings(findings)[2].metrics == pytest.approx(
-        {"standing.score": 0.755, "standing.difference": -0.07, "standing.p_adjusted": 2 / 2**10}
+    assert read_standings(findings)[2] == pytest.approx(
+        {
+            "standing.score": 0.755,
+            "standing.difference": -0.07,
+            "standing.p_adjusted": 2 / 2**10,
+            "standing.p_wilcoxon": 2 / 2**10,
+        }
     )
-    assert standings.describe_outcome(findings) == {
-        "outcome": "against a: 1 better, 1 worse",
-        "metric": "accuracy (%)",
-        "top score": "c (90.5)",
-    }
+    outcome = layout.summary_run(findings).extra_tags
+    assert (outcome["outcome"], outcome["top score"]) == ("against a: 1 better, 1 worse", "c (90.5)")
+
+
+def test_the_scores_differ_by_the_difference_when_the_test_leaves_out_all_rows(compare):
+    random, y = np.random.default_rng(0), np.arange(240) % 4
+    X = random.normal(size=(4, 6))[y] + random.normal(size=(240, 6))
+    official = benchkit.Data(X, y, columns={"part": np.repeat(["train", "test"], 120)})
+    results = compare("ncm,lda", dataset=official, scenario="holdout", shots=[2, "all"], splits=6)
+    rows = {"standing.difference" in row: row for row in read_standings(get_findings(results))}
+    reference, rival = rows[False], rows[True]
+    assert rival["standing.score"] - reference["standing.score"] == pytest.approx(
+        rival["standing.difference"]
+    )
+
+
+def test_each_stage_is_a_step(compare):
+    results = compare("ncm", scenario="continual[base=2,increment=1]", shots=5)
+    (run,) = layout.method_runs(get_findings(results))
+    curve = [(step, value) for key, value, step in run.metrics if key == "stage_accuracy"]
+    assert len(curve) == 3 and curve == list(enumerate(results.stages["accuracy"]))
 
 
 def test_a_users_metric_called_score_stays_and_the_lowest_may_lead():
@@ -76,7 +105,7 @@ def test_a_users_metric_called_score_stays_and_the_lowest_may_lead():
 def test_each_data_set_has_a_block_of_its_own():
     findings = find(scores_of({"a": 50, "b": 90}), scores_of({"a": 70, "b": 60}, "e"))
     assert [run.name for run in layout.method_runs(findings)] == ["b on d", "a on d", "a on e", "b on e"]
-    assert standings.describe_outcome(findings)["top score"] == "b and a (on 1 of 2 sets)"
+    assert layout.summary_run(findings).extra_tags["top score"] == "b and a (on 1 of 2 sets)"
 
 
 def test_a_method_that_lacks_the_hardest_shots_does_not_lead():

@@ -83,6 +83,12 @@ def test_imported_scores_are_logged_once_and_merge_by_their_run_id(cli, empty_st
     assert merged.overall["difference"].tolist() == pytest.approx([0.13, 0.2])
 
 
+def test_an_edited_id_cannot_change_a_search(cli, empty_store):
+    summary = cli.compare("--methods mean")
+    (cli.folder / "out/summary.json").write_text(json.dumps(summary | {"id": "x' and tags.a != 'b"}))
+    assert "not the id of a comparison" in cli.run("report out --track", 2).stderr
+
+
 def test_two_commands_started_together_in_a_fresh_folder(shell):
     processes = [
         shell.start(shell.toy(f"--methods mean,keeper --out {out} --jobs 0", track=True)) for out in "ab"
