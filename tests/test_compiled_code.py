@@ -7,6 +7,8 @@ from types import ModuleType
 import pytest
 from numba.extending import is_jitted
 
+from benchkit._utils.numeric import compile_loop
+
 
 def find_compiled(package):
     for found in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
@@ -26,3 +28,9 @@ def test_no_cached_function_calls_a_compiled_one_in_another_file(package):
     calls = [(caller, callee) for caller in find_compiled(package) for callee in find_callees(caller)]
     assert calls
     assert not [(caller, callee) for caller, callee in calls if caller.__module__ != callee.__module__]
+
+
+def test_a_loop_compiles_where_numba_has_no_folder_for_its_cache():
+    assert (
+        compile_loop(eval("lambda x: x + 1"), {"contract"})(1) == 2
+    )  # without a file, it has no such folder

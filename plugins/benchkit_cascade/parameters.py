@@ -1,48 +1,73 @@
-"""The ranges and defaults that an estimator and its methods share. Imports nothing heavy."""
+"""The hyperparameters, each declared once. The estimators and the methods inherit the groups that they take.
+
+They stand apart from the estimators so that listing and planning the methods imports no scikit-learn.
+`eq` and `repr` are off so that an estimator keeps scikit-learn's. A default of None is chosen from the data.
+"""
 
 from collections.abc import Sequence
-from typing import Annotated, Final, Literal
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Literal
 
-from annotated_types import Ge, Gt, Le, MinLen
+from annotated_types import Ge, MinLen
 
-from benchkit import BadInput
-
-Positive = Annotated[float, Gt(0)]
-NonNegative = Annotated[float, Ge(0)]
-Share = Annotated[float, Gt(0), Le(1)]
-Count = Annotated[int, Ge(1)]
-Folds = Annotated[int, Ge(2)]
-Lambdas = Annotated[Sequence[Annotated[float, Ge(0), Le(1)]], MinLen(1)]
-Phis = Annotated[Sequence[NonNegative], MinLen(1)]
-SolverName = Literal["batch", "online"]
-Threshold = Literal["training", "folds", "none"]
-Projection = Literal["increments", "sums"]
-
-# A parameter that is not here has None as its default, and is then chosen from the data.
-CENTRE: Final = False
-EPOCHS: Final = 10
-FOLDS: Final = 5
-LEVELS: Final = 5
-MAX_ITER: Final = 100_000
-NEW_TASK_EPOCHS: Final = 100
-PROJECT: Final = "increments"
-SMOOTHING: Final = 1.0
-SOLVER: Final = "batch"
-THRESHOLD: Final = "training"
-TOL: Final = 0.01
-VARIANCE: Final = 0.999
+from benchkit import BadInput, Count, Fraction, NonNegative, Positive, Share
 
 
-def resolve_lambdas(
-    levels: int, lambdas: Sequence[float] | None, phi: float | None, phis: Sequence[float] | None
-) -> list[float]:
-    """A list of lambdas or phis gives the number of levels. Lambda runs evenly from 0 to 1 unless listed."""
+@dataclass(eq=False, repr=False, kw_only=True)
+class Strength:
+    phi: NonNegative | None = None
+
+
+@dataclass(eq=False, repr=False)
+class Levels(Strength):
+    levels: Count = 5
+    _: KW_ONLY
+    lambdas: Annotated[Sequence[Fraction], MinLen(1)] | None = None
+    phis: Annotated[Sequence[NonNegative], MinLen(1)] | None = None
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class BatchSolver:
+    smoothing: Positive = 1.0
+    tol: Positive = 0.01
+    max_iter: Count = 100_000
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Training(BatchSolver):
+    solver: Literal["batch", "online"] = "batch"
+    threshold: Literal["training", "folds", "none"] = "training"
+    folds: Annotated[int, Ge(2)] = 5
+    gamma: Positive | None = None
+    epochs: Count = 10
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Centring:
+    centre: bool = False
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Projection(BatchSolver):
+    variance: Share = 0.999
+    project: Literal["increments", "sums"] = "increments"
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class OnlineTransfer:
+    gamma: Positive | None = None
+    epochs: Count = 100
+
+
+def resolve_lambdas(given: Levels) -> list[float]:
+    """Return each level's lambda, evenly from 0 to 1 unless listed. Refuse lists that disagree in length."""
+    levels, lambdas, phi, phis = given.levels, given.lambdas, given.phi, given.phis
     if phi is not None and phis is not None:
         raise BadInput("give phi (halved from level to level) or phis (one for each level), not both")
     counts = {
         name: len(values) for name, values in (("lambdas", lambdas), ("phis", phis)) if values is not None
     }
-    if levels != LEVELS or not counts:
+    if levels != Levels.levels or not counts:
         counts["levels"] = levels
     if len(set(counts.values())) > 1:
         found = ", ".join(f"{count} by {name}" for name, count in counts.items())

@@ -1,36 +1,30 @@
-"""The estimators as benchkit methods. Each is imported only when it is first used."""
+"""The estimators as benchkit methods. An estimator is imported only when its method first runs."""
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 import benchkit
 import benchkit_continual as estimators
-from benchkit import Rows
-from benchkit_continual import citations, estimates, parameters
-from benchkit_continual.parameters import Fraction
+from benchkit import Cost, Rows, Size
+from benchkit_continual import citations, parameters
+from benchkit_incremental import costs
 from benchkit_incremental.citations import HAYES, SUYKENS
-from benchkit_incremental.parameters import (
-    PER_CLASS,
-    WIDTH,
-    Count,
-    NonNegative,
-    Positive,
-    Share,
-    Space,
-    list_powers,
-)
+from benchkit_incremental.parameters import Space, list_powers
 
 if TYPE_CHECKING:
     from benchkit_incremental import StagedClassifier
 
 
-@dataclass
+def _bound_memory(size: Size, fit: float, advice: str) -> Cost:
+    return costs.bound_memory(size, fit, costs.count_scoring(size), advice=advice)
+
+
 class _Continual:
-    """A method's fields are its estimator's parameters."""
+    """Base of the methods. A method's fields are its estimator's parameters."""
 
     scenarios: ClassVar[tuple[str, ...]] = ("continual", "holdout")
     estimator: ClassVar[str]
@@ -45,13 +39,13 @@ class _Continual:
         return model.compact()
 
     def warm_up(self) -> None:
-        """Two tiny stages, which import all that real ones need."""
+        """Run two tiny stages, which import all that real ones need."""
         X, y = np.random.default_rng(0).normal(size=(6, 2)), np.arange(6) // 2
         model = type(self)()._make(0)  # the user's parameters might not suit so few rows
         model.fit(X[:4], y[:4]).partial_fit(X[4:], y[4:]).predict(X)
 
     def _make(self, seed: int) -> StagedClassifier:
-        return getattr(estimators, self.estimator)(**asdict(self))
+        return getattr(estimators, self.estimator)(**vars(self))
 
 
 @dataclass
@@ -65,101 +59,104 @@ class SimpleCIL(_Continual):
 
 
 @dataclass
-class TEEN(_Continual):
+class TEEN(parameters.TEEN, _Continual):
     """TEEN: SimpleCIL, with each later class's mean pulled toward similar base classes."""
 
     name = "teen"
     estimator = "TEEN"
     citation = citations.WANG
-    alpha: Fraction = parameters.TEEN_ALPHA
-    sharpness: NonNegative = parameters.TEEN_SHARPNESS
     space: ClassVar[Space] = {"alpha": [0.1, 0.3, 0.5, 0.7, 0.9]}
 
 
 @dataclass
-class StreamingLDA(_Continual):
+class StreamingLDA(parameters.StreamingLDA, _Continual):
     """Streaming linear discriminant analysis, whose shared covariance is updated row by row."""
 
     name = "slda"
-    estimate_cost = estimates.estimate_slda
     estimator = "StreamingLDA"
     citation = HAYES
-    shrinkage: Share = parameters.SLDA_SHRINKAGE
     space: ClassVar[Space] = {"shrinkage": [1e-4, 0.01, 0.1, 0.5, 0.9]}
+
+    def estimate_cost(self, size: Size) -> Cost:
+        advice = f"It holds matrices of features by features. {costs.FEWER_FEATURES}"
+        return _bound_memory(size, size.features * (5 * size.features + 2 * size.train), advice)
 
 
 @dataclass
-class FeCAM(_Continual):
+class FeCAM(parameters.FeCAM, _Continual):
     """FeCAM: the nearest class mean, each in the metric of its own shrunken correlation matrix."""
 
     name = "fecam"
-    estimate_cost = estimates.estimate_fecam
     estimator = "FeCAM"
     citation = citations.GOSWAMI
-    alpha: Positive = parameters.FECAM_ALPHA
     space: ClassVar[Space] = {"alpha": [0.01, 0.1, 1.0, 10.0, 100.0]}
+
+    def estimate_cost(self, size: Size) -> Cost:
+        advice = "It keeps a covariance for every class. lda shares one among them."
+        return _bound_memory(size, 3 * size.train * size.features, advice)
 
 
 @dataclass
-class ACIL(_Continual):
+class ACIL(parameters.ACIL, _Continual):
     """ACIL: ridge regression on random ReLU features, exactly as if on all the rows so far."""
 
     name = "acil"
-    estimate_cost = estimates.estimate_acil
     citation = citations.ZHUANG
-    width: Count | None = WIDTH
-    gamma: Positive = parameters.ACIL_GAMMA
     space: ClassVar[Space] = {"gamma": list_powers(-2, 4)}
 
     def _make(self, seed: int) -> StagedClassifier:
-        return estimators.ACIL(self.width, self.gamma, seed)
+        return estimators.ACIL(**vars(self), random_state=seed)
+
+    def estimate_cost(self, size: Size) -> Cost:
+        width = self.width or size.features
+        fit = width * (4 * width + 2 * size.train + 3 * size.classes)
+        return _bound_memory(size, fit, costs.advise_width(width))
 
 
 @dataclass
-class Herding(_Continual):
+class Herding(parameters.Herding, _Continual):
     """iCaRL's replay: the nearest mean of a budget of rows, picked by herding."""
 
     name = "herding"
     estimator = "Herding"
     citation = citations.REBUFFI
-    budget: Count = parameters.HERDING_BUDGET
-    per_class: Count | None = None
 
 
 @dataclass
-class ReplayLSSVM(_Continual):
+class ReplayLSSVM(parameters.ReplayLSSVM, _Continual):
     """A plain LS-SVM, refitted at every stage on the rows that chained MULTIpLE keeps."""
 
     name = "replay-lssvm"
-    estimate_cost = estimates.estimate_replay
     estimator = "ReplayLSSVM"
     citation = SUYKENS + citations.REBUFFI
     fixed: ClassVar[dict[str, str]] = {"kernel": "linear"}
-    C: Positive | None = None
-    per_class: Count = PER_CLASS
     space: ClassVar[Space] = {"C": list_powers(-4, 2)}
+
+    def estimate_cost(self, size: Size) -> Cost:
+        fit = costs.count_lssvm(size, min(size.train, self.per_class * size.classes), self.C)
+        return _bound_memory(size, fit, "Lower per_class, or set C, as in [C=1].")
 
 
 @dataclass
-class FineTune(_Continual):
+class FineTune(parameters.FineTune, _Continual):
     """A softmax layer trained on each stage's rows alone: the lower bound."""
 
     name = "finetune"
-    estimate_cost = estimates.estimate_finetune
     estimator = "FineTune"
-    masked: bool = parameters.FINETUNE_MASKED
-    steps: Count = parameters.FINETUNE_STEPS
-    rate: Positive = parameters.FINETUNE_RATE
     space: ClassVar[Space] = {"rate": list_powers(-3, 1)}
+
+    def estimate_cost(self, size: Size) -> Cost:
+        return _bound_memory(size, size.train * (size.classes + 3 * size.features), costs.FEWER_CLASSES)
 
 
 @dataclass
-class Joint(_Continual):
+class Joint(parameters.Joint, _Continual):
     """Logistic regression, refitted on all the rows so far. Keeps them all."""
 
     name = "joint"
-    estimate_cost = estimates.estimate_joint
     estimator = "Joint"
-    C: Positive = parameters.JOINT_C
-    balanced: bool = parameters.JOINT_BALANCED
     space: ClassVar[Space] = {"C": list_powers(-2, 3)}
+
+    def estimate_cost(self, size: Size) -> Cost:
+        fit = 2 * size.train * (size.classes + size.features) + 30 * size.classes * size.features
+        return _bound_memory(size, fit, "It refits on all the rows at every stage. lda does not.")

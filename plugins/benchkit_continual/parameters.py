@@ -1,19 +1,55 @@
-"""The ranges and defaults that an estimator and its method share. Imports nothing heavy."""
+"""The hyperparameters, each declared once. Both an estimator and its method inherit them.
 
-from typing import Annotated, Final
+See `benchkit_incremental.parameters` for why they stand apart.
+"""
 
-from annotated_types import Ge, Le
+from dataclasses import dataclass
 
-Fraction = Annotated[float, Ge(0), Le(1)]
+from benchkit import Count, Fraction, NonNegative, Positive, Share
+from benchkit_incremental.parameters import Loss, Replay, Width
 
-ACIL_GAMMA: Final = 0.1
-FECAM_ALPHA: Final = 1.0
-FINETUNE_MASKED: Final = False
-FINETUNE_RATE: Final = 1.0
-FINETUNE_STEPS: Final = 500
-HERDING_BUDGET: Final = 2000
-JOINT_BALANCED: Final = False
-JOINT_C: Final = 1.0
-SLDA_SHRINKAGE: Final = 1e-4
-TEEN_ALPHA: Final = 0.5
-TEEN_SHARPNESS: Final = 16.0
+
+@dataclass(eq=False, repr=False)
+class TEEN:
+    alpha: Fraction = 0.5
+    sharpness: NonNegative = 16.0
+
+
+@dataclass(eq=False, repr=False)
+class StreamingLDA:
+    shrinkage: Share = 1e-4
+
+
+@dataclass(eq=False, repr=False)
+class FeCAM:
+    alpha: Positive = 1.0
+
+
+@dataclass(eq=False, repr=False)
+class ACIL:
+    width: Count | None = Width.width
+    gamma: Positive = 0.1
+
+
+@dataclass(eq=False, repr=False)
+class Herding:
+    budget: Count = 2000
+    per_class: Count | None = None
+
+
+@dataclass(eq=False, repr=False)
+class ReplayLSSVM(Replay, Loss):
+    """The parameters of `ChainedMultiple`, whose rows it keeps."""
+
+
+@dataclass(eq=False, repr=False)
+class FineTune:
+    masked: bool = False
+    steps: Count = 500
+    rate: Positive = 1.0
+
+
+@dataclass(eq=False, repr=False)
+class Joint:
+    C: Positive = 1.0
+    balanced: bool = False

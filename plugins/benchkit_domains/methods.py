@@ -1,4 +1,4 @@
-"""The estimators as benchkit methods. Each is imported only when it is first used."""
+"""The estimators as benchkit methods. An estimator is imported only when its method first runs."""
 
 from __future__ import annotations
 
@@ -9,23 +9,33 @@ import numpy as np
 
 import benchkit
 import benchkit_domains as estimators
-from benchkit import Rows
-from benchkit_domains import citations, estimates, parameters
-from benchkit_domains.classifiers import Classifier, make_classifier, validate_classifier
-from benchkit_incremental.parameters import Count, Positive, Space, list_powers
+from benchkit import Cost, Rows, Size
+from benchkit_domains import citations, parameters
+from benchkit_domains.parameters import make_classifier, validate_classifier
+from benchkit_incremental.costs import FEWER_FEATURES, bound_memory
+from benchkit_incremental.parameters import Space, list_powers
 
 if TYPE_CHECKING:
     from benchkit_domains import DomainClassifier
 
 
-@dataclass
-class _Labelled:
-    """A method's fields are its estimator's parameters. This kind never looks at the unlabelled rows."""
+def _bound_memory(size: Size, features: int, adapting: float = 0, advice: str = FEWER_FEATURES) -> Cost:
+    """Estimate a trial that holds `adapting` numbers, and then a classifier's rows of so many features."""
+    return bound_memory(size, adapting, 2 * (size.train + size.test) * features, advice=advice)
+
+
+def _count_axes(size: Size) -> float:
+    """Count the numbers that finding the principal axes holds."""
+    rows = size.train + size.unlabelled
+    return 5 * min(rows, size.features) ** 2 + 4 * rows * size.features
+
+
+class _Labelled(parameters.Classifier):
+    """Base of the methods, which leaves the unlabelled rows unread. Fields are the estimator's parameters."""
 
     name: ClassVar[str]
     scenarios: ClassVar[tuple[str, ...]] = ("domains",)
     estimator: ClassVar[str]
-    classifier: Classifier = parameters.CLASSIFIER
 
     def __post_init__(self) -> None:
         benchkit.check_ranges(self)
@@ -41,8 +51,9 @@ class _Labelled:
         return getattr(estimators, self.estimator)(**vars(self), random_state=seed)
 
 
-@dataclass
 class _Supervised(_Labelled):
+    """Base of the methods that need labelled target rows."""
+
     def validate_rows(self, train: Rows) -> None:
         if train.is_target is None or not train.is_target.any():
             raise ValueError(
@@ -51,8 +62,9 @@ class _Supervised(_Labelled):
             )
 
 
-@dataclass
 class _Unsupervised(_Labelled):
+    """Base of the methods that also read the unlabelled target rows."""
+
     def fit(self, train: Rows, memory: None, seed: int) -> DomainClassifier:
         return self._make(seed).fit(train.X, train.y, is_target=train.is_target, unlabelled=train.unlabelled)
 
@@ -62,9 +74,11 @@ class SourceOnly(_Labelled):
     """The classifier on the source rows alone: what adaptation must beat."""
 
     name = "source-only"
-    estimate_cost = estimates.estimate_plain
     estimator = "SourceOnly"
     reference_for = ("domains",)
+
+    def estimate_cost(self, size: Size) -> Cost:
+        return _bound_memory(size, size.features)
 
 
 @dataclass
@@ -80,8 +94,10 @@ class Pooled(_Labelled):
     """The classifier on the source rows and the labelled target rows together."""
 
     name = "pooled"
-    estimate_cost = estimates.estimate_plain
     estimator = "Pooled"
+
+    def estimate_cost(self, size: Size) -> Cost:
+        return _bound_memory(size, size.features)
 
 
 @dataclass
@@ -89,77 +105,83 @@ class FeatureAugmentation(_Supervised):
     """Feature augmentation: a shared copy of the features, and one for each domain."""
 
     name = "feature-augmentation"
-    estimate_cost = estimates.estimate_augmentation
     estimator = "FeatureAugmentation"
     citation = citations.DAUME
 
+    def estimate_cost(self, size: Size) -> Cost:
+        return _bound_memory(size, 3 * size.features, advice="pooled needs a third of the memory.")
+
 
 @dataclass
-class CORAL(_Unsupervised):
+class CORAL(parameters.CORAL, _Unsupervised):
     """CORAL: the source rows are given the target's covariance."""
 
     name = "coral"
-    estimate_cost = estimates.estimate_alignment
     estimator = "CORAL"
     citation = citations.SUN
-    ridge: Positive = parameters.CORAL_RIDGE
     space: ClassVar[Space] = {"ridge": list_powers(-2, 2)}
+
+    def estimate_cost(self, size: Size) -> Cost:
+        return _bound_memory(size, size.features, _count_axes(size))
 
 
 @dataclass
-class SubspaceAlignment(_Unsupervised):
+class SubspaceAlignment(parameters.SubspaceAlignment, _Unsupervised):
     """Subspace alignment: the source's principal subspace is turned onto the target's."""
 
     name = "subspace-alignment"
-    estimate_cost = estimates.estimate_alignment
     estimator = "SubspaceAlignment"
     citation = citations.FERNANDO
-    dimensions: Count = parameters.SUBSPACE_DIMENSIONS
     space: ClassVar[Space] = {"dimensions": [10, 20, 40, 80, 160]}
+
+    def estimate_cost(self, size: Size) -> Cost:
+        return _bound_memory(size, min(self.dimensions, size.features), _count_axes(size))
 
 
 @dataclass
-class TCA(_Unsupervised):
+class TCA(parameters.TCA, _Unsupervised):
     """Transfer component analysis: directions of high variance in which the domains' means agree."""
 
     name = "tca"
-    estimate_cost = estimates.estimate_jda
     estimator = "TCA"
     citation = citations.PAN
     fixed: ClassVar[dict[str, str]] = {"kernel": "linear"}
-    dimensions: Count = parameters.TCA_DIMENSIONS
-    ridge: Positive = parameters.JDA_RIDGE
     space: ClassVar[Space] = {"dimensions": [30, 100], "ridge": list_powers(-1, 1)}
+
+    def estimate_cost(self, size: Size) -> Cost:
+        return _bound_memory(size, min(self.dimensions, size.features), _count_axes(size))
 
 
 @dataclass
-class JDA(_Unsupervised):
+class JDA(parameters.JDA, _Unsupervised):
     """Joint distribution adaptation: TCA that also matches each class's means, by predicted labels."""
 
     name = "jda"
-    estimate_cost = estimates.estimate_jda
     estimator = "JDA"
     citation = citations.LONG
     fixed: ClassVar[dict[str, str]] = {"kernel": "linear"}
-    dimensions: Count = parameters.JDA_DIMENSIONS
-    ridge: Positive = parameters.JDA_RIDGE
-    rounds: Count = parameters.JDA_ROUNDS
     space: ClassVar[Space] = {"dimensions": [30, 100], "ridge": list_powers(-1, 1)}
+
+    def estimate_cost(self, size: Size) -> Cost:
+        contrasts = 3 * (size.train + size.unlabelled) * size.classes if self.rounds > 1 else 0
+        return _bound_memory(size, min(self.dimensions, size.features), _count_axes(size) + contrasts)
 
 
 @dataclass
-class Transport(_Unsupervised):
+class Transport(parameters.Transport, _Unsupervised):
     """Entropic optimal transport: each source row moves to the mean of the target rows that it is sent to."""
 
     name = "transport"
-    estimate_cost = estimates.estimate_transport
     estimator = "Transport"
     citation = citations.COURTY
-    epsilon: Positive = parameters.TRANSPORT_EPSILON
-    steps: Count = parameters.TRANSPORT_STEPS
     space: ClassVar[Space] = {"epsilon": [0.01, 0.03, 0.1, 0.3, 1.0]}
 
     def validate_rows(self, train: Rows) -> None:
         shots = 0 if train.is_target is None else int(np.count_nonzero(train.is_target))
         targets = shots + (0 if train.unlabelled is None else len(train.unlabelled))
         estimators.Transport.validate_size(len(train.X) - shots, targets)
+
+    def estimate_cost(self, size: Size) -> Cost:
+        plan = 2 * size.train * max(size.unlabelled, 1) + 3 * (size.train + size.unlabelled) * size.features
+        advice = "Its plan has an entry for every pair of rows. Use coral or subspace-alignment."
+        return _bound_memory(size, size.features, plan, advice)

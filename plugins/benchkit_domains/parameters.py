@@ -1,14 +1,70 @@
-"""The defaults and limits that an estimator and its method share. Imports nothing heavy."""
+"""The hyperparameters, each declared once. Both an estimator and its method inherit them.
 
-from typing import Final
+See `benchkit_incremental.parameters` for why they stand apart.
+"""
 
-CLASSIFIER: Final = "1nn"
-CORAL_RIDGE: Final = 1.0
-JDA_DIMENSIONS: Final = 100
-JDA_RIDGE: Final = 1.0
-JDA_ROUNDS: Final = 10
-SUBSPACE_DIMENSIONS: Final = 80
-TCA_DIMENSIONS: Final = 30
-TRANSPORT_EPSILON: Final = 0.1
-TRANSPORT_MOST_PAIRS: Final = 50_000_000  # of a source row and a target row; each takes 16 bytes
-TRANSPORT_STEPS: Final = 1000
+from dataclasses import dataclass
+from typing import Any
+
+import benchkit
+from benchkit import Count, Positive
+
+SHORT_NAMES = {
+    "1nn": "sklearn.neighbors.KNeighborsClassifier(n_neighbors=1)",
+    "cosine-1nn": "sklearn.neighbors.KNeighborsClassifier(n_neighbors=1, metric='cosine')",
+    "logistic": "sklearn.linear_model.LogisticRegression(max_iter=1000)",
+    "ridge": "sklearn.linear_model.RidgeClassifier",
+    "linear-svm": "sklearn.svm.SVC(kernel='linear')",
+    "rbf-svm": "sklearn.svm.SVC",
+}
+
+
+def validate_classifier(classifier: Any) -> None:
+    """Refuse a bad `classifier=`. A short name passes without importing scikit-learn."""
+    if not (isinstance(classifier, str) and classifier.lower() in SHORT_NAMES):
+        make_classifier(classifier, None)
+
+
+def make_classifier(classifier: Any, seed: int | None) -> Any:
+    """Build the unfitted classifier that `classifier=` names."""
+    if isinstance(classifier, str):
+        classifier = SHORT_NAMES.get(classifier.lower(), classifier)
+    if not ("." in classifier if isinstance(classifier, str) else hasattr(classifier, "get_params")):
+        raise benchkit.BadInput(
+            f"there is no classifier called '{classifier}'. Choose from {', '.join(SHORT_NAMES)}, "
+            "or give an import path, such as sklearn.svm.SVC(C=10)."
+        )
+    return benchkit.build_classifier(classifier, seed)
+
+
+@dataclass(eq=False, repr=False)
+class Classifier:
+    classifier: Any = "1nn"  # a short name, an import path, or a scikit-learn classifier
+
+
+@dataclass(eq=False, repr=False)
+class CORAL(Classifier):
+    ridge: Positive = 1.0
+
+
+@dataclass(eq=False, repr=False)
+class SubspaceAlignment(Classifier):
+    dimensions: Count = 80
+
+
+@dataclass(eq=False, repr=False)
+class TCA(Classifier):
+    dimensions: Count = 30
+    ridge: Positive = 1.0
+
+
+@dataclass(eq=False, repr=False)
+class JDA(TCA):
+    dimensions: Count = 100
+    rounds: Count = 10
+
+
+@dataclass(eq=False, repr=False)
+class Transport(Classifier):
+    epsilon: Positive = 0.1
+    steps: Count = 1000

@@ -1,7 +1,7 @@
-from .estimators.calibration import BaseClasses as BaseClasses
-from .estimators.calibration import Calibration as Calibration
-from .estimators.logistic import Logistic as Logistic
-from .estimators.prototypes import ProtoNet as ProtoNet
-from .estimators.prototypes import SimpleShot as SimpleShot
-from .estimators.transductive import BDCSPN as BDCSPN
-from .estimators.transductive import PTMAP as PTMAP
+from .estimators import BDCSPN as BDCSPN
+from .estimators import PTMAP as PTMAP
+from .estimators import BaseClasses as BaseClasses
+from .estimators import Calibration as Calibration
+from .estimators import Logistic as Logistic
+from .estimators import ProtoNet as ProtoNet
+from .estimators import SimpleShot as SimpleShot

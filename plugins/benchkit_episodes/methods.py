@@ -1,4 +1,4 @@
-"""The estimators as benchkit methods. Each is imported only when it is first used."""
+"""The estimators as benchkit methods. An estimator is imported only when its method first runs."""
 
 from __future__ import annotations
 
@@ -6,22 +6,30 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 import benchkit
 import benchkit_episodes as estimators
-from benchkit import Rows
-from benchkit_episodes import citations, estimates, parameters
+from benchkit import Cost, Rows, Size
+from benchkit._utils.numeric import Array
+from benchkit_episodes import citations, parameters
+from benchkit_incremental.costs import bound_memory
 from benchkit_incremental.methods import NCM
-from benchkit_incremental.parameters import Count, NonNegative, Positive, Share, Space, list_powers
+from benchkit_incremental.parameters import Space, list_powers
 
 if TYPE_CHECKING:
-    from benchkit_episodes.estimators.base import EpisodeClassifier
+    from benchkit_episodes.estimators import EpisodeClassifier
 
 
-@dataclass
+_FEWER_WAYS = "Take fewer ways, as in --scenario 'episodes[ways=5]'."
+
+
+def _count_softmax(size: Size, rows: int) -> float:
+    """Count the numbers that a logistic regression on so many rows holds."""
+    return 2 * rows * (size.classes + size.features) + 30 * size.classes * size.features
+
+
 class _FewShot:
-    """A method's fields are its estimator's parameters. The harness has validated the rows already."""
+    """Base of the methods. Their fields are their estimators' parameters, and their rows are validated."""
 
     name: ClassVar[str]
     scenarios: ClassVar[tuple[str, ...]] = ("episodes",)
@@ -34,7 +42,7 @@ class _FewShot:
         return self._make(memory, seed).fit(train.X, train.y)
 
     def warm_up(self) -> None:
-        """One tiny episode, which imports all that a real one needs."""
+        """Run one tiny episode, which imports all that a real one needs."""
         self._make(None, 0).fit(np.eye(2), np.arange(2)).predict(np.eye(2))
 
     def _make(self, memory: Any, seed: int) -> EpisodeClassifier:
@@ -42,10 +50,10 @@ class _FewShot:
 
 
 class _Centred(_FewShot):
-    def pretrain(self, source: Rows, seed: int) -> NDArray:
+    def pretrain(self, source: Rows, seed: int) -> Array:
         return source.X.mean(axis=0, dtype=np.float64).astype(source.X.dtype)
 
-    def _make(self, memory: NDArray | None, seed: int) -> EpisodeClassifier:
+    def _make(self, memory: Array | None, seed: int) -> EpisodeClassifier:
         return getattr(estimators, self.estimator)(memory, validate=False)
 
 
@@ -71,6 +79,7 @@ class SimpleShot(NCM):
     """SimpleShot: the nearest class mean, on centred rows of unit length. Outside episodes it is ncm."""
 
     name = "simpleshot"
+    listed_in = ("episodes",)  # elsewhere `--methods all` has ncm
     # The order picks the default scenario, and what `benchkit fit` makes of a source of other classes.
     scenarios = ("incremental", "episodes", "continual", "holdout")
 
@@ -83,28 +92,24 @@ class SimpleShot(NCM):
 
 
 @dataclass
-class Logistic(_FewShot):
+class Logistic(parameters.Logistic, _FewShot):
     """Multinomial logistic regression on support rows of unit length."""
 
     name = "logistic"
-    estimate_cost = estimates.estimate_logistic
     estimator = "Logistic"
     citation = citations.TIAN
-    C: Positive = parameters.LOGISTIC_C
     space: ClassVar[Space] = {"C": list_powers(-1, 3)}
+
+    def estimate_cost(self, size: Size) -> Cost:
+        return bound_memory(size, _count_softmax(size, size.train), advice=_FEWER_WAYS)
 
 
 @dataclass
-class Calibration(_TakesRoots):
+class Calibration(parameters.Calibration, _TakesRoots):
     """Distribution Calibration: logistic regression on rows drawn as the nearest base classes vary."""
 
     name = "calibration"
-    estimate_cost = estimates.estimate_calibration
     citation = citations.YANG
-    neighbours: Count = parameters.CALIBRATION_NEIGHBOURS
-    alpha: NonNegative = parameters.CALIBRATION_ALPHA
-    draws: Count = parameters.CALIBRATION_DRAWS
-    C: Positive = parameters.LOGISTIC_C
     space: ClassVar[Space] = {"neighbours": [1, 2], "alpha": [0.0, 0.21]}
 
     def pretrain(self, source: Rows, seed: int) -> estimators.BaseClasses:
@@ -112,6 +117,10 @@ class Calibration(_TakesRoots):
 
     def _make(self, memory: estimators.BaseClasses | None, seed: int) -> EpisodeClassifier:
         return estimators.Calibration(memory, **vars(self), random_state=seed, validate=False)
+
+    def estimate_cost(self, size: Size) -> Cost:
+        advice = f"Lower draws, as in [draws={max(self.draws // 5, 1)}]. {_FEWER_WAYS}"
+        return bound_memory(size, _count_softmax(size, size.train + self.draws * size.classes), advice=advice)
 
 
 @dataclass
@@ -125,15 +134,14 @@ class BDCSPN(_Centred):
 
 
 @dataclass
-class PTMAP(_TakesRoots):
+class PTMAP(parameters.PTMAP, _TakesRoots):
     """PT-MAP, transductive: shares the queries equally among the classes, by optimal transport."""
 
     name = "pt-map"
-    estimate_cost = estimates.estimate_ptmap
     estimator = "PTMAP"
     citation = citations.HU
     transductive = True
-    sharpness: Positive = parameters.PTMAP_SHARPNESS
-    rate: Share = parameters.PTMAP_RATE
-    steps: Count = parameters.PTMAP_STEPS
     space: ClassVar[Space] = {"sharpness": [3.0, 10.0, 30.0], "rate": [0.1, 0.2]}
+
+    def estimate_cost(self, size: Size) -> Cost:
+        return bound_memory(size, size.test * (5 * size.classes + 3 * size.features), advice=_FEWER_WAYS)

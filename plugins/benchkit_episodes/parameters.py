@@ -1,21 +1,36 @@
-"""The ranges and defaults that an estimator and its method share. Imports nothing heavy."""
+"""The hyperparameters, each declared once. Both an estimator and its method inherit them.
 
-from typing import Final
+See `benchkit_incremental.parameters` for why they stand apart.
+"""
 
-from numpy.typing import NDArray
+from dataclasses import dataclass
 
-from benchkit import BadInput
-
-CALIBRATION_ALPHA: Final = 0.21
-CALIBRATION_DRAWS: Final = 750
-CALIBRATION_NEIGHBOURS: Final = 2
-LOGISTIC_C: Final = 1.0
-PTMAP_RATE: Final = 0.2
-PTMAP_SHARPNESS: Final = 10.0
-PTMAP_STEPS: Final = 20
+from benchkit import BadInput, Count, NonNegative, Positive, Share
+from benchkit._utils.numeric import Array
 
 
-def require_non_negative(X: NDArray) -> None:
+@dataclass(eq=False, repr=False)
+class Logistic:
+    C: Positive = 1.0
+
+
+@dataclass(eq=False, repr=False)
+class Calibration:
+    neighbours: Count = 2
+    alpha: NonNegative = 0.21
+    draws: Count = 750
+    C: Positive = Logistic.C
+
+
+@dataclass(eq=False, repr=False)
+class PTMAP:
+    sharpness: Positive = 10.0
+    rate: Share = 0.2
+    steps: Count = 20
+
+
+def require_non_negative(X: Array) -> None:
+    """Refuse rows that have no square root."""
     if (least := X.min()) < 0:
         # scikit-learn's checks look for the first four words.
         raise BadInput(

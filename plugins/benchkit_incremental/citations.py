@@ -2,6 +2,7 @@
 
 
 def format_entry(kind: str, key: str, author: str, title: str, venue: str, year: int) -> str:
+    """Return one BibTeX entry."""
     where = "journal" if kind == "article" else "booktitle"
     fields = {"author": author, "title": title, where: venue, "year": year}
     return (

@@ -1,33 +1,76 @@
-"""The ranges and defaults that an estimator and its method share. Imports nothing heavy."""
+"""The hyperparameters, each declared once. Both an estimator and its method inherit them.
 
-from typing import Annotated, Final, Literal
+They stand apart from the estimators so that listing and planning the methods imports no scikit-learn.
+`eq` and `repr` are off so that an estimator keeps scikit-learn's. A default of None is chosen from the data.
+"""
 
-from annotated_types import Ge, Gt, Le
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
-Positive = Annotated[float, Gt(0)]
-TransferC = Positive | Literal["loo"]
-NonNegative = Annotated[float, Ge(0)]
-Share = Annotated[float, Gt(0), Le(1)]
-NormOrder = Annotated[float, Gt(1), Le(2)]
-Count = Annotated[int, Ge(1)]
-Seed = Annotated[int, Ge(0)]
-KernelName = Literal["linear", "rbf"]
-Votes = Literal["soft", "hard"]
-Decay = Literal["hedge", "printed"]
-Readout = Literal["centroid", "largest"]
-Space = dict[str, list[float]]  # what --tune tries
+from annotated_types import Gt, Le
 
-# A parameter that is not here has None as its default, and is then chosen from the data.
-BALANCED: Final = True
-DECAY: Final = "hedge"
-KERNEL: Final = "linear"
-PER_CLASS: Final = 5
-READOUT: Final = "centroid"
-ROUNDS: Final = 10
-VOTES: Final = "soft"
-WIDTH: Final = 1000
+from benchkit import Count, NonNegative, Positive, Share
+
+Space = dict[str, list[float]]  # the grid that --tune searches
 
 
 def list_powers(lowest: int, highest: int) -> list[float]:
-    """Of ten."""
+    """Return 10**lowest, ..., 10**highest."""
     return [float(f"1e{power}") for power in range(lowest, highest + 1)]
+
+
+@dataclass(eq=False, repr=False)
+class Loss:
+    C: Positive | None = None
+
+
+@dataclass(eq=False, repr=False)
+class LeaveOneOut:
+    C: Positive | Literal["loo"] | None = None
+
+
+@dataclass(eq=False, repr=False)
+class Kernel:
+    kernel: Literal["linear", "rbf"] = "linear"
+
+
+@dataclass(eq=False, repr=False)
+class Balance:
+    balanced: bool = True
+
+
+@dataclass(eq=False, repr=False)
+class Replay:
+    per_class: Count = 5
+
+
+@dataclass(eq=False, repr=False)
+class Width:
+    width: Count = 1000
+
+
+@dataclass(eq=False, repr=False)
+class MKTL(Loss):
+    p: Annotated[float, Gt(1), Le(2)] | None = None
+
+
+@dataclass(eq=False, repr=False)
+class PMTSVM(Loss):
+    gamma: NonNegative | None = None
+
+
+@dataclass(eq=False, repr=False)
+class TrAdaBoost:
+    rounds: Count = 10
+    votes: Literal["soft", "hard"] = "soft"
+    decay: Literal["hedge", "printed"] = "hedge"
+
+
+@dataclass(eq=False, repr=False)
+class LDA:
+    shrinkage: Share | None = None
+
+
+@dataclass(eq=False, repr=False)
+class Ridge(Balance, Loss):
+    readout: Literal["centroid", "largest"] = "centroid"

@@ -1,6 +1,4 @@
 import pickle
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -92,12 +90,3 @@ def test_bad_parameters_are_refused_before_any_fitting():
         methods.KTBatchH(variance=0)
     with pytest.raises(ValueError, match="one lambda and one phi for each level"):
         methods.HCascade(levels=3, lambdas=(0, 1))
-
-
-@pytest.mark.slow
-def test_the_plugin_imports_nothing_heavy():
-    code = "import sys, benchkit_cascade.plugin; print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    ).stdout.split()
-    assert not {"sklearn", "scipy", "numba", "pandas", "matplotlib"} & set(loaded)

@@ -56,7 +56,7 @@ def test_the_quick_version_extracts_few_texts_and_finds_topics_that_are_planted(
     monkeypatch.setattr(backbones, "list_versions", lambda kind: [])
     monkeypatch.setenv("BENCHKIT_FEATURES", str(tmp_path / "features"))
     monkeypatch.chdir(tmp_path)
-    experiment = next(one for one in plugin.benchkit_experiments() if one.name == "zweig-clinc150")
+    experiment = next(found for found in plugin.benchkit_experiments() if found.name == "zweig-clinc150")
     results = benchkit.compare(config=experiment.config, **experiment.quick, jobs=0, track=False)
     assert results.ok
     axes = experiment.plot(results).axes[0]
@@ -67,7 +67,7 @@ def test_the_quick_version_extracts_few_texts_and_finds_topics_that_are_planted(
 
 
 @pytest.mark.slow
-def test_without_classes_the_picture_takes_them_all_and_refuses_those_of_no_topic(tmp_path, monkeypatch):
+def test_without_classes_the_figure_takes_them_all_and_refuses_those_of_no_topic(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     results = benchkit.compare(
         "h-cascade", "digits", scenario="multitask", shots=[2], splits=1, jobs=0, track=False

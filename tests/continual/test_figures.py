@@ -36,7 +36,7 @@ def mark_answers(chain, method, shots=None):
     """(stages, test rows): 100 where the model of that stage is right."""
     rank = np.array([np.sum(Y[:row] == Y[row]) for row in range(len(Y))])
     offered = (Y < 4) | (rank < (shots or len(Y)))
-    stages = [(X[own], Y[own]) for own in (offered & np.isin(Y, classes) for classes in STAGES)]
+    stages = [(X[members], Y[members]) for members in (offered & np.isin(Y, classes) for classes in STAGES)]
     return np.array([100.0 * (model.predict(TEST) == TRUTH) for model, _ in chain(method, stages)])
 
 

@@ -1,16 +1,16 @@
 """What every method promises in a chain of stages, whatever its maths."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
+from sklearn.linear_model import RidgeClassifier
+from sklearn.neighbors import NearestCentroid
+from sklearn.preprocessing import normalize
 
 from benchkit import BadInput
 from benchkit_continual import methods
 from benchkit_continual.plugin import benchkit_methods
 from benchkit_incremental import plugin as incremental
-from benchkit_incremental.methods import Multiple, RanPAC
+from benchkit_incremental.methods import LDA, NCM, BalancedRidge, Multiple, RanPAC
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -32,11 +32,6 @@ def score_last(chain, method, stages, test):
     *_, (model, _) = chain(method, stages)
     assert np.isfinite(model.decision_function(test[0])).all()
     return model.score(*test)
-
-
-def test_the_methods_that_run_in_stages():
-    names = "simplecil teen slda fecam acil herding replay-lssvm finetune joint"
-    assert " ".join(cls.name for cls in CLASSES) == names + " multiple ncm lda ranpac balanced-ridge"
 
 
 @every_method
@@ -98,9 +93,69 @@ def test_single_precision_rows_are_kept_at_their_size(chain, draw):
     assert X.size * 4 < len(memory) < X.size * 5
 
 
-def test_the_chain_of_multiple_refuses_a_kernel(chain, stages):
-    with pytest.raises(BadInput, match="use kernel=linear"):
-        next(chain(Multiple(kernel="rbf"), stages))
+@pytest.fixture
+def domains(draw):
+    """Three stages of the same classes, each shifted and stretched in a way of its own."""
+    drawn = [draw(range(4), count, gap=2) for count in (12, 3, 7)]
+    return [(X * (1 + number / 4) + number / 2, y) for number, (X, y) in enumerate(drawn)]
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        methods.SimpleCIL(),
+        methods.TEEN(),
+        methods.FeCAM(),
+        methods.ACIL(width=30),
+        methods.Herding(budget=100),
+        methods.ReplayLSSVM(C=1.0, per_class=22),
+        methods.Joint(),
+        LDA(),
+        BalancedRidge(),
+    ],
+    ids=lambda method: method.name,
+)
+def test_more_rows_of_known_classes_give_the_model_of_a_refit_on_all_rows(chain, domains, method):
+    X, y = map(np.concatenate, zip(*domains, strict=True))
+    *_, (staged, _) = chain(method, domains)
+    ((refitted, _),) = chain(method, [(X, y)])
+    np.testing.assert_allclose(staged.decision_function(X), refitted.decision_function(X), atol=1e-8)
+
+
+def test_with_more_rows_of_known_classes_ncm_keeps_its_first_centre(chain, domains):
+    X, y = map(np.concatenate, zip(*domains, strict=True))
+    *_, (model, _) = chain(NCM(), domains)
+    expected = NearestCentroid().fit(normalize(X - domains[0][0].mean(axis=0)), y)
+    np.testing.assert_allclose(model.means_, expected.centroids_)
+
+
+def test_with_more_rows_of_known_classes_ranpac_is_ridge_on_its_first_layer(chain, domains):
+    X, y = map(np.concatenate, zip(*domains, strict=True))
+    *_, (model, _) = chain(RanPAC(C=2.0, width=30, balanced=False), domains)
+    features = np.maximum((X - domains[0][0].mean(axis=0)) @ model.layer_, 0)
+    expected = RidgeClassifier(alpha=0.5).fit(features, y).decision_function(features)
+    np.testing.assert_allclose(model.decision_function(X), expected, atol=1e-8)
+
+
+@every_method
+def test_a_later_domain_is_learnt_and_the_first_is_kept(chain, draw, method):
+    """The second domain's classes lie in other features than the first's, so the first says nothing of it."""
+
+    def place(rows, side):
+        return np.roll(np.c_[rows[0], np.zeros_like(rows[0])], 10 * side, axis=1), rows[1]
+
+    stages, tests = ([place(draw(range(4), 20, gap=3), side) for side in (0, 1)] for _ in range(2))
+    (before, _), (after, _) = chain(method, stages)
+    assert before.score(*tests[1]) < 0.6 and min(after.score(*test) for test in tests) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("method", "advice"), [("multiple[kernel=rbf]", "use kernel=linear"), ("multiple[C=loo]", "leave C out")]
+)
+def test_what_multiple_cannot_chain_is_refused_before_any_fitting(cli, method, advice):
+    line = f"compare --methods 'lda,{method}' --scenario continual --splits 1 --jobs 0 --no-track --out out"
+    assert advice in " ".join(cli.run(line, status=2).stderr.split())
+    assert not (cli.folder / "out").exists()
 
 
 @pytest.mark.parametrize(
@@ -116,16 +171,3 @@ def test_the_chain_of_multiple_refuses_a_kernel(chain, stages):
 def test_a_value_out_of_range_is_refused_before_fitting(method, name, value):
     with pytest.raises(BadInput, match=f"{name} is {value}; give"):
         method(**{name: value})
-
-
-@pytest.mark.slow
-def test_listing_imports_nothing_heavy_and_warming_up_loads_the_estimators():
-    code = """
-import sys
-from benchkit_continual import plugin
-print(*{"sklearn", "scipy", "numba", "pandas"} & set(sys.modules))
-for method in plugin.benchkit_methods():
-    method().warm_up()
-print("benchkit_continual.estimators.fecam" in sys.modules)
-"""
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["True"]

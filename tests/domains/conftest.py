@@ -42,7 +42,9 @@ def draw():
         random = np.random.default_rng(seed)
         centres = gap * random.normal(size=(classes, features))
         y, truth = np.arange(sources) % classes, np.arange(targets) % classes
-        source, target = (centres[own] + random.normal(size=(len(own), features)) for own in (y, truth))
+        source, target = (
+            centres[labels] + random.normal(size=(len(labels), features)) for labels in (y, truth)
+        )
         target = target * random.uniform(0.7, 1.4, features) + 0.5
         return SimpleNamespace(source=source, y=y, target=target, truth=truth)
 
@@ -53,11 +55,10 @@ def draw():
 def compare(tmp_path, monkeypatch, draw):
     """`benchkit.compare` in this process, on a small file of two domains, without figures."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("benchkit.reports.folder.encode_figures", lambda findings: {})
-    one = draw(gap=1.0)
-    labels = np.array([-1, 4, 7])[np.r_[one.y, one.truth]]
+    pair = draw(gap=1.0)
+    labels = np.array([-1, 4, 7])[np.r_[pair.y, pair.truth]]
     np.savez(
-        "two.npz", X=np.r_[one.source, one.target], y=labels, domain=np.repeat(["lab", "field"], [45, 36])
+        "two.npz", X=np.r_[pair.source, pair.target], y=labels, domain=np.repeat(["lab", "field"], [45, 36])
     )
     small = {
         "dataset": "two.npz",

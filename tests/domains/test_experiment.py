@@ -1,8 +1,6 @@
 """`benchkit reproduce long-jda`, and the published figures."""
 
 import re
-import subprocess
-import sys
 
 import pytest
 
@@ -33,8 +31,7 @@ def test_all_twelve_pairs_are_as_published(compare):
     assert [100 * ours["tca", figure.target] for figure in figures[:12]] == pytest.approx(TCA, abs=5.1e-3)
 
 
-def test_the_quick_form_shows_its_pairs_and_not_the_papers_mean(tmp_path):
-    words = ["reproduce", "long-jda", "--quick", "--jobs", "0", "--no-track"]
-    output = subprocess.check_output([sys.executable, "-m", "benchkit", *words], cwd=tmp_path, text=True)
+def test_the_quick_form_shows_its_pairs_and_not_the_papers_mean(cli):
+    output = cli.run("reproduce long-jda --quick --jobs 0 --no-track").stdout
     assert re.search(r"jda†, webcam → dslr +0 +89.17 +89.17", output)
     assert "46.31" not in output

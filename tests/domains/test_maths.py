@@ -10,16 +10,16 @@ from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 
 import benchkit_domains as bd
-from benchkit_domains.estimators import spectra
+from benchkit_domains import solvers
 
 pytestmark = pytest.mark.filterwarnings("error")
 tall_and_wide = pytest.mark.parametrize("features", [6, 100])
 
 
-def adapt(estimator, one, shots=0):
+def adapt(estimator, pair, shots=0):
     """With the first `shots` rows of the target labelled."""
-    X, y = np.r_[one.source, one.target[:shots]], np.r_[one.y, one.truth[:shots]]
-    return estimator.fit(X, y, is_target=np.arange(len(y)) >= len(one.y), unlabelled=one.target[shots:])
+    X, y = np.r_[pair.source, pair.target[:shots]], np.r_[pair.y, pair.truth[:shots]]
+    return estimator.fit(X, y, is_target=np.arange(len(y)) >= len(pair.y), unlabelled=pair.target[shots:])
 
 
 @pytest.mark.parametrize(
@@ -41,22 +41,22 @@ def test_the_baselines_by_hand(witness, kind, rows, labels, asked):
 @tall_and_wide
 @pytest.mark.parametrize("shots", [0, 3])
 def test_coral_is_whitening_and_colouring(draw, witness, features, shots):
-    one = draw(features=features)
-    source, target = (linalg.sqrtm(np.cov(X.T) + 0.5 * np.eye(features)) for X in (one.source, one.target))
-    seen = adapt(bd.CORAL(witness, ridge=0.5), one, shots).classifier_
-    np.testing.assert_allclose(seen.X_[:45], one.source @ linalg.inv(source) @ target, atol=1e-9)
-    np.testing.assert_array_equal(seen.X_[45:], one.target[:shots])
-    np.testing.assert_array_equal(seen.y_[45:], one.truth[:shots])
+    pair = draw(features=features)
+    source, target = (linalg.sqrtm(np.cov(X.T) + 0.5 * np.eye(features)) for X in (pair.source, pair.target))
+    seen = adapt(bd.CORAL(witness, ridge=0.5), pair, shots).classifier_
+    np.testing.assert_allclose(seen.X_[:45], pair.source @ linalg.inv(source) @ target, atol=1e-9)
+    np.testing.assert_array_equal(seen.X_[45:], pair.target[:shots])
+    np.testing.assert_array_equal(seen.y_[45:], pair.truth[:shots])
 
 
 @tall_and_wide
 def test_subspace_alignment_against_pca(draw, witness, features):
-    one = draw(features=features)
-    source, target = (PCA(4, svd_solver="full").fit(X).components_.T for X in (one.source, one.target))
-    model = adapt(bd.SubspaceAlignment(witness, dimensions=4), one)
-    model.predict(one.target)
+    pair = draw(features=features)
+    source, target = (PCA(4, svd_solver="full").fit(X).components_.T for X in (pair.source, pair.target))
+    model = adapt(bd.SubspaceAlignment(witness, dimensions=4), pair)
+    model.predict(pair.target)
     # Products of rows, since a direction's sign is free.
-    expected = one.source @ source @ source.T @ target @ (one.target @ target).T
+    expected = pair.source @ source @ source.T @ target @ (pair.target @ target).T
     np.testing.assert_allclose(model.classifier_.X_ @ model.classifier_.asked_.T, expected, atol=1e-8)
 
 
@@ -73,12 +73,12 @@ def test_subspace_alignment_against_pca(draw, witness, features):
 )
 @pytest.mark.parametrize("rounds", [1, 4])
 def test_jda_and_tca_against_the_textbook(draw, witness, textbook_jda, shape, dimensions, shots, rounds):
-    one = draw(**shape, gap=0.5)
-    labels, Z = textbook_jda(one.source, one.y, one.target, dimensions, 0.3, rounds, one.truth[:shots])
+    pair = draw(**shape, gap=0.5)
+    labels, Z = textbook_jda(pair.source, pair.y, pair.target, dimensions, 0.3, rounds, pair.truth[:shots])
     estimator = bd.TCA(witness, dimensions, 0.3) if rounds == 1 else bd.JDA(witness, dimensions, 0.3, rounds)
-    model = adapt(estimator, one, shots)
-    np.testing.assert_array_equal(model.predict(one.target), labels)
-    ours = np.r_[model.classifier_.X_[: len(one.y)], model.classifier_.asked_]
+    model = adapt(estimator, pair, shots)
+    np.testing.assert_array_equal(model.predict(pair.target), labels)
+    ours = np.r_[model.classifier_.X_[: len(pair.y)], model.classifier_.asked_]
     np.testing.assert_allclose(ours @ ours.T, Z @ Z.T, atol=1e-7)
 
 
@@ -93,27 +93,27 @@ def test_the_smaller_eigenproblem_has_the_same_answer(power, size):
     )
     expected = linalg.eigh(np.diag(diagonal) - less @ less.T, np.eye(200) + more @ more.T)[1][:, :-11:-1]
     expected /= np.linalg.norm(expected, axis=0)
-    found = spectra.find_leading(diagonal, less, more, 10)
+    found = solvers.find_leading(diagonal, less, more, 10)
     np.testing.assert_allclose(found * np.sign(np.sum(found * expected, axis=0)), expected, atol=1e-7)
-    head, tail = spectra._span_leading(diagonal, np.c_[less, more], 10)
+    head, tail = solvers._span_leading(diagonal, np.c_[less, more], 10)
     assert (head + tail.shape[1] < 100) == (power >= 1)
 
 
 def test_transport_against_a_general_solver(draw, witness):
-    one = draw(sources=9, targets=7)
-    cost = cdist(one.source, one.target, "sqeuclidean")
+    pair = draw(sources=9, targets=7)
+    cost = cdist(pair.source, pair.target, "sqeuclidean")
     cost /= 0.5 * np.median(cost)
     dual = minimize(lambda g: logsumexp(g - cost, axis=1).mean() - g.mean(), np.zeros(7), tol=1e-9)
-    moved = adapt(bd.Transport(witness, epsilon=0.5), one).classifier_.X_
-    np.testing.assert_allclose(moved, softmax(dual.x - cost, axis=1) @ one.target, atol=1e-4)
+    moved = adapt(bd.Transport(witness, epsilon=0.5), pair).classifier_.X_
+    np.testing.assert_allclose(moved, softmax(dual.x - cost, axis=1) @ pair.target, atol=1e-4)
 
 
 def test_transport_with_a_tiny_epsilon_is_the_best_assignment(draw, witness):
-    one = draw(sources=6, targets=6)
-    one.target += 8  # exp(-cost / epsilon) is then 0 throughout
-    best = linear_sum_assignment(cdist(one.source, one.target, "sqeuclidean"))[1]
-    moved = adapt(bd.Transport(witness, epsilon=2e-4, steps=3000), one).classifier_.X_
-    np.testing.assert_allclose(moved, one.target[best], atol=0.02)
+    pair = draw(sources=6, targets=6)
+    pair.target += 8  # exp(-cost / epsilon) is then 0 throughout
+    best = linear_sum_assignment(cdist(pair.source, pair.target, "sqeuclidean"))[1]
+    moved = adapt(bd.Transport(witness, epsilon=2e-4, steps=3000), pair).classifier_.X_
+    np.testing.assert_allclose(moved, pair.target[best], atol=0.02)
 
 
 def test_transport_says_when_it_has_not_settled(draw):

@@ -1,8 +1,5 @@
 """What every method and estimator promises, whatever its maths."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesClassifier
@@ -12,29 +9,20 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import benchkit_domains as bd
 from benchkit import BadInput, Rows
-from benchkit.planning.options import gather_options
-from benchkit.planning.plan import load_registry, make_plan
-from benchkit.testing import check_method
 from benchkit_domains import methods
-from benchkit_domains.classifiers import SHORT_NAMES
+from benchkit_domains.parameters import SHORT_NAMES
 from benchkit_domains.plugin import benchkit_methods
 
 every_method = pytest.mark.parametrize("kind", benchkit_methods(), ids=lambda kind: kind.name)
 
 
-def fit(method, one, shots=6, labels=None):
-    y = np.r_[one.y, one.truth[:shots]]
-    X, is_target = np.r_[one.source, one.target[:shots]], np.arange(len(y)) >= len(one.y)
+def fit(method, pair, shots=6, labels=None):
+    y = np.r_[pair.y, pair.truth[:shots]]
+    X, is_target = np.r_[pair.source, pair.target[:shots]], np.arange(len(y)) >= len(pair.y)
     train = Rows(
-        X, y if labels is None else labels[y], {}, is_target=is_target, unlabelled=one.target[shots:]
+        X, y if labels is None else labels[y], {}, is_target=is_target, unlabelled=pair.target[shots:]
     )
     return method.fit(train, None, 0)
-
-
-@pytest.mark.slow
-@every_method
-def test_benchkit_check(kind):
-    check_method(kind.name)
 
 
 @pytest.mark.slow
@@ -61,25 +49,25 @@ def test_scikit_learns_checks(kind, monkeypatch):
     ids=["huge", "wide, of low rank, in single precision"],
 )
 def test_awkward_features(draw, kind, change):
-    one = draw(gap=4)
-    one.source, one.target = change(one.source), change(one.target)
-    assert fit(kind(), one).score(one.target, one.truth) > 0.85
+    pair = draw(gap=4)
+    pair.source, pair.target = change(pair.source), change(pair.target)
+    assert fit(kind(), pair).score(pair.target, pair.truth) > 0.85
 
 
 @every_method
 @pytest.mark.parametrize("shots", [3, 36])
 def test_a_class_that_only_the_target_has_and_no_unlabelled_rows(draw, kind, shots):
-    one = draw(gap=4)
-    one.source, one.y = one.source[one.y < 2], one.y[one.y < 2]
-    assert (2 in fit(kind(), one, shots).predict(one.target)) == (kind.name != "source-only")
+    pair = draw(gap=4)
+    pair.source, pair.y = pair.source[pair.y < 2], pair.y[pair.y < 2]
+    assert (2 in fit(kind(), pair, shots).predict(pair.target)) == (kind.name != "source-only")
 
 
 @pytest.mark.parametrize("name", [*SHORT_NAMES, "Ridge", "sklearn.naive_bayes.GaussianNB"])
 def test_classifiers_by_name(draw, name):
-    one = draw(gap=4)
-    model = fit(methods.CORAL(name), one)
-    scores = (getattr(model, "decision_function", None) or model.predict_proba)(one.target)
-    assert model.score(one.target, one.truth) > 0.9 and np.mean(scores.argmax(axis=1) == one.truth) > 0.9
+    pair = draw(gap=4)
+    model = fit(methods.CORAL(name), pair)
+    scores = (getattr(model, "decision_function", None) or model.predict_proba)(pair.target)
+    assert model.score(pair.target, pair.truth) > 0.9 and np.mean(scores.argmax(axis=1) == pair.truth) > 0.9
 
 
 def test_a_classifier_is_cloned_and_seeded(draw):
@@ -91,17 +79,17 @@ def test_a_classifier_is_cloned_and_seeded(draw):
 @pytest.mark.slow
 def test_a_classifier_that_takes_only_codes(draw):
     pytest.importorskip("xgboost")
-    one, labels = draw(gap=4), np.array(["z", "a", "m"])
-    model = fit(methods.JDA("xgboost.XGBClassifier(n_estimators=5)", rounds=2), one, labels=labels)
-    assert model.score(one.target, labels[one.truth]) > 0.8
+    pair, labels = draw(gap=4), np.array(["z", "a", "m"])
+    model = fit(methods.JDA("xgboost.XGBClassifier(n_estimators=5)", rounds=2), pair, labels=labels)
+    assert model.score(pair.target, labels[pair.truth]) > 0.8
 
 
 def test_class_weights_name_the_users_labels(draw):
-    one, labels = draw(), np.array([1, 2, 3])
-    model = fit(methods.Pooled(SVC(class_weight={1: 5, 2: 1, 3: 1})), one, labels=labels)
+    pair, labels = draw(), np.array([1, 2, 3])
+    model = fit(methods.Pooled(SVC(class_weight={1: 5, 2: 1, 3: 1})), pair, labels=labels)
     assert model.classifier_.class_weight_.tolist() == [5, 1, 1]
     with pytest.raises(ValueError, match="class_weight"):
-        fit(methods.Pooled(SVC(class_weight={0: 5})), one, labels=labels)
+        fit(methods.Pooled(SVC(class_weight={0: 5})), pair, labels=labels)
 
 
 @pytest.mark.long
@@ -142,12 +130,11 @@ def test_bad_methods(compare, method, message):
         compare(["source-only", method])
 
 
-def test_all_leaves_out_what_needs_target_labels(compare):
-    options = gather_options({"methods": "all", "dataset": "two.npz", "scenario": "domains"})
-    plan = make_plan(options, load_registry(options))
-    names = [entry.label for entry in plan.contenders]
+@pytest.mark.long
+def test_all_leaves_out_what_needs_target_labels(compare, capsys):
+    names = [method["label"] for method in compare("all", splits=1).summary["methods"]]
     assert names[0] == "source-only" and "jda" in names and "target-only" not in names
-    assert any(note.startswith("Left out: target-only") for note in plan.notes)
+    assert "Left out: target-only" in capsys.readouterr().err
 
 
 def test_too_large_a_plan_is_refused_before_fitting():
@@ -171,11 +158,3 @@ def test_too_large_a_plan_is_refused_before_fitting():
 def test_bad_rows(estimator, given, message):
     with pytest.raises(ValueError, match=message):
         estimator.fit([[0], [1]], [0, 1], **given)
-
-
-@pytest.mark.slow
-def test_listing_the_methods_imports_no_scikit_learn():
-    code = (
-        "import sys, benchkit_domains.plugin as p; [m() for m in p.benchkit_methods()]; print(*sys.modules)"
-    )
-    assert "sklearn" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()

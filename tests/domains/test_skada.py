@@ -28,10 +28,10 @@ def skada():
         yield module
 
 
-def adapt_theirs(adapter, one):
-    domains = np.repeat([1, -2], [len(one.source), len(one.target)])
-    y = np.r_[one.y, np.full(len(one.target), -1)]
-    return np.split(adapter.fit_transform(np.r_[one.source, one.target], y, sample_domain=domains), [45])
+def adapt_theirs(adapter, pair):
+    domains = np.repeat([1, -2], [len(pair.source), len(pair.target)])
+    y = np.r_[pair.y, np.full(len(pair.target), -1)]
+    return np.split(adapter.fit_transform(np.r_[pair.source, pair.target], y, sample_domain=domains), [45])
 
 
 def test_without_the_extra_the_message_installs_it(compare, monkeypatch):
@@ -43,15 +43,15 @@ def test_without_the_extra_the_message_installs_it(compare, monkeypatch):
 @pytest.mark.slow
 def test_our_maps_are_theirs(skada, draw, witness):
     """Where both define the same: with centred domains of one size, and no shrinkage."""
-    one = draw(targets=45)
-    one.source, one.target = (X - X.mean(axis=0) for X in (one.source, one.target))
+    pair = draw(targets=45)
+    pair.source, pair.target = (X - X.mean(axis=0) for X in (pair.source, pair.target))
     for ours, theirs in [
         (bd.CORAL(witness, ridge=1e-12), skada.CORALAdapter(reg=None)),
         (bd.SubspaceAlignment(witness, dimensions=3), skada.SubspaceAlignmentAdapter(3)),
         (bd.Transport(witness), skada.EntropicOTMappingAdapter(reg_e=0.1, norm="median")),
     ]:
-        ours.fit(one.source, one.y, unlabelled=one.target).predict(one.target)
-        source, target = adapt_theirs(theirs, one)
+        ours.fit(pair.source, pair.y, unlabelled=pair.target).predict(pair.target)
+        source, target = adapt_theirs(theirs, pair)
         np.testing.assert_allclose(
             ours.classifier_.X_ @ ours.classifier_.asked_.T, source @ target.T, atol=1e-4
         )

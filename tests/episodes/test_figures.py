@@ -31,7 +31,6 @@ def test_the_fixed_episode(method, right, digits, run_episode):
 @pytest.fixture
 def measure(digits, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("benchkit.reports.folder.encode_figures", lambda findings: {})
     X, y = digits
     data = benchkit.Data(X, y, columns={"part": np.where(y < 5, "train", "test")})
 

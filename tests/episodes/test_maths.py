@@ -11,7 +11,7 @@ from sklearn.neighbors import NearestCentroid
 from sklearn.preprocessing import normalize
 
 import benchkit_episodes as be
-from benchkit_episodes.estimators import calibration
+from benchkit_episodes import estimators
 
 
 def list_means(X, y):
@@ -79,7 +79,7 @@ def test_calibration_draws_from_the_calibrated_gaussian(episode, monkeypatch):
     (base, labels), (X, _), _ = episode
     seen = []
     monkeypatch.setattr(
-        calibration, "fit_softmax", lambda *given: seen.extend(given) or (np.zeros((2, 6)), np.zeros(2))
+        estimators, "fit_softmax", lambda *given: seen.extend(given) or (np.zeros((2, 6)), np.zeros(2))
     )
     be.Calibration(be.BaseClasses.of(base, labels), draws=40_001, random_state=0).fit(X[:3], [0, 1, 1])
     rows, codes, _ = seen
@@ -115,8 +115,8 @@ def test_bd_cspn_row_by_row(episode):
     shifted = queries + X.mean(axis=0) - queries.mean(axis=0)
     for row, label in [*zip(X, np.searchsorted(np.unique(y), y), strict=True), *((q, None) for q in shifted)]:
         cosines = 1 - cdist([row], means, "cosine")[0]
-        own = cosines.argmax() if label is None else label
-        sums[own] += np.exp(cosines[own]) * row
+        column = cosines.argmax() if label is None else label
+        sums[column] += np.exp(cosines[column]) * row
     np.testing.assert_allclose(found, 1 - cdist(queries, sums, "cosine"), atol=1e-12)
 
 

@@ -1,53 +1,80 @@
-"""Every built-in estimate against the memory that a trial really takes, and its advice against itself."""
+"""The estimates of memory against what a trial really takes."""
 
-import runpy
+import pickle
 import tracemalloc
 from dataclasses import replace
-from pathlib import Path
-from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
-from benchkit import Size
+from benchkit import Rows, Size
+from benchkit_continual.methods import ACIL
+from benchkit_domains.methods import Transport
 from benchkit_incremental import methods
 
-bench = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "speed/bench_costs.py")))
-ESTIMATING = {name: rest for name, *rest in bench.list_methods() if hasattr(rest[0], "estimate_cost")}
+CLASSES, FEATURES = 25, 96
 LARGE = Size(
     source=29_970, train=5000, unlabelled=0, test=30_000, features=768, classes=1000, tasks=1, views=1
 )
-SMALLEST = Size(source=0, train=2, unlabelled=0, test=1, features=1, classes=2, tasks=1, views=1)
 
 
-@pytest.mark.parametrize("name", ESTIMATING)
-def test_an_estimate_grows_with_the_trial_and_has_advice(name):
-    method = ESTIMATING[name][0]
-    small, large = method.estimate_cost(SMALLEST), method.estimate_cost(LARGE)
-    assert 0 < small.memory < 1e8 < large.memory and 0 <= small.flops < 1e10 < large.flops
-    assert small.advice.endswith(".") and large.advice.endswith(".")
+def draw_rows(classes, each):
+    """Draw Gaussian clusters in single precision, the same clusters in every call."""
+    means = 0.5 * np.random.default_rng(0).standard_normal((CLASSES, FEATURES), np.float32)
+    y = np.tile(np.arange(classes), each)
+    X = means[y] + np.random.default_rng(each).standard_normal((len(y), FEATURES), np.float32)
+    return Rows(X, y, {"all": slice(0, FEATURES)})
 
 
-@pytest.mark.slow
+def run_trial(method):
+    """Fit and predict, and return the trial's size."""
+    source = draw_rows(CLASSES - 1, 30) if hasattr(method, "pretrain") else None
+    train, test = draw_rows(CLASSES, 5 if source else 35), draw_rows(CLASSES, 31)
+    if "domains" in method.scenarios:
+        train = replace(train, is_target=np.arange(len(train.y)) >= 30 * CLASSES, unlabelled=test.X)
+    memory = pickle.loads(pickle.dumps(source and method.pretrain(source, 0)))
+    method.fit(train, memory, 0).predict(test.X)
+    return Size(
+        source=len(source.y) if source else 0,
+        train=len(train.y),
+        unlabelled=0 if train.unlabelled is None else len(train.unlabelled),
+        test=len(test.y),
+        features=FEATURES,
+        classes=CLASSES,
+        tasks=1,
+        views=1,
+    )
+
+
+@pytest.mark.long
 @pytest.mark.parametrize(
-    "name", ["multiple", "multikt", "batch:rbf", "source+1-hinge", "lda", "ranpac", "acil", "transport"]
+    "method",
+    [
+        methods.Multiple(),
+        methods.MultiKT(),
+        methods.Batch(kernel="rbf"),
+        methods.SourcePlusOneHinge(),
+        methods.LDA(),
+        methods.RanPAC(),
+        ACIL(),
+        Transport(),
+    ],
+    ids=lambda method: method.name,
 )
-def test_the_estimated_memory_is_that_of_a_trial(name):
-    method, scenario = ESTIMATING[name]
+def test_the_estimated_memory_is_that_of_a_trial(method):
     method.warm_up()
     tracemalloc.start()
     try:
-        trial = bench.draw_trial(scenario, classes=25, features=96)
-        bench.run_trial(method, trial)
+        size = run_trial(method)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert 0.7 * peak < method.estimate_cost(bench.measure_size(trial)).memory < 3 * peak
+    assert 0.7 * peak < method.estimate_cost(size).memory < 3 * peak
 
 
 @pytest.mark.parametrize("method", [methods.Multiple(), methods.BalancedRidge(), methods.LDA()])
-def test_a_thousand_classes_fit_in_two_gigabytes_and_two_minutes(method):
-    cost = method.estimate_cost(LARGE)
-    assert cost.memory < 2e9 and cost.flops < 120 * bench.FLOPS
+def test_a_thousand_classes_are_admitted_with_two_gigabytes(method):
+    assert method.estimate_cost(LARGE).memory < 2e9
 
 
 @pytest.mark.parametrize(
@@ -55,12 +82,9 @@ def test_a_thousand_classes_fit_in_two_gigabytes_and_two_minutes(method):
     [
         (methods.Multiple(kernel="rbf"), "kernel=linear", {"kernel": "linear"}),
         (methods.Batch(kernel="rbf"), "[C=100]", {"C": 100}),
-        (methods.MultiKT(balanced=False), "balanced=true", {"balanced": True}),
-        (methods.PMTSVM(), "[gamma=10]", {"gamma": 10}),
         (methods.RanPAC(width=20_000), "[width=5000]", {"width": 5000}),
     ],
 )
-def test_a_slow_method_says_so_and_its_advice_helps(method, words, change):
+def test_following_the_advice_saves_memory(method, words, change):
     before, after = method.estimate_cost(LARGE), replace(method, **change).estimate_cost(LARGE)
-    assert before.flops > 120 * bench.FLOPS and words in before.advice
-    assert after.flops < before.flops / 3 and after.memory <= before.memory and words not in after.advice
+    assert words in before.advice and after.memory < 0.6 * before.memory

@@ -2,9 +2,7 @@
 
 import dataclasses
 import itertools
-import os
 import pickle
-import subprocess
 import sys
 
 import numpy as np
@@ -25,7 +23,7 @@ TURNS = itertools.count()
 def every_method(test):
     """Each method once. Kernels alternate over methods and over tests, so every pair of the three is met."""
     kernels = itertools.islice(itertools.cycle(["linear", "rbf"]), next(TURNS), None)
-    variants = [dataclasses.replace(m, kernel=next(kernels)) if hasattr(m, "kernel") else m for m in METHODS]
+    variants = [dataclasses.replace(m, kernel=next(kernels)) if "kernel" in vars(m) else m for m in METHODS]
     return pytest.mark.parametrize("method", variants, ids=lambda m: f"{m.name}-{getattr(m, 'kernel', '')}")(
         test
     )
@@ -121,7 +119,7 @@ def test_tuned_values_are_in_their_grids(method, problem):
     model, _ = run(method, problem())
     assert all(model.chosen_[name] in grid for name, grid in model.grids_.items())
     assert model.grids_ or method.name == "ncm"
-    assert hasattr(method, "kernel") != hasattr(method, "fixed")
+    assert ("kernel" in vars(method)) != hasattr(method, "fixed")
 
 
 @pytest.mark.parametrize(
@@ -141,32 +139,16 @@ def test_a_value_out_of_range_is_refused_before_fitting(method, name, value):
         method(**{name: value})
 
 
-def python(code, **environment):
-    done = subprocess.run(
-        [sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
-
-
-@pytest.mark.slow
-def test_imports_are_light():
+def test_planning_imports_nothing_heavy_and_least_squares_no_numba(shell):
     code = """
-import sys
-from benchkit_incremental import methods, plugin
-plugin.benchkit_methods(), plugin.benchkit_experiments()
+import importlib, sys, benchkit
+size = benchkit.Size(source=9, train=9, unlabelled=0, test=9, features=9, classes=3, tasks=1, views=1)
+for family in ("incremental", "cascade", "continual", "episodes", "domains"):
+    for kind in importlib.import_module(f"benchkit_{family}.plugin").benchkit_methods():
+        getattr(kind(), "estimate_cost", str)(size)
 print(*{"sklearn", "scipy", "numba", "pandas", "matplotlib"} & set(sys.modules))
+from benchkit_incremental import methods
 methods.Multiple().warm_up(), methods.MultiKT().warm_up()
 print("numba" in sys.modules)
 """
-    assert python(code) == "False"
-
-
-@pytest.mark.slow
-def test_compiled_code_runs_where_nothing_can_be_cached():
-    code = """
-from benchkit_incremental._solvers.compiled import compiled
-exec("def twice(x): return 2 * x")  # no file, so no place for a cache
-print(compiled(twice)(21))
-"""
-    assert python(code) == "42"
+    assert shell.run(["-c", code], program=[sys.executable]).stdout.split() == ["False"]

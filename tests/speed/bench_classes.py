@@ -1,12 +1,10 @@
-"""The least-squares methods with hundreds of classes, against scikit-learn and the released version.
+"""The least-squares methods with hundreds of classes, against scikit-learn.
 
 python tests/speed/bench_classes.py [FEATURES.npz]
 
 Without a file of `X` and `y`, the classes are Gaussian clusters. Times are CPU seconds on one thread.
 """
 
-import os
-import pickle
 import resource
 import subprocess
 import sys
@@ -19,11 +17,8 @@ import numpy as np
 from sklearn.linear_model import RidgeClassifier, RidgeClassifierCV
 from threadpoolctl import threadpool_limits
 
-import benchkit_incremental
-from benchkit_incremental import LSSVM, MultiKT, Multiple
+from benchkit_incremental import LSSVM, Multiple
 
-RELEASED = "df3d06a"
-ROOT = Path(__file__).absolute().parents[2]
 SOURCE, SHOTS, TEST = 30, 5, 30  # rows per class
 ALPHAS = 10.0 ** -np.arange(-5, 9)
 
@@ -91,55 +86,13 @@ def whole_run(rows):
     print(f"a whole run of multiple, {len(rows)} classes | {peak:.2f} GB | target 2: {verdict}", flush=True)
 
 
-def time_methods(rows):
-    """By method, the seconds with a fixed C and its source model, and the test rows' scores."""
-    old, few, (test, _) = divide(rows)
-    fits = {
-        "multiple": lambda: Multiple(LSSVM(1.0).fit(*old)).fit(*few),
-        "multikt": lambda: MultiKT(LSSVM(1.0).fit(*old)).fit(*few),
-        "batch": lambda: LSSVM(1.0).fit(*map(np.concatenate, zip(old, few, strict=True))),
-    }
-    models = {name: fit() for name, fit in fits.items()}
-    return {name: (seconds(fit, 2), models[name].decision_function(test)) for name, fit in fits.items()}
-
-
-def against_release(rows):
-    with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASED], capture_output=True)
-        if archive.returncode:
-            print(f"skipped: the comparison with {RELEASED} needs a clone with that commit")
-            return
-        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-        answer = subprocess.run(
-            [sys.executable, __file__, "--released", folder],
-            input=pickle.dumps(rows),
-            env=os.environ | {"PYTHONPATH": f"{folder}{os.pathsep}{folder}/plugins"},
-            stdout=subprocess.PIPE,
-            check=True,
-        )
-    released = pickle.loads(answer.stdout)
-    for name, (ours, scores) in time_methods(rows).items():
-        theirs, wanted = released[name]
-        work = f"{name} with its source, fixed C, {len(rows)} x {rows.shape[2]}"
-        report(work, RELEASED, ours, theirs, 5 if name == "multikt" else 8)
-        changed = (scores.argmax(axis=1) != wanted.argmax(axis=1)).sum()
-        print(
-            f"    {changed} of {len(scores)} predictions differ; scores by {abs(scores - wanted).max():.1g}"
-        )
-
-
-def main(argument=None, folder=None):
-    if argument == "--released":
-        assert Path(benchkit_incremental.__file__).is_relative_to(folder), "this is not the released version"
-        pickle.dump(time_methods(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
-    elif argument:
-        against_ridge(read_classes(argument))
-        against_release(read_classes(argument))
+def main(path=None):
+    if path:
+        against_ridge(read_classes(path))
     else:
         whole_run(draw_clusters(1000))
         against_ridge(draw_clusters(300))
         against_ridge(draw_clusters(1000))
-        against_release(draw_clusters(150))
 
 
 if __name__ == "__main__":

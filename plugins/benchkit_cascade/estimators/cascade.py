@@ -1,49 +1,39 @@
 """The cascade as a scikit-learn estimator. Its three baselines are cascades of one level."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
 from benchkit import BadInput, check_ranges
-from benchkit_cascade._solvers.batch import BatchLearner, compute_gradient_at_zero, make_solver
-from benchkit_cascade._solvers.compiling import Array
-from benchkit_cascade._solvers.online import learn_online
-from benchkit_cascade._solvers.penalty import Penalty, find_anchors, halve_phi, make_penalties
-from benchkit_cascade._solvers.streams import schedule_rows
-from benchkit_cascade._solvers.training_set import TrainingSet
+from benchkit._utils.numeric import Array
+from benchkit_cascade import parameters
 from benchkit_cascade.estimators import inputs, tuning
 from benchkit_cascade.estimators.inputs import MatrixLike
-from benchkit_cascade.estimators.levels import LevelClassifier
-from benchkit_cascade.parameters import (
-    CENTRE,
-    EPOCHS,
-    FOLDS,
-    LEVELS,
-    MAX_ITER,
-    SMOOTHING,
-    SOLVER,
-    THRESHOLD,
-    TOL,
-    Count,
-    Folds,
-    Lambdas,
-    NonNegative,
-    Phis,
-    Positive,
-    SolverName,
-    Threshold,
-    resolve_lambdas,
+from benchkit_cascade.solvers.batch import BatchLearner, compute_gradient_at_zero, make_solver
+from benchkit_cascade.solvers.online import OnlineLearner, learn_online, schedule_rows
+from benchkit_cascade.solvers.problem import (
+    Penalty,
+    TrainingSet,
+    find_anchors,
+    halve_phi,
+    make_penalties,
+    score_rows,
 )
 
 FOLD_SLACK = 20  # the fits on folds only rank values of phi, so their tolerance is this many times `tol`
 
 
-class Cascade(LevelClassifier):
+@dataclass(eq=False, repr=False, kw_only=True)
+class Cascade(parameters.Centring, parameters.Training, parameters.Levels, ClassifierMixin, BaseEstimator):
     """Zweig and Weinshall's hierarchical regularisation cascade.
 
     With `task`, each row belongs to one binary task. Without it, the multi-class loss is used. L1Reg is
@@ -110,44 +100,9 @@ class Cascade(LevelClassifier):
         What cross-validation chose, its candidates, and their accuracies.
     """
 
-    allow_zero = True  # for pickles that lack it
-
-    def __init__(
-        self,
-        levels: Count = LEVELS,
-        *,
-        lambdas: Lambdas | None = None,
-        phi: NonNegative | None = None,
-        phis: Phis | None = None,
-        solver: SolverName = SOLVER,
-        folds: Folds = FOLDS,
-        allow_zero: bool = True,
-        threshold: Threshold = THRESHOLD,
-        centre: bool = CENTRE,
-        smoothing: Positive = SMOOTHING,
-        tol: Positive = TOL,
-        max_iter: Count = MAX_ITER,
-        gamma: Positive | None = None,
-        epochs: Count = EPOCHS,
-        shuffle: bool = True,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.levels = levels
-        self.lambdas = lambdas
-        self.phi = phi
-        self.phis = phis
-        self.solver = solver
-        self.folds = folds
-        self.allow_zero = allow_zero
-        self.threshold = threshold
-        self.centre = centre
-        self.smoothing = smoothing
-        self.tol = tol
-        self.max_iter = max_iter
-        self.gamma = gamma
-        self.epochs = epochs
-        self.shuffle = shuffle
-        self.random_state = random_state
+    allow_zero: bool = True
+    shuffle: bool = True
+    random_state: int | np.random.RandomState | None = 0
 
     def fit(
         self,
@@ -185,7 +140,7 @@ class Cascade(LevelClassifier):
             self.n_iter_ = np.full(len(levels), self.online_.counts.max())
         else:
             learner = self._make_batch_learner(train, self.tol, any(self.phis_))
-            self._batch_levels = learner.fit(levels)
+            self._batch_levels = learner.fit(levels)  # weights and biases
             self.n_iter_, self.converged_ = np.array(learner.steps), learner.converged
             if not self.converged_:
                 inputs.warn_unconverged(self.tol, self.max_iter)
@@ -239,14 +194,112 @@ class Cascade(LevelClassifier):
         self.n_iter_ = np.full(len(self.lambdas_), online.counts.max())
         return self
 
+    def decision_function(self, X: MatrixLike, task: ArrayLike | None = None) -> Array:
+        """Score each row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_rows, n_features)
+            The rows.
+        task : array-like of shape (n_rows,), default=None
+            Each row's task, if the model was fitted on tasks.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            With two labels, one score in favour of the greater.
+        """
+        check_is_fitted(self, "n_iter_")
+        X = inputs.validate_features(self, X)
+        numbers = inputs.number_tasks(task, self.tasks_, X.shape[0])
+        scores = score_rows(X, numbers, *self._sum_levels()) - self.threshold_
+        return scores[:, 1] - scores[:, 0] if scores.shape[1:] == (2,) else scores
+
+    def predict(self, X: MatrixLike, task: ArrayLike | None = None) -> Array:
+        """Label each row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_rows, n_features)
+            The rows.
+        task : array-like of shape (n_rows,), default=None
+            Each row's task, if the model was fitted on tasks.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            A label of `classes_` for each row.
+        """
+        scores = self.decision_function(X, task)
+        return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(int)]
+
+    def score(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        task: ArrayLike | None = None,
+    ) -> float:
+        """Measure the accuracy.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_rows, n_features)
+            The rows.
+        y : array-like of shape (n_rows,)
+            Their true labels.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Each row's weight, 0 or more.
+        task : array-like of shape (n_rows,), default=None
+            Each row's task, if the model was fitted on tasks.
+
+        Returns
+        -------
+        float
+            The weighted share of the rows that are labelled rightly.
+        """
+        return float(accuracy_score(y, self.predict(X, task), sample_weight=sample_weight))
+
+    # The online learner keeps no weights, so these four are worked out when asked for.
+
+    @property
+    def level_coefs_(self) -> Array:
+        if self.online_ is None:
+            return self._batch_levels[0]
+        return np.array([self.online_.weights(level) for level in range(len(self.lambdas_))])
+
+    @property
+    def level_intercepts_(self) -> Array:
+        if self.online_ is None:
+            return self._batch_levels[1]
+        return self.online_.scale.intercepts(self.level_coefs_, self.online_.biases())
+
+    @property
+    def coef_(self) -> Array:
+        return self._sum_levels()[0]
+
+    @property
+    def intercept_(self) -> Array:
+        return self._sum_levels()[1]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _sum_levels(self) -> tuple[Array, Array]:
+        if self.online_ is None:
+            return self.level_coefs_.sum(axis=0), self.level_intercepts_.sum(axis=0)
+        return self.online_.model()
+
     def _start_fit(self) -> None:
         check_ranges(self)
-        self.lambdas_ = resolve_lambdas(self.levels, self.lambdas, self.phi, self.phis)
+        self.lambdas_ = parameters.resolve_lambdas(self)
         self.phis_ = [] if self.phis is None else [float(phi) for phi in self.phis]
         if self.phi is not None:
             self.phis_ = halve_phi(self.phi, len(self.lambdas_))
         self.threshold_ = 0.0
-        self.online_ = None
+        self.online_: OnlineLearner | None = None
         self.chosen_: dict[str, float] = {}
         self.grids_: dict[str, list[float]] = {}
         self.cv_accuracies_: dict[float, float] = {}

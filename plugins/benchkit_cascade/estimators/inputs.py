@@ -1,4 +1,4 @@
-"""From what a user gives an estimator to a `TrainingSet`."""
+"""Validation of what a user gives an estimator, and its conversion to a `TrainingSet`."""
 
 import warnings
 from typing import Any, TypeAlias
@@ -12,8 +12,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, validate_data
 
 from benchkit import BadInput
-from benchkit_cascade._solvers.compiling import Array
-from benchkit_cascade._solvers.training_set import Matrix, TrainingSet
+from benchkit._utils.numeric import Array
+from benchkit_cascade.solvers.problem import Matrix, TrainingSet
 
 MatrixLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
 
@@ -31,7 +31,7 @@ def make_training_set(
     task: ArrayLike | None,
     sample_weight: ArrayLike | None,
 ) -> tuple[TrainingSet, Array, Array | None]:
-    """The problem, its sorted classes and its sorted tasks. Rows of no weight are left out."""
+    """Return the training set, its sorted classes and its sorted tasks. Rows of no weight are left out."""
     X, y, task = validate_rows(estimator, X, y, task, reset=True)
     weight = np.ones(len(y))
     if sample_weight is not None:

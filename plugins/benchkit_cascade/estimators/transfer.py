@@ -1,5 +1,6 @@
 """Algorithms 3 and 4: one new binary task, learnt with what a cascade found in the old tasks."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -9,28 +10,77 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from benchkit import BadInput, check_ranges
-from benchkit_cascade._solvers.batch import make_solver
-from benchkit_cascade._solvers.compiling import Array
-from benchkit_cascade._solvers.new_task import learn_new_task
-from benchkit_cascade._solvers.penalty import Penalty
-from benchkit_cascade._solvers.streams import Scale, schedule_rows
-from benchkit_cascade._solvers.training_set import TrainingSet, densify
+from benchkit._utils.numeric import Array
+from benchkit_cascade import parameters
 from benchkit_cascade.estimators import inputs
 from benchkit_cascade.estimators.cascade import Cascade
 from benchkit_cascade.estimators.inputs import MatrixLike
-from benchkit_cascade.estimators.memories import Subgradients, Subspaces
-from benchkit_cascade.parameters import (
-    MAX_ITER,
-    NEW_TASK_EPOCHS,
-    PROJECT,
-    SMOOTHING,
-    TOL,
-    VARIANCE,
-    Count,
-    Positive,
-    Projection,
-    Share,
-)
+from benchkit_cascade.solvers.batch import make_solver
+from benchkit_cascade.solvers.online import Scale, learn_new_task, schedule_rows
+from benchkit_cascade.solvers.problem import Penalty, TrainingSet, densify
+
+
+@dataclass(frozen=True, eq=False)
+class Subspaces:
+    """All that Algorithm 3 needs of the old tasks."""
+
+    features: int
+    bases: list[Array]  # (features, rank) orthonormal, for each level that is not zero
+
+    @classmethod
+    def of(cls, source: Cascade, variance: float, project: str) -> "Subspaces":
+        check_is_fitted(source)
+        levels = source.level_coefs_.astype(np.float64)
+        bases = []
+        for weights in levels if project == "increments" else levels.cumsum(axis=0):
+            used = weights.any(axis=0)
+            if used.any():
+                vectors, values, _ = np.linalg.svd(weights[:, used].T, full_matrices=False)
+                explained = np.cumsum(values**2)
+                rank = 1 + np.searchsorted(explained, variance * explained[-1] * (1 - 1e-12))
+                bases.append(np.zeros((len(used), rank), np.float32))
+                bases[-1][used] = vectors[:, :rank]
+        return cls(levels.shape[2], bases)
+
+
+@dataclass(frozen=True, eq=False)
+class Subgradients:
+    """All that Algorithm 4 needs of the old tasks: they enter its step only through one norm per feature."""
+
+    penalties: Array  # (levels, 2) entry and group
+    squares: Array  # (levels, features) squared norms of the old tasks' softened mean subgradients
+    weights: Array  # (levels, features) the mean of the old tasks' weights
+    biases: Array  # (levels,) likewise
+    steps: int
+    scale: Scale
+
+    @property
+    def features(self) -> int:
+        return self.squares.shape[1]
+
+    @classmethod
+    def of(cls, source: Cascade) -> "Subgradients":
+        check_is_fitted(source)
+        online = source.online_
+        if online is None:
+            raise BadInput("the source must be a Cascade that has been trained with solver='online'")
+        counts, squares, weights = np.maximum(online.counts, 1)[:, None], [], []
+        for level, (entry, _) in enumerate(online.penalties):
+            squares.append(np.sum(np.maximum(np.abs(online.sums[level]) / counts - entry, 0) ** 2, axis=0))
+            weights.append(online.weights(level).mean(axis=0, dtype=np.float64))
+        arrays = (
+            np.array(online.penalties),
+            np.array(squares),
+            np.array(weights),
+            online.biases().mean(axis=1),
+        )
+        return cls(*arrays, max(int(online.counts.max()), 1), online.scale)
+
+    @classmethod
+    def none(cls, features: int, scale: Scale) -> "Subgradients":
+        """Return one level with no penalty and no old task, on which Algorithm 4 is Algorithm 2."""
+        nothing = np.zeros((1, features))
+        return cls(np.zeros((1, 2)), nothing, nothing, np.zeros(1), 1, scale)
 
 
 class _NewTask(ClassifierMixin, BaseEstimator):
@@ -38,6 +88,30 @@ class _NewTask(ClassifierMixin, BaseEstimator):
 
     coef_: Array  # (1, features)
     intercept_: Array  # (1,)
+
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn the new task.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_rows, n_features)
+            The rows.
+        y : array-like of shape (n_rows,)
+            Their labels, of which there must be two.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Each row's weight, 0 or more.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        check_ranges(self)
+        train, classes, _ = inputs.make_training_set(self, X, y, None, sample_weight)
+        task = np.zeros(len(train.labels), np.intp)
+        self.classes_ = inputs.validate_classes(classes, task)
+        self._fit(TrainingSet(train.X, train.labels, task, train.weight, 1))
+        return self
 
     def decision_function(self, X: MatrixLike) -> Array:
         """Score each row.
@@ -79,19 +153,16 @@ class _NewTask(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse, tags.classifier_tags.multi_class = True, False
         return tags
 
-    def _start_fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None) -> TrainingSet:
-        check_ranges(self)
-        train, classes, _ = inputs.make_training_set(self, X, y, None, sample_weight)
-        task = np.zeros(len(train.labels), np.intp)
-        self.classes_ = inputs.validate_classes(classes, task)
-        return TrainingSet(train.X, train.labels, task, train.weight, 1)
+    def _fit(self, train: TrainingSet) -> None:
+        raise NotImplementedError
 
     def _check_width(self, features: int) -> None:
         if features != self.n_features_in_:
             raise BadInput(f"X has {self.n_features_in_} features, but the source was fitted on {features}")
 
 
-class ProjectionTransfer(_NewTask):
+@dataclass(eq=False, repr=False)
+class ProjectionTransfer(parameters.Projection, _NewTask):
     """Algorithm 3: level by level, an unpenalised fit inside the span of the old tasks' weights.
 
     Parameters
@@ -125,41 +196,9 @@ class ProjectionTransfer(_NewTask):
         Whether every level met `tol`.
     """
 
-    def __init__(
-        self,
-        source: Cascade | Subspaces | None = None,
-        *,
-        variance: Share = VARIANCE,
-        project: Projection = PROJECT,
-        smoothing: Positive = SMOOTHING,
-        tol: Positive = TOL,
-        max_iter: Count = MAX_ITER,
-    ) -> None:
-        self.source = source
-        self.variance = variance
-        self.project = project
-        self.smoothing = smoothing
-        self.tol = tol
-        self.max_iter = max_iter
+    source: Cascade | Subspaces | None = None
 
-    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn the new task.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_rows, n_features)
-            The rows.
-        y : array-like of shape (n_rows,)
-            Their labels, of which there must be two.
-        sample_weight : array-like of shape (n_rows,), default=None
-            Each row's weight, 0 or more.
-
-        Returns
-        -------
-        self
-            The fitted estimator.
-        """
-        train = self._start_fit(X, y, sample_weight)
+    def _fit(self, train: TrainingSet) -> None:
         known = self.source
         bases: list[Array] = []
         if known is not None:
@@ -184,7 +223,6 @@ class ProjectionTransfer(_NewTask):
         self.coef_, self.intercept_ = coef[None], np.array([bias])
         if not self.converged_:
             inputs.warn_unconverged(self.tol, self.max_iter)
-        return self
 
     def _fit_increment(self, train: TrainingSet, offset: Array | float) -> tuple[Array, float]:
         solver = make_solver(train, self.smoothing, self.tol, self.max_iter)
@@ -195,7 +233,8 @@ class ProjectionTransfer(_NewTask):
         return weights[:-1], float(weights[-1])
 
 
-class OnlineTransfer(_NewTask):
+@dataclass(eq=False, repr=False)
+class OnlineTransfer(parameters.OnlineTransfer, _NewTask):
     """Algorithm 4: the online cascade goes on with one more task, the old tasks' subgradients held fixed.
 
     Parameters
@@ -222,37 +261,11 @@ class OnlineTransfer(_NewTask):
         Each level's part of the weights.
     """
 
-    def __init__(
-        self,
-        source: Cascade | Subgradients | None = None,
-        *,
-        gamma: Positive | None = None,
-        epochs: Count = NEW_TASK_EPOCHS,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.source = source
-        self.gamma = gamma
-        self.epochs = epochs
-        self.random_state = random_state
+    source: Cascade | Subgradients | None = None
+    _: KW_ONLY
+    random_state: int | np.random.RandomState | None = 0
 
-    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn the new task.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_rows, n_features)
-            The rows.
-        y : array-like of shape (n_rows,)
-            Their labels, of which there must be two.
-        sample_weight : array-like of shape (n_rows,), default=None
-            Each row's weight, 0 or more.
-
-        Returns
-        -------
-        self
-            The fitted estimator.
-        """
-        train = self._start_fit(X, y, sample_weight)
+    def _fit(self, train: TrainingSet) -> None:
         order = schedule_rows(train, self.epochs, check_random_state(self.random_state))
         used, order = np.unique(order, return_inverse=True)
         rows, signs = densify(train.X[used]).astype(np.float64), train.signs[used].astype(np.float64)
@@ -270,4 +283,3 @@ class OnlineTransfer(_NewTask):
         learn_new_task(scale.centre(rows), signs, order, weights, biases, *old, gamma, scale.bias_rate)
         self.level_coefs_, self.coef_ = weights, weights.sum(axis=0, keepdims=True)
         self.intercept_ = scale.intercepts(self.coef_, biases.sum(keepdims=True))
-        return self

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchkit_cascade._solvers.compiling import Array
-from benchkit_cascade._solvers.training_set import TrainingSet, score_rows
+from benchkit._utils.numeric import Array
+from benchkit_cascade.solvers.problem import TrainingSet, score_rows
 
 UNTUNED_SHARE = 1 / 16  # where there are too few rows for folds, and 0 is not allowed
 HALVINGS = 8  # how far the grid goes below the phi that lets a typical feature in
@@ -23,7 +23,7 @@ class Grid(NamedTuple):
 
 
 class Score(NamedTuple):
-    """Of one candidate, out of fold."""
+    """The out-of-fold score of one candidate."""
 
     accuracy: float
     soft_accuracy: float  # breaks ties
@@ -63,14 +63,14 @@ class CrossValidation:
         return max(shares, key=lambda share: self.scores[share][:2])
 
     def leads(self, share: float, other: float) -> bool:
-        """Whether its accuracy is higher by more than the standard error of the difference."""
+        """Tell whether a share's accuracy is higher by more than the standard error of the difference."""
         gains = self.scores[share].hits - self.scores[other].hits
         mean = self._weights @ gains
         return bool(mean > np.linalg.norm(self._weights * (gains - mean)))
 
 
 def choose_share(validation: CrossValidation, gradient: Array, allow_zero: bool) -> tuple[float, list[float]]:
-    """The share of the anchor, and the candidates that it was chosen from."""
+    """Return the best share of the anchor, and the candidates that it was chosen from."""
     share = search_share(validation, make_share_grid(gradient))
     if allow_zero:
         # Halving never gets there: where the rows can be separated, the least penalty still picks a sparse
@@ -82,7 +82,7 @@ def choose_share(validation: CrossValidation, gradient: Array, allow_zero: bool)
 
 
 def search_share(validation: CrossValidation, grid: Grid) -> float:
-    """The most accurate share above 0. The search passes the grid's lower end while the accuracy rises.
+    """Find the most accurate share above 0. The search passes the grid's lower end while accuracy rises.
 
     It stays below 1. That would leave all weights at zero, however well it does on the folds' fewer rows.
     """
@@ -102,7 +102,7 @@ def search_share(validation: CrossValidation, grid: Grid) -> float:
 
 
 def make_share_grid(gradient: Array) -> Grid:
-    """Shares of the anchor, by halving. `gradient` is (features, outputs), at zero weights.
+    """List shares of the anchor, by halving. `gradient` is (features, outputs), at zero weights.
 
     A few huge features raise the anchor, so the grid is as much longer as they are larger than the rest.
     """
@@ -113,7 +113,7 @@ def make_share_grid(gradient: Array) -> Grid:
 
 
 def assign_folds(train: TrainingSet, folds: int, rng: np.random.RandomState) -> Array:
-    """(rows,) fold numbers, stratified by task and label. A row alone of its kind gets -1: it trains."""
+    """Return each row's fold, stratified by task and label. A row alone of its kind gets -1, and trains."""
     _, stratum, sizes = np.unique(2 * train.blocks + train.labels, return_inverse=True, return_counts=True)
     order = np.lexsort((rng.random_sample(len(stratum)), stratum))
     order = order[sizes[stratum[order]] > 1]
@@ -123,18 +123,16 @@ def assign_folds(train: TrainingSet, folds: int, rng: np.random.RandomState) -> 
 
 
 def fit_threshold(train: TrainingSet, coef: Array, intercept: Array) -> float:
-    """For weights that the penalty has shrunk, the hinge's best bias is not the most accurate."""
+    """Fit the threshold. For weights that a penalty has shrunk, the hinge's bias is not the best."""
     scores = score_rows(train.X, train.task, coef, intercept).astype(np.float64)
     return _search_threshold(scores, 2 * train.labels - 1, train.shares)
 
 
 def _search_threshold(scores: Array, signs: Array, shares: Array) -> float:
-    """One threshold for all tasks, by coarse steps and then fine. It stays at 0 unless it mends errors."""
+    """Find one threshold for all tasks, by coarse steps and then fine. It is 0 unless it removes errors."""
     width, best = _bandwidth(scores), 0.0
     for step in (scores.std() / 5, scores.std() / 50):
-        candidates = best + step * np.array(
-            [0, -1, 1, -2, 2, -3, 3, -4, 4, -5, 5]
-        )  # a tie goes to the nearest
+        candidates = best + step * np.array([0, -1, 1, -2, 2, -3, 3, -4, 4, -5, 5])  # ties go to the nearest
         merits = _soft_accuracy(signs * (scores - candidates[:, None]), shares, width)
         best = float(candidates[merits.round(9).argmax()])
     gain = np.sum(shares * (signs * (scores - best) > 0)) - np.sum(shares * (signs * scores > 0))
@@ -142,8 +140,8 @@ def _search_threshold(scores: Array, signs: Array, shares: Array) -> float:
 
 
 def _class_margins(scores: Array, labels: Array) -> Array:
-    own = np.arange(scores.shape[1]) == labels[:, None]
-    return scores[own] - np.where(own, -np.inf, scores).max(axis=1)
+    is_true = np.arange(scores.shape[1]) == labels[:, None]
+    return scores[is_true] - np.where(is_true, -np.inf, scores).max(axis=1)
 
 
 def _bandwidth(scores: Array) -> float:
@@ -151,5 +149,5 @@ def _bandwidth(scores: Array) -> float:
 
 
 def _soft_accuracy(margins: Array, shares: Array, width: float) -> Array:
-    """Accuracy with its step smoothed, which is less noisy and has no ties."""
+    """Return the accuracy with its step smoothed, which is less noisy and has no ties."""
     return np.sum(shares * np.tanh(margins / width), axis=-1)

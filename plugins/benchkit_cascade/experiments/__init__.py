@@ -88,7 +88,7 @@ EXPERIMENTS = [
         "figure5",
         "Each level's weights",
         SMALL,
-        f"{OWN_TREE} The picture is of one further draw, fitted with the same settings.",
+        f"{OWN_TREE} The figure is of one further draw, fitted with the same settings.",
         plot=plots.level_weights,
     ),
     _make_experiment(
@@ -134,7 +134,7 @@ EXPERIMENTS = [
         "The cascade on a real hierarchy: 150 intents in 10 topics",
         {"classes": FEW_INTENTS, "shots": [10], "splits": 2},
         "This experiment is ours, not the paper's. Each intent is a task, against the rest. "
-        "The picture is of the first split, fitted again.",
+        "The figure is of the first split, fitted again.",
         plot=topics.draw_agreement,
     ),
 ]

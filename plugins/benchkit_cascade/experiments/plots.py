@@ -23,7 +23,7 @@ WIDTH = 6.4
 
 
 def along(parameter: str, title: str, results: Results, log: bool = False) -> Figure:
-    """The first metric against a parameter of the methods or of the data sets, at the most shots."""
+    """Draw the first metric against a parameter of the methods or of the data sets, at the most shots."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import PercentFormatter
 
@@ -56,13 +56,13 @@ def along(parameter: str, title: str, results: Results, log: bool = False) -> Fi
 
 
 def level_weights(results: Results) -> Figure:
-    """The paper's Figure 5. Results hold no models, so this draws the tasks once more and fits them."""
+    """Draw the paper's Figure 5. Results hold no models, so this generates the tasks again and fits them."""
     from matplotlib.figure import Figure
 
     summary = results.summary
     generator = build_dataset(summary["datasets"][0])
     if not hasattr(generator, "draw"):
-        raise ValueError(f"the picture needs a generated data set, and {generator.name} is none")
+        raise ValueError(f"the figure needs a generated data set, and {generator.name} is none")
     data = generator.draw(summary["options"]["seed"], int(results.scores.shots.max()))
     method = HCascade(**summary["methods"][0]["parameters"])
     model = method.fit(Rows(data.X, data.y, data.views, data.task), None, 0)
@@ -85,14 +85,14 @@ def level_weights(results: Results) -> Figure:
 
 
 def _group_families(entries: list[dict[str, Any]], parameter: str) -> dict[str, tuple[str, Any]]:
-    """By label: a name for the entries that differ in `parameter` alone, and the entry's value of it."""
+    """Map each label to a name for the entries that differ in `parameter` alone, and to its value."""
     families = {}
     for entry in entries:
-        kin = [other["parameters"] for other in entries if other["name"] == entry["name"]]
+        siblings = [other["parameters"] for other in entries if other["name"] == entry["name"]]
         marks = [
             f"{key}={value}"
             for key, value in entry["parameters"].items()
-            if key != parameter and any(other.get(key) != value for other in kin)
+            if key != parameter and any(other.get(key) != value for other in siblings)
         ]
         name = f"{entry['name']}[{','.join(marks)}]" if marks else entry["name"]
         families[entry["label"]] = name, entry["parameters"].get(parameter)
@@ -100,9 +100,9 @@ def _group_families(entries: list[dict[str, Any]], parameter: str) -> dict[str, 
 
 
 def build_dataset(entry: dict[str, Any]) -> Any:
-    """The data set of that name, found through the plugins' hook as the harness finds it."""
+    """Build the data set of that name, found through the plugins' hook as the harness finds it."""
     for plugin in entry_points(group="benchkit", name="datasets"):
         for dataset in plugin.load().benchkit_datasets():
             if dataset.name == entry["name"]:
                 return dataset(**entry["parameters"])
-    raise ValueError(f"the picture needs a built-in data set, and {entry['name']} is none")
+    raise ValueError(f"the figure needs a built-in data set, and {entry['name']} is none")

@@ -15,11 +15,11 @@ from benchkit_cascade.methods import HCascade, NoReg
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from benchkit_cascade._solvers.compiling import Array
+    from benchkit._utils.numeric import Array
 
 
 def draw_agreement(results: benchkit.Results) -> Figure:
-    """Each level's agreement with the topics. Results hold no models, so this fits the first split again."""
+    """Draw each level's agreement with the topics. Results hold no models, so the first split is refitted."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import PercentFormatter
 
@@ -49,21 +49,21 @@ def draw_agreement(results: benchkit.Results) -> Figure:
 
 
 def measure_agreement(weights: Array, topics: Array) -> float:
-    """The share of the tasks whose weights correlate best with those of a task of their own topic.
+    """Return the share of the tasks whose weights correlate best with those of a task of their topic.
 
     `weights` is (tasks, features). What all tasks have in common is taken off. A tie counts in proportion,
     so weights that are all alike, or all zero, score as chance does.
     """
-    own = weights - weights.mean(axis=0, dtype=np.float64)
-    own /= np.maximum(np.linalg.norm(own, axis=1, keepdims=True), 1e-300)
-    likeness = own @ own.T
+    unit = weights - weights.mean(axis=0, dtype=np.float64)
+    unit /= np.maximum(np.linalg.norm(unit, axis=1, keepdims=True), 1e-300)
+    likeness = unit @ unit.T
     np.fill_diagonal(likeness, -np.inf)
     nearest = likeness >= likeness.max(axis=1, keepdims=True) - 1e-9
     return float(np.mean((nearest & (topics[:, None] == topics)).sum(axis=1) / nearest.sum(axis=1)))
 
 
 def _load_tasks(summary: dict[str, Any], shots: int) -> tuple[benchkit.Rows, Array]:
-    """The first split's training rows, and the class that each task stands for."""
+    """Return the first split's training rows, and the class that each task stands for."""
     from sklearn.preprocessing import normalize, scale
 
     design = {"seed": summary["options"]["seed"], "classes": summary["options"]["classes"] or None}
@@ -84,6 +84,6 @@ def _find_topics(entry: dict[str, Any], names: Array) -> Array:
     dataset = build_dataset(entry)
     groups = (dataset.survey() if hasattr(dataset, "survey") else dataset.load()).groups
     topics = [[topic for topic, members in groups.items() if name in members] for name in names]
-    if any(len(own) != 1 for own in topics):
-        raise ValueError(f"the picture needs each class in just one group, and {entry['name']} is not so")
+    if any(len(found) != 1 for found in topics):
+        raise ValueError(f"the figure needs each class in just one group, and {entry['name']} is not so")
     return np.ravel(topics)

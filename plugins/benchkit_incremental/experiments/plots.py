@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def old_and_new(results: Results) -> Figure:
-    """The paper's Figure 4: learning curves for the old classes and for the new one."""
+    """Draw the paper's Figure 4: learning curves for the old classes and for the new one."""
     scores = results.scores[results.scores.dataset == results.scores.dataset.iloc[0]]
     scores = scores.assign(**{end: scores[end].astype(float).clip(0, 1) for end in ("ci_low", "ci_high")})
     titles = {"old_accuracy": "The N old classes", "new_accuracy": "The new class"}
@@ -21,7 +21,7 @@ def old_and_new(results: Results) -> Figure:
 
 
 def growth(results: Results) -> Figure:
-    """Each method's accuracy less the reference's, split by split, against the number of classes."""
+    """Draw each method's accuracy less the reference's, split by split, against the number of classes."""
     from scipy.stats import t
 
     trials = results.trials[results.trials.metric == "accuracy"]
@@ -47,7 +47,7 @@ def growth(results: Results) -> Figure:
 
 
 def _draw_curves(panels: Mapping[str, Any], x: str, x_title: str, y_title: str, results: Results) -> Figure:
-    """One curve and its interval per method, in each of several tables."""
+    """Draw a panel for each table, with a curve and its confidence interval for each method."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(6.4, 3.4), layout="constrained")

@@ -4,9 +4,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from benchkit import BadInput
 from benchkit_cascade import Cascade, OnlineTransfer, ProjectionTransfer
-from benchkit_cascade._solvers.compiling import compiled
-from benchkit_cascade._solvers.training_set import TrainingSet
 from benchkit_cascade.estimators import tuning
+from benchkit_cascade.solvers.problem import TrainingSet
 
 # A row of weight 2 and two equal rows differ in the order of online steps, and in which perfect fit is found.
 NOT_UNIQUE = {f"check_sample_weight_equivalence_on_{form}_data": "not unique" for form in ("dense", "sparse")}
@@ -96,7 +95,3 @@ def test_a_huge_useless_feature_does_not_hide_the_useful_ones(rows):
     X, y, task = rows
     wide = np.column_stack([X, 1e5 * np.random.default_rng(3).standard_normal(len(y))])
     assert Cascade().fit(wide, y, task).score(wide, y, task=task) > 0.8
-
-
-def test_loops_compile_where_numba_has_no_folder_for_its_cache():
-    assert compiled(eval("lambda x: x + 1"))(1) == 2  # a function with no file has no such folder

@@ -8,8 +8,8 @@ from sklearn.base import clone
 
 from benchkit import BadInput
 from benchkit_cascade import Cascade, OnlineTransfer, ProjectionTransfer
-from benchkit_cascade._solvers.new_task import solve_weight
-from benchkit_cascade.estimators.memories import Subspaces
+from benchkit_cascade.estimators.transfer import Subspaces
+from benchkit_cascade.solvers.online import solve_weight
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from benchkit_cascade import Cascade
-from benchkit_cascade._solvers.training_set import TrainingSet
 from benchkit_cascade.estimators import tuning
+from benchkit_cascade.solvers.problem import TrainingSet
 
 PENALISED = {"cascade": {}, "l1": {"lambdas": [1]}, "l12": {"lambdas": [0]}}
 

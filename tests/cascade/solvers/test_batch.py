@@ -73,9 +73,9 @@ def test_the_anchors_are_the_smallest_phis_that_zero_every_level(rows, lambdas):
     anchors = np.array(tuned.phis_) / tuned.chosen_["phi_share"]
     assert not Cascade(lambdas=lambdas, phis=list(1.01 * anchors), tol=1e-4).fit(*rows).coef_.any()
     slack = [2, 2**0.5, 1][-len(lambdas) :]
-    for mix, own in zip(lambdas, anchors / slack, strict=True):
-        assert not Cascade(lambdas=[mix], phi=1.01 * own, tol=1e-4).fit(*rows).coef_.any()
-        assert Cascade(lambdas=[mix], phi=0.99 * own, tol=1e-4).fit(*rows).coef_.any()
+    for mix, anchor in zip(lambdas, anchors / slack, strict=True):
+        assert not Cascade(lambdas=[mix], phi=1.01 * anchor, tol=1e-4).fit(*rows).coef_.any()
+        assert Cascade(lambdas=[mix], phi=0.99 * anchor, tol=1e-4).fit(*rows).coef_.any()
 
 
 def test_an_unmet_stopping_rule_warns(rows):

@@ -7,8 +7,8 @@ import pytest
 
 from benchkit import BadInput
 from benchkit_cascade import Cascade
-from benchkit_cascade._solvers import online, streams
-from benchkit_cascade._solvers.training_set import TrainingSet
+from benchkit_cascade.solvers import online
+from benchkit_cascade.solvers.problem import TrainingSet
 
 LAMBDAS, PHIS, GAMMA = [0, 0.5, 1], [0.3, 0.15, 0.075], 2.0
 
@@ -123,7 +123,7 @@ def test_shifted_and_rescaled_features_give_the_same_scores(rows):
 def test_the_schedule_interleaves_tasks_and_repeats_rows_by_weight():
     task = np.repeat([0, 1], [41, 2])
     weight = np.array([40.0] + [1.0] * 42)
-    order = streams.schedule_rows(
+    order = online.schedule_rows(
         TrainingSet(None, np.zeros(43), task, weight, 2), 80, np.random.RandomState(0)
     )
     assert task[order].tolist() == [0, 1] * 160

@@ -1,1 +1,0 @@
-"""The methods' maths, each a subclass of `base.EpisodeClassifier`."""

@@ -1,1 +1,0 @@
-"""Later baselines, which keep only the moments of the source rows."""

@@ -1,1 +1,0 @@
-"""MULTIpLE, and the methods that its paper compares it with."""

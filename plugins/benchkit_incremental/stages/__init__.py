@@ -1,1 +1,0 @@
-"""The baselines and MULTIpLE, for classes that arrive in many stages."""
