@@ -12,18 +12,17 @@ from benchkit.api.results import Results
 from benchkit.planning.options import Options, gather_options
 from benchkit.planning.plan import Plan, load_registry, make_plan
 from benchkit.protocols import Experiment
+from benchkit.registry.discovery import Registry
 from benchkit.registry.parameters import get_values
-from benchkit.registry.registry import Registry
 from benchkit.reports import folder as reports
-from benchkit.reports.findings import Findings
-from benchkit.reports.verdict_by_shots import explain_too_few
+from benchkit.reports.verdict import explain_too_few
 from benchkit.results.folder import write_run
 from benchkit.results.names import revise_names
 from benchkit.results.question import Question, pose_question
 from benchkit.results.run import ExperimentRecord, Run
 from benchkit.running.provenance import describe_run
 from benchkit.running.runner import Runner
-from benchkit.stats.analysis import analyse
+from benchkit.stats.analysis import take_look
 from benchkit.stats.paired import list_pairs
 from benchkit.tracking import runs
 from benchkit.tracking.store import Store
@@ -75,7 +74,9 @@ def run_comparison(
     pairs = len(list_pairs([entry.label for entry in plan.entries], options.pairs))
     corrected = pairs if options.family == "shots" else min(pairs, 1)
     is_repeated = not all(study.fixed for study in plan.studies)
-    if is_repeated and (limit := explain_too_few(options.rounds[-1], corrected, options.alpha)):
+    is_ranked = (options.test or ("wilcoxon" if options.family == "shots" else "crossed")) == "wilcoxon"
+    is_ranked |= any(study.provider.generated for study in plan.studies)
+    if is_repeated and is_ranked and (limit := explain_too_few(options.rounds[-1], corrected, options.alpha)):
         warn(limit)
     if store and store.database and not options.tracking_uri:
         runner.do_meanwhile(lambda: runs.check(store, options.experiment))
@@ -83,7 +84,7 @@ def run_comparison(
         runs.check(store, options.experiment)
     runner.do_meanwhile(reports.warm_up)
 
-    run, question = _run_rounds(plan, runner, options.rounds if is_repeated else (1,))
+    run, question = _run_rounds(plan, runner, options.rounds if is_repeated else options.rounds[:1])
     question = replace(question, names=names)
     if experiment:
         about = ExperimentRecord(experiment.name, experiment.title, experiment.note, experiment.published)
@@ -107,27 +108,18 @@ def _match_names(plan: Plan) -> dict[str, str]:
 
 
 def _run_rounds(plan: Plan, runner: Runner, rounds: tuple[int, ...]) -> tuple[Run, Question]:
-    """With several rounds, stop after the first that leaves nothing for more splits to decide."""
-    asked = {key: vars(plan.options)[key] for key in ("alpha", "pairs", "family", "margin")}
+    """Run the splits. With several rounds, stop after the first that leaves more splits nothing to decide."""
+    asked = {key: vars(plan.options)[key] for key in ("alpha", "pairs", "family", "test", "margin", "spread")}
     for done, splits in itertools.pairwise((0, *rounds)):
-        run = describe_run(plan, runner.run(range(done, splits)), splits)
-        question = replace(pose_question(run, **asked), looks=rounds if len(rounds) > 1 else ())
-        if question.looks:
-            findings = Findings(run, question, analyse(run, question))
-            headlines = findings.list_headlines()
-            undecided = [test for test in headlines if test.decision == "undecided"]
-            say(
-                f"After {splits} splits: "
-                f"{len(headlines) - len(undecided)} of {count_noun(len(headlines), 'comparison')} decided."
-            )
-            # More splits do nothing for a method that always fails, or where they only repeat earlier ones.
-            growing = {
-                one.dataset
-                for one in findings.analysis.units
-                if one.kind == "split" and max(one.counts) > done
-            }
-            if not any(test.n and test.dataset in growing for test in undecided):
-                break
+        run = describe_run(plan, runner.run(range(done, splits)))
+        question = pose_question(run, **asked)
+        if len(rounds) == 1:
+            break
+        question, headlines, is_last = take_look(run, question, rounds, splits)
+        decided = sum(test.decision != "undecided" for test in headlines)
+        say(f"After {splits} splits: {decided} of {count_noun(len(headlines), 'comparison')} decided.")
+        if is_last:
+            break
     return run, question
 
 

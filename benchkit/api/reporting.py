@@ -8,6 +8,7 @@ import uuid
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from benchkit.api.results import Results
 from benchkit.api.sources import Given, Input, gather_run, list_inputs
 from benchkit.planning.options import Options, gather_options
 from benchkit.protocols import BadInput
-from benchkit.protocols.basics import Family, Pairs
+from benchkit.protocols.basics import Family, Pairs, Spread, Test
 from benchkit.reports import folder as reports
 from benchkit.reports.findings import Findings
 from benchkit.reports.verdict import write_verdict
@@ -43,6 +44,9 @@ def load(
     margin: float | None = None,
     better: Better = None,
     rename: Mapping[str, str] | None = None,
+    test: Test | None = None,
+    test_share: float | None = None,
+    spread: Spread | None = None,
 ) -> Results:
     """Read results or scores, merge them and test the differences. Nothing is fitted or written.
 
@@ -56,6 +60,12 @@ def load(
         The direction of imported metrics that benchkit does not know.
     rename : dict of str to str, optional
         The names to show, by the label of a method or data set. An empty name takes a stored one back.
+    test : {"crossed", "wilcoxon"}, optional
+        Whether to decide for new data, or for the rows at hand. By default, as the first source did.
+    test_share : float, optional
+        For imported scores, the share of the data that one split tests, which a claim about new data needs.
+    spread : {"interval", "sd"}, optional
+        What stands beside a score in the paper's table.
 
     Returns
     -------
@@ -74,7 +84,16 @@ def load(
     """
     inputs = list_inputs([folder, *more])
     asked = _check_question(
-        reference, metric, alpha=alpha, pairs=pairs, family=family, margin=margin, rename=rename
+        reference,
+        metric,
+        test_share,
+        alpha=alpha,
+        pairs=pairs,
+        family=family,
+        test=test,
+        margin=margin,
+        rename=rename,
+        spread=spread,
     )
     run, question = gather_run(inputs, asked, better)
     if more or inputs[0].is_scores:
@@ -93,6 +112,9 @@ def report(
     margin: float | None = None,
     better: Better = None,
     rename: Mapping[str, str] | None = None,
+    test: Test | None = None,
+    test_share: float | None = None,
+    spread: Spread | None = None,
     out: str | os.PathLike[str] | None = None,
     track: bool = False,
     tracking_uri: str | None = None,
@@ -105,7 +127,7 @@ def report(
     ----------
     *sources : str, Path, DataFrame or Results
         As for `load`, or the ids of MLflow runs.
-    reference, metric, alpha, pairs, family, margin, better, rename : optional
+    reference, metric, alpha, pairs, family, margin, better, rename, test, test_share, spread : optional
         As for `load`.
     out : str or Path, optional
         By default a lone folder is drawn again in place, and anything else gets a new folder.
@@ -124,7 +146,16 @@ def report(
         As for `load`, or if `out` would overwrite a source.
     """
     asked = _check_question(
-        reference, metric, alpha=alpha, pairs=pairs, family=family, margin=margin, rename=rename
+        reference,
+        metric,
+        test_share,
+        alpha=alpha,
+        pairs=pairs,
+        family=family,
+        test=test,
+        margin=margin,
+        rename=rename,
+        spread=spread,
     )
     options = gather_options(
         {"out": out, "track": track, "tracking_uri": tracking_uri, "experiment": experiment},
@@ -135,10 +166,10 @@ def report(
     inputs, folder = list_inputs(sources), options.out
     is_new = len(inputs) > 1 or inputs[0].is_scores
     with tempfile.TemporaryDirectory() as scratch:
-        fetched = [_fetch(one, options, Path(scratch, str(number))) for number, one in enumerate(inputs)]
+        fetched = [_fetch(item, options, Path(scratch, str(number))) for number, item in enumerate(inputs)]
         run, question = gather_run(fetched, asked, better)
         origin = None if is_new else fetched[0].folder
-        own = reports.read_own_figure(origin) if origin else {}
+        figure = reports.read_own_figure(origin) if origin else {}
     if is_new:
         run = replace(run, command=_write_command(inputs, asked, better))
         for note in run.notes:
@@ -156,7 +187,7 @@ def report(
     files.require_writable(folder)
     in_place = origin and isinstance(inputs[0].value, Path) and folder.resolve() == origin.resolve()
     write_run(folder, run, results.summary, with_table=not in_place)
-    reports.write_reports(folder, findings, own)
+    reports.write_reports(folder, findings, figure)
     return log_results(results, findings, folder, store, options)
 
 
@@ -168,7 +199,7 @@ def answer_question(run: Run, question: Question, folder: Path | None) -> tuple[
     analysis = analyse(run, question)
     findings = Findings(run, question, analysis)
     summary = dump_summary(run, question, analysis, write_verdict(findings))
-    return findings, Results(folder, summary, run.table, _tallies=run.tallies)
+    return findings, Results(folder, summary, run.table, _run=run)
 
 
 def log_results(
@@ -191,9 +222,13 @@ def log_results(
         return replace(results, tracking_error=str(error))
 
 
-def _check_question(reference: str | None, metric: str | None, **given: object) -> dict[str, Any]:
+def _check_question(
+    reference: str | None, metric: str | None, test_share: float | None, **given: object
+) -> dict[str, Any]:
+    if test_share is not None and not (isinstance(test_share, Real) and 0 < test_share < 1):
+        raise BadInput(f"--test-share must lie between 0 and 1, such as 0.2 for a fifth, not {test_share}.")
     checked = vars(gather_options(given))
-    return {"reference": reference, "metric": metric} | {
+    return {"reference": reference, "metric": metric, "test_share": test_share} | {
         key: None if value is None else checked[key] for key, value in given.items()
     }
 
@@ -213,16 +248,16 @@ def _fetch(given: Input, options: Options, into: Path) -> Input:
 
 
 def _require_apart(out: Path, inputs: Sequence[Input]) -> None:
-    for one in inputs:
-        if one.folder and one.folder.resolve() == out.resolve():
+    for item in inputs:
+        if item.folder and item.folder.resolve() == out.resolve():
             raise BadInput(
-                f"--out {out} is the folder of {one.name}, which is to stay as it is. "
+                f"--out {out} is the folder of {item.name}, which is to stay as it is. "
                 "Give the report a folder of its own."
             )
 
 
 def _write_command(inputs: Sequence[Input], asked: Mapping[str, Any], better: Better) -> str | None:
-    if not all(isinstance(one.value, Path) for one in inputs):
+    if not all(isinstance(item.value, Path) for item in inputs):
         return None
     flags = [(flag, str(value)) for flag, value in asked.items() if value is not None and flag != "rename"]
     flags += [("rename", f"{label}={name}") for label, name in (asked["rename"] or {}).items()]
@@ -230,5 +265,5 @@ def _write_command(inputs: Sequence[Input], asked: Mapping[str, Any], better: Be
         ("better", f"{name}={'higher' if higher else 'lower'}".removeprefix("="))
         for name, higher in parse_directions(better).items()
     ]
-    words = [word for flag, value in flags for word in (f"--{flag}", value)]
-    return shlex.join(["benchkit", "report", *(one.name for one in inputs), *words])
+    words = [word for flag, value in flags for word in (f"--{flag.replace('_', '-')}", value)]
+    return shlex.join(["benchkit", "report", *(item.name for item in inputs), *words])

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from benchkit.protocols import BadInput
 from benchkit.reports import document, html, paper_table, terminal
 from benchkit.reports.findings import Findings
-from benchkit.results.run import Tally
+from benchkit.results import predictions
+from benchkit.results.run import Run
 from benchkit.results.summary import parse_summary
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class Results:
     trials: pd.DataFrame
     links: dict[str, str] = field(default_factory=dict)
     tracking_error: str | None = None
-    _tallies: Sequence[Tally] = field(default=(), kw_only=True)  # for a merge
+    _run: Run | None = field(default=None, kw_only=True)  # for the tables that the summary lacks
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -57,6 +58,20 @@ class Results:
     def tests(self) -> pd.DataFrame:
         """A row per data set, metric, shots and tested pair."""
         return pd.DataFrame(self.summary["tests"])
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """A row per prediction: `dataset, method, split, target, shots, row, label, predicted`.
+
+        `row` is numbered as by `splits`. Where trials have several stages or episodes there is also `step`,
+        and where they have tasks, `task`.
+        """
+        if not (self._run and self._run.predictions):
+            raise BadInput(
+                "These results hold no predictions. Imported scores, MLflow runs and folders of "
+                "formats 1 and 2 have none. Run the comparison again, or load its own folder."
+            )
+        return predictions.make_frame(self._run.predictions)
 
     @property
     def stages(self) -> pd.DataFrame:
@@ -106,7 +121,7 @@ class Results:
             return dict(plots.draw_figures(self._parse()))
 
     def _parse(self) -> Findings:
-        return Findings(*parse_summary(self.summary, self.trials)).shown
+        return Findings(*parse_summary(self.summary, self.trials))
 
     def __repr__(self) -> str:
         return terminal.render(self._parse())

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from benchkit._utils.notices import join_words
 from benchkit.api.results import Results
 from benchkit.protocols import BadInput
 from benchkit.reports.folder import FILES
@@ -19,10 +20,10 @@ from benchkit.results.folder import EDITED, SUMMARY, TRIALS, read_run
 from benchkit.results.importing.metrics import Better, find_metric, parse_directions, require_used, split_unit
 from benchkit.results.importing.scores import import_scores
 from benchkit.results.merge import merge_runs
-from benchkit.results.migrations import recover_tallies
 from benchkit.results.question import Question, pose_question, revise_question
-from benchkit.results.run import Run
+from benchkit.results.run import DatasetRecord, Resampling, Run
 from benchkit.results.summary import parse_summary
+from benchkit.running.imported import describe_rows, import_predictions, read_rows
 from benchkit.stats.analysis import analyse
 
 Given: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Results
@@ -68,38 +69,75 @@ def list_inputs(given: Sequence[Given]) -> list[Input]:
 
 def gather_run(inputs: Sequence[Input], asked: Mapping[str, Any], better: Better) -> tuple[Run, Question]:
     directions, asked = parse_directions(better), dict(asked)
-    if directions and not any(one.is_scores for one in inputs):
+    if directions and not any(item.is_scores for item in inputs):
         raise BadInput("--better is for files of scores. Stored results know which way is better: drop it.")
-    stored = {one: _read_results(one.value) for one in inputs if not one.is_scores}
-    sources = {one: Source(one.name, run) for one, (run, _) in stored.items()}
-    for one in (one for one in inputs if one.is_scores):
+    stored = {item: _read_results(item.value) for item in inputs if not item.is_scores}
+    sources = {item: Source(item.name, run) for item, (run, _) in stored.items()}
+    designs: dict[str, list[Resampling]] = {}
+    for item in (item for item in inputs if item.is_scores):
         into = merge_runs(list(sources.values())) if sources else None
-        sources[one] = Source(one.name, import_scores(one.value, one.name, into, asked["metric"], directions))
+        if (rows := read_rows(item.value, item.name)) is None:
+            sources[item] = Source(
+                item.name, import_scores(item.value, item.name, into, asked["metric"], directions)
+            )
+        elif "predicted" in rows:
+            sources[item] = Source(item.name, import_predictions(rows, item.name, into, asked["metric"]))
+        else:
+            designs |= describe_rows(rows, item.name)
+    if not sources:
+        raise BadInput(f"{inputs[0].name} has rows and no results. Add the columns method and predicted.")
     if len(inputs) == len(stored) == 1:
         run, question = stored[inputs[0]]
         return run, revise_question(question, run, **asked)
 
-    run = merge_runs([sources[one] for one in inputs])
+    inputs = [item for item in inputs if item in sources]
+    run = _add_designs(merge_runs([sources[item] for item in inputs]), designs)
     require_used(directions, run.metrics)
     if asked["metric"] and (found := find_metric(split_unit(asked["metric"])[0], run.metrics)):
         asked["metric"] = found[0]
     question = stored[inputs[0]][1] if inputs[0] in stored else pose_question(run)
     if not all(question.metric in dataset.metrics for dataset in run.datasets):
         question = replace(question, metric=None)
-    looks = max((own.looks for _, own in stored.values()), key=len, default=())
-    names = {label: name for _, own in reversed(stored.values()) for label, name in own.names.items()}
-    question = replace(
-        revise_question(replace(question, names=names), run, **asked), looks=looks, reframed={}
+    questions = [question for _, question in stored.values()]
+    # Whatever any source has spent on its looks stays spent.
+    spent = min(
+        (other for other in questions if other.looks),
+        key=lambda other: other.level / other.alpha,
+        default=question,
     )
+    share = spent.alpha_share if spent.test == question.test else None
+    names = {label: name for other in reversed(questions) for label, name in other.names.items()}
+    question = replace(question, names=names, looks=spent.looks, alpha_share=share)
+    question = replace(revise_question(question, run, **asked), reframed={}, rank_every_set=False)
     warnings = [warning for warning in run.input_warnings if not warning.startswith(UNPAIRED)]
     warnings += check_pairing(run, question.reference, question.metric)
     return replace(run, input_warnings=warnings), question
 
 
+def _add_designs(run: Run, designs: Mapping[str, Sequence[Resampling]]) -> Run:
+    """Give imported scores the resampling of the rows that they were computed on."""
+    labels = [dataset.label for dataset in run.datasets]
+    if len(designs) == len(labels) == 1:  # scores need not name their only data set
+        designs = dict(zip(labels, designs.values(), strict=True))
+    if designs and not set(designs) & set(labels):
+        raise BadInput(
+            f"The rows are of {join_words(designs)}, and the scores of {join_words(labels)}. Name them alike."
+        )
+
+    def adopt(dataset: DatasetRecord) -> DatasetRecord:
+        found = designs.get(dataset.label, ())
+        if len(found) == len(dataset.shots) == 1:  # nor their only number of shots
+            found = [replace(found[0], shots=dataset.shots[0])]
+        return replace(dataset, resampling=found) if found and not dataset.rows else dataset
+
+    return replace(run, datasets=list(map(adopt, run.datasets)))
+
+
 def _read_results(given: Path | Results) -> tuple[Run, Question]:
     if isinstance(given, Results):
-        run, question, stored = parse_summary(given.summary, given.trials)
-        return replace(run, tallies=given._tallies or recover_tallies(run, stored)), question
+        run, question, _ = parse_summary(given.summary, given.trials)
+        whole = given._run or run
+        return replace(run, measurements=whole.measurements, predictions=whole.predictions), question
     run, question, stored = read_run(given)
     if EDITED in run.input_warnings and _has_lost_digits(run, question, stored):
         raise BadInput(
@@ -116,7 +154,7 @@ def _has_lost_digits(run: Run, question: Question, stored: Analysis) -> bool:
         return False
     # Scores from elsewhere may never have had more digits, so there a deleted row is no sign of rounding.
     had_digits = any(dataset.rows for dataset in run.datasets)
-    before = {(one.dataset, one.metric, one.shots, one.method): one for one in stored.scores}
+    before = {(item.dataset, item.metric, item.shots, item.method): item for item in stored.scores}
     for now in analyse(run, question).scores:
         then = before.get((now.dataset, now.metric, now.shots, now.method))
         if then and now.metric in run.tested and (had_digits or now.n == then.n):

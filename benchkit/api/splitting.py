@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 from benchkit._utils import files
 from benchkit._utils.sheets import guard_text
 from benchkit.planning.digests import select_unlabelled
+from benchkit.planning.fixed import deal_blocks
 from benchkit.planning.options import gather_options
 from benchkit.planning.plan import load_registry, make_plan
 from benchkit.planning.study import DatasetPlan, SplitPlan
 from benchkit.protocols import BadInput, Data, Selection, Trial
 
 _COLUMNS = ("dataset", "split", "target", "shots", "role", "row", "label")
-_EXTRAS = ("task", "weight", "stage", "episode", "is_target", "unit", "rows_sha", "data")
+_EXTRAS = ("task", "weight", "stage", "episode", "is_target", "subject", "block", "unit", "rows_sha", "data")
 _MOST_ROWS = 20_000_000
 _MARK = "benchkit_splits"  # a key of the arrays, by which an earlier export is known
 
@@ -50,8 +51,8 @@ def splits(
     DataFrame
         A row per trial and row of the data: `dataset`, `split`, `target`, `shots`, `role` ("source", "train",
         "unlabelled" or "test"), `row`, `label`, `rows_sha` and, where they apply, `task`, `weight`, `stage`,
-        `episode`, `is_target`, `unit` and `data`. `row` counts from 0 in the data as given, before any row
-        was dropped.
+        `episode`, `is_target`, `subject`, `block`, `unit` and `data`. `row` counts from 0 in the data as
+        given, before any row was dropped.
 
     Raises
     ------
@@ -94,7 +95,7 @@ def splits(
 def encode_splits(table: pd.DataFrame) -> Iterable[bytes]:
     safe = {
         name: table[name].map({v: guard_text(v) if isinstance(v, str) else v for v in table[name].unique()})
-        for name in ("dataset", "target", "label", "unit")
+        for name in ("dataset", "target", "label", "subject", "unit")
         if name in table and not pd.api.types.is_numeric_dtype(table[name])
     }
     table, step = table.assign(**safe), 100_000
@@ -116,7 +117,8 @@ def _number_rows(data: Data) -> NDArray:
 
 
 def _list_rows(study: DatasetPlan, draw: SplitPlan) -> Iterator[pd.DataFrame]:
-    numbers = _number_rows(draw.data)
+    numbers, subjects = _number_rows(draw.data), draw.data.columns.get("subject")
+    blocks = None if study.provider.generated and not study.fixed else deal_blocks(draw.data, draw.split)
     for trial in draw.trials:
         where = (study.label, draw.split.number, trial.target, trial.shots)
         parts = {"source": trial.source, "train": trial.train, "unlabelled": select_unlabelled(trial)}
@@ -127,6 +129,10 @@ def _list_rows(study: DatasetPlan, draw: SplitPlan) -> Iterator[pd.DataFrame]:
             if role == "unlabelled":  # blanks of a type that keeps the other labels whole numbers
                 labels = pd.array([None] * len(part.rows), dtype=pd.array(trial.train.y[:1]).dtype)
             columns = dict(zip(_COLUMNS, (*where, role, numbers[part.rows], labels), strict=True))
+            if subjects is not None:
+                columns["subject"] = subjects[part.rows]
+            if blocks is not None and role == "test":
+                columns["block"] = pd.array(blocks[part.rows], "Int64")
             if study.fixed and role == "test":
                 columns["unit"] = study.fixed.parts[part.rows].astype(str)
             yield pd.DataFrame(columns | _describe_rows(trial, part, role) | {"rows_sha": draw.digest(trial)})

@@ -1,4 +1,4 @@
-"""Designs with one training set. They have one split, and parts of its test rows are the units."""
+"""The units of the tests: blocks of rows, and in a design with one training set, parts of its test rows."""
 
 import contextlib
 from collections.abc import Sequence
@@ -12,7 +12,15 @@ from benchkit.planning.digests import get_learning_digest
 from benchkit.planning.study import DatasetPlan, Fixed, SplitPlan
 from benchkit.protocols import BadInput, Data, Selection, Split, Trial
 
-_BLOCKS = 10
+_BLOCKS = 40  # of the crossed test
+_PARTS = 10  # of the test rows, in Wilcoxon's test with one training set
+
+
+def deal_blocks(data: Data, split: Split) -> NDArray:
+    """Return each row's block. It is the same in every split, and for all the rows of a subject."""
+    units = np.unique(data.columns.get("subject", np.arange(len(data.y))), return_inverse=True)[1]
+    random = sampling.make_rng(replace(split, number=0), "crossed blocks")
+    return (random.permutation(units.max() + 1) % _BLOCKS)[units]
 
 
 def fix_design(study: DatasetPlan, first: SplitPlan, splits: int) -> DatasetPlan:
@@ -50,7 +58,7 @@ def fix_design(study: DatasetPlan, first: SplitPlan, splits: int) -> DatasetPlan
     ]
     if "subject" in first.data.columns:
         return replace(study, fixed=Fixed(trials, "subject", first.data.columns["subject"]))
-    return replace(study, fixed=Fixed(trials, "block", _deal_blocks(first.data, trials, first.split)))
+    return replace(study, fixed=Fixed(trials, "block", _deal_parts(first.data, trials, first.split)))
 
 
 def _pool_tests(trial: Trial, alike: Sequence[Trial], split: Split) -> Trial:
@@ -65,12 +73,12 @@ def _pool_tests(trial: Trial, alike: Sequence[Trial], split: Split) -> Trial:
     return replace(trial, test=sampling.shuffle_test(pooled, split))
 
 
-def _deal_blocks(data: Data, trials: Sequence[Trial], split: Split) -> NDArray:
+def _deal_parts(data: Data, trials: Sequence[Trial], split: Split) -> NDArray:
     """Each test row's block. Rows are dealt class by class, so that the blocks are alike."""
     tested = np.unique(np.concatenate([trial.test.rows for trial in trials]))
     rows = sampling.make_rng(split, "blocks").permutation(tested)
     strata = (data.y, data.task, data.columns.get("domain"))
     rows = rows[np.lexsort([labels[rows] for labels in strata if labels is not None])]
     blocks = np.zeros(len(data.y), int)
-    blocks[rows] = np.arange(len(rows)) % _BLOCKS
+    blocks[rows] = np.arange(len(rows)) % _PARTS
     return blocks

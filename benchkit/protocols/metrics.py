@@ -59,6 +59,10 @@ class Metric(Protocol):
         Where the metric has a meaning; everywhere unless set.
     role : {"time", "memory", "old", "new"}, optional
         Its place in the report: seconds or bytes in the costs, or an axis of the old-against-new figure.
+    score_without_blocks : callable, optional
+        ``score_without_blocks(outcome, block, count) -> ndarray of shape (count,)``: for each number below
+        `count`, the score on the rows whose `block` is another. It is only a short cut: without it, the
+        crossed test calls `score` up to 40 more times for each trial.
     """
 
     name: ClassVar[str]

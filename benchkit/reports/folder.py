@@ -12,12 +12,10 @@ from benchkit.reports import document, html, latex, markdown
 from benchkit.reports.design import describe_design
 from benchkit.reports.findings import Findings
 from benchkit.reports.paper_table import PaperTable
-from benchkit.results.folder import SUMMARY, TALLIES, TRIALS
+from benchkit.results.folder import DATA_FILES, SUMMARY
 
 FILES = (
-    SUMMARY,
-    TRIALS,
-    TALLIES,
+    *DATA_FILES,
     "report.html",
     "report.md",
     "table.tex",

@@ -153,8 +153,12 @@ def check_pairing(run: Run, reference: str, metric: str | None) -> list[str]:
     verdicts = {dataset.label: metric or dataset.tested[0] for dataset in run.datasets}
     planned: dict[Cell, set[str]] = defaultdict(set)
     scored: dict[str, dict[Cell, set[str]]] = {method: defaultdict(set) for method in run.labels}
+    # With one training set, splits are only seeds, of which a deterministic method needs one.
+    redrawn = {dataset.label for dataset in run.datasets if dataset.unit == "split"}
     for row in list_rows(run.table):
-        planned[cell := (row.dataset, row.split, row.shots)].update(filter(None, [row.target]))
+        planned[cell := (row.dataset, row.split if row.dataset in redrawn else 0, row.shots)].update(
+            filter(None, [row.target])
+        )
         if row.metric == verdicts[row.dataset] and (row.value == row.value or row.status != "ok"):
             scored[row.method][cell].add(row.target)
     whole = {

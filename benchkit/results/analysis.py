@@ -6,24 +6,12 @@ from typing import Literal
 
 from benchkit._utils.jsonable import Json
 from benchkit.protocols import Shots
+from benchkit.results.run import Scope as Scope
 from benchkit.results.run import Unit
 
 Decision = Literal["better", "worse", "equivalent", "undecided"]
 # The test that decided: the crossed test, its fallback for bare scores, or Wilcoxon's.
 Rule = Literal["crossed", "resampled", "wilcoxon"]
-# What a result holds for.
-Scope = Literal[
-    "new_rows",  # new rows of these classes
-    "task_rows",  # new rows of these tasks
-    "target_rows",  # new rows of the target domain, with these source rows and domains
-    "new_subjects",  # other people
-    "new_classes",  # other classes like these
-    "test_rows",  # new test rows, with these training rows
-    "test_subjects",  # other people, with these training rows
-    "generator",  # new draws from this generator
-    "these_rows",  # only the rows at hand
-    "these_runs",  # only the imported runs
-]
 
 
 @dataclass(frozen=True)

@@ -12,27 +12,37 @@ from benchkit._utils.notices import join_words
 from benchkit.protocols import BadInput
 from benchkit.results import table
 from benchkit.results.analysis import Analysis
-from benchkit.results.migrations import FORMAT, recover_tallies
+from benchkit.results.measurements import decode_measurements, encode_measurements
+from benchkit.results.migrations import FORMAT, migrate_tallies
+from benchkit.results.predictions import check_predictions
 from benchkit.results.question import Question
-from benchkit.results.run import Run, Tally
-from benchkit.results.summary import Summary, dump_value, parse_summary, parse_value, to_json
+from benchkit.results.run import Run
+from benchkit.results.summary import Summary, parse_summary, to_json
 
-SUMMARY, TRIALS, TALLIES = "summary.json", "trials.csv", "tallies.jsonl"
+SUMMARY, TRIALS = "summary.json", "trials.csv"
+MEASUREMENTS, PREDICTIONS = "measurements.parquet", "predictions.parquet"
+_TALLIES = "tallies.jsonl"  # format 2's measurements
+DATA_FILES = (SUMMARY, TRIALS, MEASUREMENTS, PREDICTIONS)
 EDITED = "trials.csv was changed after the run. The scores and tests follow the changed file."
-_CURE = "Run the comparison again: cached trials are not refitted."
+_HINT = "Run the comparison again: cached trials are not refitted."
 
 
 def write_run(folder: Path, run: Run, summary: Summary, with_table: bool = True) -> None:
+    """Write a run's data files, in place of an earlier run's."""
+    # Before the summary, which says which format the others have.
+    write_atomically(folder / MEASUREMENTS, [encode_measurements(run.measurements, run.id)])
     write_atomically(folder / SUMMARY, to_json(summary))
-    write_atomically(
-        folder / TALLIES, (f"{json.dumps(dump_value(Tally, one))}\n".encode() for one in run.tallies)
-    )
     if with_table:
         write_atomically(folder / TRIALS, table.to_csv(run.table))
+    if run.predictions:
+        write_atomically(folder / PREDICTIONS, [run.predictions])
+    else:
+        (folder / PREDICTIONS).unlink(missing_ok=True)
+    (folder / _TALLIES).unlink(missing_ok=True)
 
 
 def read_run(folder: Path) -> tuple[Run, Question, Analysis]:
-    """The analysis is the stored one, which the table may no longer give."""
+    """Read a folder of any format. The analysis is the stored one, which an edited table may not give."""
     path = folder / SUMMARY
     try:
         summary = json.loads(path.read_bytes())
@@ -42,32 +52,37 @@ def read_run(folder: Path) -> tuple[Run, Question, Analysis]:
                 "Upgrade benchkit."
             )
         run, question, stored = parse_summary(summary, table.read_table(folder / TRIALS))
-        path = folder / TALLIES
-        # An earlier release that wrote over this folder left the tallies of another run.
-        if summary["format"] > 1 and path.exists():
-            tallies = [parse_value(Tally, json.loads(line)) for line in path.read_bytes().splitlines()]
-        else:
-            tallies = recover_tallies(run, stored)
+        # The format decides, since an earlier release that wrote over a folder left the later one's files.
+        if summary["format"] == 2 and (path := folder / _TALLIES).exists():
+            run = replace(run, measurements=migrate_tallies(path.read_bytes().splitlines()))
+        elif summary["format"] > 2:
+            run = replace(
+                run, measurements=decode_measurements((path := folder / MEASUREMENTS).read_bytes(), run.id)
+            )
+            if (path := folder / PREDICTIONS).exists():
+                run = replace(run, predictions=check_predictions(path.read_bytes()))
     except BadInput:
         raise
     except OSError as error:
         raise BadInput(
-            f"Cannot read {path}: {error.strerror}. Give the folder that `benchkit compare` printed."
+            f"Cannot read {path}: {error.strerror or error}. "
+            "Give the whole folder that `benchkit compare` printed."
         ) from error
     except (ValueError, LookupError, TypeError) as error:
-        raise BadInput(f"{path} is not a benchkit summary ({_explain(error)}). {_CURE}") from error
+        kind = "summary" if path.name == SUMMARY else "table"
+        raise BadInput(f"{path} is not a benchkit {kind} ({_explain(error)}). {_HINT}") from error
     if table.compute_checksum(run.table) != run.table_sha256:
         _require_same_names(run, folder / TRIALS)
         run = replace(run, input_warnings=list(dict.fromkeys([*run.input_warnings, EDITED])))
-    return replace(run, tallies=tallies), question, stored
+    return run, question, stored
 
 
 def _require_same_names(run: Run, path: Path) -> None:
-    """A spreadsheet turns 007 into 7 and 1-2 into a date, and another encoding loses letters."""
+    """Refuse changed names: a spreadsheet turns 007 into 7, and another encoding loses letters."""
     if run.table.empty:
         raise BadInput(f"{path} has lost its rows. {table.CURE}")
     known: dict[str, Sequence[object]] = {
-        "dataset": [one.label for one in run.datasets],
+        "dataset": [dataset.label for dataset in run.datasets],
         "method": run.labels,
         "metric": list(run.metrics),
         "shots": run.shots,

@@ -7,18 +7,29 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from benchkit._utils.notices import format_shots, join_words, sort_shots
+import pandas as pd
+
+from benchkit._utils.notices import format_shots, sort_shots
 from benchkit.protocols import Shots
 from benchkit.results import table
 from benchkit.results.agreement import Source, refuse_merge, require_agreement
-from benchkit.results.run import ELSEWHERE, Counts, DatasetRecord, MetricRecord, Origin, Run, Tally
+from benchkit.results.measurements import ALL_SPLITS, CELL, KEYS, Cell
+from benchkit.results.predictions import decode_predictions, encode_predictions, rename_datasets
+from benchkit.results.run import (
+    COST_ROLES,
+    ELSEWHERE,
+    Counts,
+    DatasetRecord,
+    MetricRecord,
+    Origin,
+    Resampling,
+    Run,
+)
 from benchkit.results.table import Row
-
-_COSTS = ("time", "memory")  # the roles of metrics that may differ when a trial is repeated
-Place = tuple[str, str, int | None, Shots]  # of a tally: data set, method, split and shots
 
 
 def merge_runs(sources: Sequence[Source]) -> Run:
+    """Return the one run that would have done all that the sources did, or refuse if there is none."""
     if len(sources) == 1:
         return sources[0].run
     sources = _unify_labels(sources)
@@ -34,9 +45,9 @@ def merge_runs(sources: Sequence[Source]) -> Run:
         for dataset in run.datasets:
             records[dataset.label].append(dataset)
     rows = _merge_rows(sources, metrics)
-    datasets = [_merge_datasets(own, rows) for own in records.values()]
+    datasets = [_merge_datasets(versions, rows) for versions in records.values()]
     trials = table.make_table(_sort_rows(rows, list(methods), datasets), digests=True)
-    tallies, notes = _merge_tallies(sources)
+    measurements, notes = _merge_measurements(sources)
     checksum = table.compute_checksum(trials)
     fitted = len({row[:5] for row in rows if methods[row.method].package != ELSEWHERE})
     fresh = min(fitted, sum(run.trials.run for run in runs))
@@ -47,7 +58,9 @@ def merge_runs(sources: Sequence[Source]) -> Run:
         trials=Counts(fresh, fitted - fresh, len({row[:5] for row in rows if row.status != "ok"})),
         design=replace(
             designs[0],
-            set={k: v for k, v in designs[0].set.items() if all(one.set.get(k) == v for one in designs)},
+            set={
+                k: v for k, v in designs[0].set.items() if all(design.set.get(k) == v for design in designs)
+            },
             splits=max(len({row.split for row in rows}), *(design.splits for design in designs)),
         ),
         command=None,
@@ -67,7 +80,8 @@ def merge_runs(sources: Sequence[Source]) -> Run:
         experiment=runs[0].experiment,
         unverified=_list_unverified(sources),
         table=trials,
-        tallies=tallies,
+        measurements=measurements,
+        predictions=_merge_predictions(runs, trials),
     )
 
 
@@ -76,7 +90,7 @@ def _join(lists: Iterable[Iterable[str]]) -> list[str]:
 
 
 def _unify_labels(sources: Sequence[Source]) -> list[Source]:
-    """The same data under two labels, such as two paths, is one data set: as two it would count twice."""
+    """Give one label to the same data under two, such as two paths, since it would else count twice."""
 
     def identify(dataset: DatasetRecord) -> str:
         settings = {k: v for k, v in dataset.parameters.items() if not dataset.label.startswith(str(v))}
@@ -86,16 +100,19 @@ def _unify_labels(sources: Sequence[Source]) -> list[Source]:
     seen: set[str] = set()
     unified = []
     for source in sources:
-        run, own = source.run, {dataset.label for dataset in source.run.datasets}
+        run, taken = source.run, {dataset.label for dataset in source.run.datasets}
         for dataset in (dataset for dataset in source.run.datasets if dataset.rows):
             old, new = dataset.label, labels.setdefault(identify(dataset), dataset.label)
-            if new not in own and old not in seen:
-                own.add(new)
+            if new not in taken and old not in seen:
+                taken.add(new)
                 run = replace(
                     run,
-                    datasets=[replace(one, label=new) if one is dataset else one for one in run.datasets],
+                    datasets=[
+                        replace(other, label=new) if other is dataset else other for other in run.datasets
+                    ],
                     table=run.table.replace({"dataset": {old: new}}),
-                    tallies=[replace(one, dataset=new) if one.dataset == old else one for one in run.tallies],
+                    measurements=run.measurements.replace({"dataset": {old: new}}),
+                    predictions=rename_datasets(run.predictions, {old: new}),
                     notes=[*run.notes, f"{old} is the same data as {new}, and goes by that name here."],
                 )
         seen |= {dataset.label for dataset in run.datasets}
@@ -105,10 +122,10 @@ def _unify_labels(sources: Sequence[Source]) -> list[Source]:
 
 def _merge_rows(sources: Sequence[Source], metrics: Mapping[str, MetricRecord]) -> list[Row]:
     kept: dict[tuple, tuple[Row, Source]] = {}
-    averaged: dict[Place, tuple[bool, Source]] = {}
+    averaged: dict[Cell, tuple[bool, Source]] = {}
     for source in sources:
         for row in source.rows:
-            was_mean, holder = averaged.setdefault(_place(row), (not row.target, source))
+            was_mean, holder = averaged.setdefault(_get_cell(row), (not row.target, source))
             if was_mean == bool(row.target):
                 cause = f"{row.method} is scored per target in one, and per split in the other. Rename one."
                 raise refuse_merge(holder, source, cause)
@@ -118,7 +135,7 @@ def _merge_rows(sources: Sequence[Source], metrics: Mapping[str, MetricRecord]) 
                     kept[row[:6]] = row, source
             elif not (
                 math.isnan(row.value)
-                or metrics[row.metric].role in _COSTS
+                or metrics[row.metric].role in COST_ROLES
                 or math.isclose(first.value, row.value, rel_tol=1e-12)
             ):
                 raise refuse_merge(
@@ -132,12 +149,12 @@ def _merge_rows(sources: Sequence[Source], metrics: Mapping[str, MetricRecord]) 
     return [row for row, _ in kept.values() if row.status == "ok" or row[:5] not in succeeded]
 
 
-def _place(item: Row | Tally) -> Place:
-    return item.dataset, item.method, item.split, item.shots
+def _get_cell(row: Row) -> Cell:
+    return row.dataset, row.method, row.split, row.shots
 
 
 def _sort_rows(rows: Sequence[Row], methods: Sequence[str], datasets: Sequence[DatasetRecord]) -> list[Row]:
-    """As a run orders them."""
+    """Return the rows in the order that one run gives them."""
     records = {dataset.label: (place, dataset) for place, dataset in enumerate(datasets)}
     targets: dict[tuple[str, str], int] = {}
     for row in sorted(rows, key=lambda row: row.split):
@@ -155,65 +172,52 @@ def _merge_datasets(records: Sequence[DatasetRecord], rows: Sequence[Row]) -> Da
     shots = sort_shots(value for record in records for value in record.shots)
     shares = [dict(zip(record.shots, record.test_shares, strict=True)) for record in records]
     tested = _join(record.tested for record in records)
-    fullest = max(records, key=lambda record: (record.rows, len(record.sha256)))
+    fullest = max(records, key=lambda record: (record.rows, len(record.sha256), record.minhash))
+    # What benchkit drew itself comes last and so wins, and of that, what covers the most splits.
+    ranked = [(record.rows > 0, design) for record in records for design in record.resampling]
+    ranked.sort(key=lambda pair: (pair[0], pair[1].rows, pair[1].has_one_training_set))
+    designs: dict[Shots, Resampling] = {design.shots: design for _, design in ranked}
     return replace(
         fullest,
         targets=len({row.target for row in rows if row.dataset == fullest.label} - {""}) or 1,
         shots=shots,
-        test_shares=[max(own.get(value, 0.0) for own in shares) for value in shots],
+        test_shares=[max(ratios.get(value, 0.0) for ratios in shares) for value in shots],
         metrics=_join([tested, *(record.metrics for record in records)]),
         tested=tested,
+        resampling=[designs[value] for value in shots if value in designs],
     )
 
 
-def _merge_tallies(sources: Sequence[Source]) -> tuple[list[Tally], list[str]]:
-    """Each place gets the whole tally of the source in which most of its trials succeeded."""
-    best: dict[Place, tuple[int, Tally]] = {}
-    totals: list[tuple[Tally, set[Place]]] = []  # of format 1, with the places that they cover
+def _merge_measurements(sources: Sequence[Source]) -> tuple[pd.DataFrame, list[str]]:
+    """Concatenate the tables. Of two alike, the measurement over more successful trials stays."""
+    tables = []
     for source in sources:
         successes = Counter(
-            _place(row) for row in {r[:5]: r for r in source.rows if r.status == "ok"}.values()
+            map(_get_cell, {row[:5]: row for row in source.rows if row.status == "ok"}.values())
         )
-        untallied = set(map(_place, source.rows)) - set(map(_place, source.run.tallies))
-        for tally in source.run.tallies:
-            place = _place(tally)
-            if tally.split is None:
-                totals.append((tally, {other for other in untallied if other[:2] == place[:2]}))
-                continue
-            # A tally of scores from elsewhere holds nothing but parts.
-            count = 0 if tally.method in source.imported else successes[place]
-            most, kept = best.setdefault(place, (count, tally))
-            kept, other = (tally, kept) if count > most else (kept, tally)
-            # The two may have recorded different metrics.
-            parts = {
-                name: {**other.parts.get(name, {}), **kept.parts.get(name, {})}
-                for name in {**kept.parts, **other.parts}
-            }
-            episodes, unscored = {**other.episodes, **kept.episodes}, kept.unscored or other.unscored
-            best[place] = max(count, most), replace(kept, parts=parts, episodes=episodes, unscored=unscored)
-    exact = {place: tally for place, (_, tally) in best.items()}
-    taken: set[Place] = set()
-    tallies, partial = [], []
-    everywhere = {_place(row) for source in sources for row in source.rows}
-    for tally, places in sorted(totals, key=lambda total: -len(total[1])):
-        if places <= exact.keys() or places <= taken:
-            continue
-        is_alone = places == {place for place in everywhere if place[:2] == _place(tally)[:2]}
-        partial += [] if is_alone else [tally.method]
-        if not places & taken:
-            taken |= places
-            # A mean of unknown weight cannot be added to sums.
-            tallies.append(tally if is_alone else replace(tally, recalls={}))
-    tallies += [tally for place, tally in exact.items() if place not in taken]
-    note = (
-        f"Format 1 kept only totals for {join_words(_join([partial]))}, so the tables of hardest classes and "
-        "chosen values cover only some of the trials."
-    )
-    return sorted(tallies, key=lambda tally: str(_place(tally))), [note] * bool(partial)
+        cells = zip(*(source.run.measurements[name].tolist() for name in CELL), strict=True)
+        tables.append(source.run.measurements.assign(successes=[successes[cell] for cell in cells]))
+    merged = pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
+    merged = merged.sort_values("successes", ascending=False, kind="stable").drop_duplicates(KEYS)
+    # A total of unknown weight cannot be pooled with the figures of single splits.
+    is_total = merged["split"] == ALL_SPLITS
+    is_mixed = is_total & ~is_total.groupby([merged["dataset"], merged["method"]]).transform("all")
+    notes = [
+        f"Format 1 kept only totals for {method}, so the tables of hardest classes and chosen values cover "
+        "only its later trials."
+        for method in merged["method"][is_mixed].unique()
+    ]
+    return merged[~is_mixed].drop(columns="successes").reset_index(drop=True), notes
+
+
+def _merge_predictions(runs: Sequence[Run], trials: pd.DataFrame) -> bytes:
+    found = {trial[:5]: trial for run in reversed(runs) for trial in decode_predictions(run.predictions)}
+    order = dict.fromkeys(zip(*(trials[name].tolist() for name in table.COLUMNS[:5]), strict=True))
+    return encode_predictions(found[key] for key in order if key in found)
 
 
 def _list_unverified(sources: Sequence[Source]) -> list[str]:
-    """A file is verified once each of its scores carries the digest of rows that benchkit drew itself."""
+    """Return the files in which some score lacks the digest of rows that benchkit drew itself."""
     drawn = {
         (row.dataset, row.split, row.shots, row.rows_sha)
         for source in sources

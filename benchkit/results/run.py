@@ -1,4 +1,4 @@
-"""A run: what happened. Nothing in it depends on what is asked of it."""
+"""A run holds what happened. Nothing in it depends on the question that is asked of it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +11,21 @@ from benchkit._utils.notices import sort_shots
 from benchkit.protocols import Published, Shots
 
 Unit = Literal["split", "subject", "block"]
+# What a result holds for.
+Scope = Literal[
+    "new_rows",  # new rows of these classes
+    "task_rows",  # new rows of these tasks
+    "target_rows",  # new rows of the target domain, with these source rows and domains
+    "new_subjects",  # other people
+    "new_classes",  # other classes like these
+    "test_rows",  # new test rows, with these training rows
+    "test_subjects",  # other people, with these training rows
+    "generator",  # new draws from this generator
+    "these_rows",  # only the rows at hand
+    "these_runs",  # only the imported runs
+]
 ELSEWHERE = "another program"  # the package of what was imported
+COST_ROLES = ("time", "memory")  # the metrics with these roles describe a fit, and no test row
 
 
 @dataclass(frozen=True)
@@ -36,16 +50,35 @@ class Origin:
     package: str
     parameters: Mapping[str, Json]
     citation: str
-    remarks: Sequence[str] = field(default=(), kw_only=True)  # to bear in mind beside the scores
+    remarks: Sequence[str] = field(default=(), kw_only=True)  # caveats to show beside the scores
     transductive: bool = field(default=False, kw_only=True)
     is_baseline: bool = field(default=False, kw_only=True)  # the scenario's own reference
-    variant: str = field(default="", kw_only=True)  # the features that a method ran on, of several kinds
+    variant: str = field(default="", kw_only=True)  # a method's backbone, where there are several
     candidates: int = field(default=0, kw_only=True)  # if it was tuned; `parameters` then lists their values
     tuned_by: Sequence[str] = field(default=(), kw_only=True)  # the kinds of folds
 
 
 @dataclass(frozen=True)
+class Resampling:
+    """How the splits at one number of shots reuse a data set, as far as a test for new data must know."""
+
+    shots: Shots
+    scope: Scope
+    kappa: int = 3  # how far a unit's whole effect exceeds its effect as a test unit
+    rows: int = 0  # the distinct rows tested in all splits; 0 if unknown
+    units: int = 0  # the same for subjects, if there are any
+    share: float | None = None  # of the rows or subjects that one split tests
+
+    @property
+    def has_one_training_set(self) -> bool:
+        """Whether every split learns from the same rows."""
+        return self.scope in ("test_rows", "test_subjects")
+
+
+@dataclass(frozen=True)
 class DatasetRecord(Origin):
+    """A data set, and what the scenario made of it."""
+
     sha256: Sequence[str]  # of generated data, one per split
     generated: bool
     rows: int  # 0 for scores from elsewhere
@@ -60,12 +93,17 @@ class DatasetRecord(Origin):
     test_shares: Sequence[float]  # by shots: test rows per row learnt from
     metrics: Sequence[str]  # all that were recorded
     tested: Sequence[str]  # the verdict's first
-    unit: Unit = "split"
+    unit: Unit = "split"  # of Wilcoxon's test
     adapts: bool = False  # its targets are pairs of domains
+    setting: str = ""  # a word on the scenario for a table's heading, such as 5-way
+    resampling: Sequence[Resampling] = ()  # for the shots where it is known
+    minhash: str = ""  # the smallest hashes of its rows, which show whether two data sets overlap
 
 
 @dataclass(frozen=True)
 class MetricRecord:
+    """How a metric's values are read."""
+
     higher_is_better: bool
     percent: bool
     role: str = ""
@@ -73,6 +111,8 @@ class MetricRecord:
 
 @dataclass(frozen=True)
 class Counts:
+    """The numbers of trials."""
+
     run: int
     cached: int
     failed: int
@@ -80,55 +120,18 @@ class Counts:
 
 @dataclass(frozen=True)
 class ExperimentRecord:
+    """The paper's experiment that `benchkit reproduce` ran."""
+
     name: str
     title: str
     note: str
     published: Sequence[Published]
 
 
-@dataclass(frozen=True)
-class Choice:
-    parameter: str
-    value: Json
-    at_edge: bool
-    trials: int
-
-
-@dataclass(frozen=True)
-class Chain:
-    """One trial in stages. Each field has an entry per stage; None stands where there were no test rows."""
-
-    classes: Sequence[int]  # so far
-    accuracy: Sequence[float | None]
-    matrix: Sequence[Sequence[float | None]]  # on the classes of each stage so far
-    memory_bytes: Sequence[int]
-    parts: Sequence[Sequence[float | None]] = ()  # with one training set: `accuracy`, for each of its units
-
-
-@dataclass(frozen=True)
-class Tally:
-    """What a method's trials of one split and number of shots showed, besides their scores."""
-
-    dataset: str
-    method: str
-    split: int | None  # None where only the totals over the run are known
-    shots: Shots
-    recalls: Mapping[str, tuple[float, int]] = field(default_factory=dict)  # sum and trials, by class or task
-    choices: Sequence[Choice] = ()
-    warnings: Mapping[str, int] = field(default_factory=dict)  # trials, by text
-    unscored: bool = False  # it gave no scores where a metric needs them
-    trials: int = 0  # that ran, and tested two classes or more; the next two are sums over these
-    skill: float = 0.0
-    constant: int = 0  # gave one answer for all test rows
-    # With one training set: each metric, by subject or block of the test rows.
-    parts: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-    chains: Sequence[Chain] = ()
-    # By metric: the number of episodes, the sum of their values, and the sum of the squares.
-    episodes: Mapping[str, tuple[int, float, float]] = field(default_factory=dict)
-
-
 @dataclass(frozen=True, eq=False)
 class Provenance:
+    """The part of a run that `summary.json` holds."""
+
     id: str
     created: str
     trials: Counts
@@ -148,18 +151,23 @@ class Provenance:
 
 @dataclass(frozen=True, eq=False)
 class Run(Provenance):
+    """A comparison's provenance and its tables."""
+
     table: pd.DataFrame = field(kw_only=True)  # as in trials.csv
-    tallies: Sequence[Tally] = field(kw_only=True)
+    measurements: pd.DataFrame = field(kw_only=True)
+    predictions: bytes = field(default=b"", kw_only=True, repr=False)  # encoded, and empty if unknown
 
     @property
     def labels(self) -> list[str]:
-        """The methods'."""
+        """The labels of the compared methods."""
         return [method.label for method in self.methods]
 
     @property
     def shots(self) -> list[Shots]:
+        """The numbers of shots of all data sets, rising."""
         return sort_shots(shots for dataset in self.datasets for shots in dataset.shots)
 
     @property
     def tested(self) -> list[str]:
+        """The metrics that are tested on any data set."""
         return list(dict.fromkeys(metric for dataset in self.datasets for metric in dataset.tested))

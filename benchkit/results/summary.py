@@ -10,9 +10,9 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from benchkit.results.analysis import Analysis
-from benchkit.results.migrations import FORMAT, migrate_summary
+from benchkit.results.migrations import FORMAT, migrate_summary, recover_measurements
 from benchkit.results.question import Question, arrange_run
-from benchkit.results.run import Provenance, Run, Tally
+from benchkit.results.run import Provenance, Run
 
 Summary = dict[str, Any]
 T = TypeVar("T")
@@ -39,6 +39,7 @@ def list_options(run: Run, question: Question) -> Summary:
         "alpha": question.alpha,
         "pairs": question.pairs,
     }
+    asked["test"] = question.test
     if question.family == "overall":
         asked |= {"family": question.family, "margin": question.margin}
     return labels | dump_value(type(run.design), run.design) | asked
@@ -59,10 +60,11 @@ def dump_summary(run: Run, question: Question, analysis: Analysis, verdict: Sequ
     )
 
 
-def parse_summary(
-    summary: Summary, table: pd.DataFrame, tallies: Sequence[Tally] = ()
-) -> tuple[Run, Question, Analysis]:
+def parse_summary(summary: Summary, table: pd.DataFrame) -> tuple[Run, Question, Analysis]:
+    """Return what a summary holds. The run's measurements are only the totals that the summary has."""
     summary = migrate_summary(summary)
     facts = parse_value(Provenance, summary | {"design": summary["options"]})
     question = parse_value(Question, summary["question"] | {"reframed": summary.get("reframed", {})})
-    return Run(**vars(facts), table=table, tallies=tallies), question, parse_value(Analysis, summary)
+    analysis = parse_value(Analysis, summary)
+    totals = recover_measurements(analysis, {dataset.label: dataset.shots[0] for dataset in facts.datasets})
+    return Run(**vars(facts), table=table, measurements=totals), question, analysis

@@ -10,34 +10,41 @@ from datetime import UTC, datetime
 from importlib import metadata
 
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 
 from benchkit._utils.jsonable import Json, to_jsonable
 from benchkit._utils.notices import sort_shots
 from benchkit.planning.options import Options
 from benchkit.planning.plan import Plan
 from benchkit.planning.study import DatasetPlan
+from benchkit.registry.discovery import DISTRIBUTION
 from benchkit.registry.parameters import get_values
-from benchkit.registry.registry import DISTRIBUTION
 from benchkit.registry.specs import format_value, join_names
 from benchkit.results import table
 from benchkit.results.run import Counts, DatasetRecord, Design, MetricRecord, Origin, Run
-from benchkit.running.inventory import NUMERIC
-from benchkit.running.record import Record
+from benchkit.running.dependencies import NUMERIC
+from benchkit.running.record import Record, make_tables
+
+_SKETCH_SIZE = 48
 
 
-def describe_run(plan: Plan, record: Record, splits: int) -> Run:
-    options, trials = plan.options, _make_table(plan, record)
+def describe_run(plan: Plan, record: Record) -> Run:
+    """Return the run of all the trials that the record holds."""
+    options, recorders = plan.options, [record.datasets[study.label] for study in plan.studies]
+    for recorder in recorders:
+        recorder.sort([entry.label for entry in plan.entries])
+    results = [result for recorder in recorders for result in recorder.results]
+    trials, measurements, predictions = make_tables(recorders)
     settings = {key: format_value(value) for key, value in options.set.items()}
     return Run(
         id=uuid.uuid4().hex,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        trials=Counts(record.run, record.cached, sum(result.status != "ok" for result in record.results)),
+        trials=Counts(record.run, record.cached, sum(result.status != "ok" for result in results)),
         design=Design(
             plan.kin[0],
             settings,
             options.classes,
-            splits,
+            len({result.split for result in results}),
             options.seed,
             options.targets,
             options.timeout,
@@ -65,38 +72,15 @@ def describe_run(plan: Plan, record: Record, splits: int) -> Run:
             for study in plan.studies
             for label, one in study.metrics.items()
         },
-        broken_metrics=record.broken_metrics,
+        broken_metrics={name: why for recorder in recorders for name, why in recorder.scorer.errors.items()},
         notes=plan.notes,
         input_warnings=plan.warnings,
         versions=_list_versions(plan),
         table_sha256=table.compute_checksum(trials),
         table=trials,
-        tallies=[
-            cell.finish(*key) for key, cell in sorted(record.cells.items(), key=lambda item: str(item[0]))
-        ],
+        measurements=measurements,
+        predictions=predictions,
     )
-
-
-def _make_table(plan: Plan, record: Record) -> pd.DataFrame:
-    """In the plan's order, whatever order the answers came in."""
-    methods = {entry.label: index for index, entry in enumerate(plan.entries)}
-    datasets = {study.label: index for index, study in enumerate(plan.studies)}
-    shots = {value: index for index, value in enumerate(sort_shots(key[1] for key in record.test_shares))}
-    record.results.sort(
-        key=lambda row: (
-            datasets[row.dataset],
-            methods[row.method],
-            row.split,
-            record.targets[row.dataset, row.target],
-            shots[row.shots],
-        )
-    )
-    rows = (
-        (*row[:5], metric, value, row.status, row.message, row.digest)
-        for row in record.results
-        for metric, value in zip(plan.studies[datasets[row.dataset]].metrics, row.values, strict=True)
-    )
-    return table.make_table(rows, digests=True)
 
 
 def _list_ways(plan: Plan) -> list[str]:
@@ -111,7 +95,8 @@ def _describe_dataset(study: DatasetPlan, record: Record) -> DatasetRecord:
     provider, data = study.provider, study.on("").data
     # A table given from Python is a parameter too, but its rows have no place in a report.
     parameters = {name: value for name, value in get_values(provider.dataset).items() if _is_setting(value)}
-    shots = sort_shots(shots for label, shots in record.test_shares if label == study.label)
+    recorder = record.datasets[study.label]
+    shots = sort_shots(recorder.coverage)
     return DatasetRecord(
         *(
             study.label,
@@ -130,14 +115,29 @@ def _describe_dataset(study: DatasetPlan, record: Record) -> DatasetRecord:
         scaling=data.scaling,
         scenario=_to_json(get_values(study.scenario)),
         design=" ".join(filter(None, [str(study.info.describe() or ""), *study.describe_data()])),
-        targets=sum(label == study.label for label, _ in record.targets),
+        targets=len(recorder.targets),
         shots=shots,
-        test_shares=[record.test_shares[study.label, value] for value in shots],
+        test_shares=[recorder.coverage[value].test_ratio for value in shots],
         metrics=list(study.metrics),
         tested=study.tested,
         unit=study.fixed.unit if study.fixed else "split",
         adapts=study.label in record.adapting,
+        setting=str(getattr(study.scenario, "setting", "")),
+        resampling=recorder.describe_resampling(shots),
+        minhash=_sketch_rows(data.X),
     )
+
+
+def _sketch_rows(X: NDArray) -> str:
+    """Return the smallest hashes of the rows. Two sets that share rows share some of these."""
+    weights = np.random.default_rng(0).integers(2**63, size=X.shape[1], dtype=np.uint64) * np.uint64(
+        2
+    ) + np.uint64(1)
+    step = max(1, 2**20 // X.shape[1])
+    # Whole numbers wrap exactly, where a sum of floats would depend on the row's place.
+    chunks = (np.array(X[start : start + step], np.float32, order="C") for start in range(0, len(X), step))
+    hashes = np.concatenate([chunk.view(np.uint32) @ weights for chunk in chunks]) >> np.uint64(32)
+    return " ".join(f"{value:08x}" for value in np.unique(hashes)[:_SKETCH_SIZE].tolist())
 
 
 def _is_setting(value: object) -> bool:
@@ -176,7 +176,7 @@ def _write_command(plan: Plan) -> str | None:
     words += [word for flag, text in lists.items() if text for word in (flag, text)]
     words += ["--splits", str(options.splits), "--seed", str(options.seed)]
     given, defaults = vars(options), vars(Options())
-    for key in ("targets", "alpha", "pairs", "family", "margin", "timeout"):
+    for key in ("targets", "alpha", "pairs", "family", "test", "margin", "timeout"):
         if given[key] != defaults[key]:
             words += [f"--{key}", str(given[key])]
     words += [word for path in options.plugin for word in ("--plugin", str(path))]

@@ -1,25 +1,33 @@
-"""Scoring answers as they arrive. Predictions are then let go, so memory grows only with the table."""
+"""The record of a data set's trials, which scores predictions as they arrive."""
 
 import json
 import math
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
-from benchkit._utils.notices import describe_error
+from benchkit.fitting.labels import locate_labels
 from benchkit.fitting.problems import Prediction, Problem
-from benchkit.planning.study import DatasetPlan, Measure
-from benchkit.protocols import Outcome, Shots, Trial
-from benchkit.results.run import Chain, Choice, Tally
+from benchkit.planning.fixed import deal_blocks
+from benchkit.protocols import Selection, Shots, Trial
+from benchkit.results.measurements import Cell, Series, make_measurements
+from benchkit.results.predictions import TrialPredictions, encode_predictions
+from benchkit.results.run import Resampling, Scope
+from benchkit.results.table import make_table
 from benchkit.running.jobs import Job
-from benchkit.running.outcomes import count_hits, describe_chain, list_outcomes, measure_skill, name_recalls
-from benchkit.running.workers.messages import Fit
+from benchkit.running.scoring import Scorer
+from benchkit.running.workers.worker import Fit
 
 
 class Result(NamedTuple):
+    """What came of one method's trial."""
+
     dataset: str
     method: str
     split: int
@@ -28,149 +36,193 @@ class Result(NamedTuple):
     status: str
     message: str
     digest: str
-    values: Sequence[float]  # in the order of the study's metrics; NaN where there is none
+    values: Sequence[float]  # in the order of the data set's metrics; NaN where there is none
+    series: Sequence[Series] = ()
+    predictions: TrialPredictions | None = None
 
 
-@dataclass
-class Cell:
-    """A tally in the making."""
+class Coverage:
+    """The rows that a data set's trials at one number of shots learn from and test."""
 
-    recalls: dict[str, float] = field(default_factory=lambda: defaultdict(float))
-    tested: Counter[str] = field(default_factory=Counter)  # the trials that tested each class or task
-    choices: Counter[tuple[str, str, bool]] = field(default_factory=Counter)
-    warnings: Counter[str] = field(default_factory=Counter)
-    unscored: bool = False
-    skills: list[float] = field(default_factory=list)
-    constant: int = 0
-    parts: dict[tuple[str, str], list[float]] = field(default_factory=lambda: defaultdict(list))  # and metric
-    chains: dict[str, Chain] = field(default_factory=dict)  # by target
-    episodes: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))  # values, by metric
-    failed: bool = False
+    def __init__(self, rows: int) -> None:
+        self._learnt, self._tested, self._first_learnt, self._first_tested = np.zeros((4, rows), bool)
+        self._splits: set[int] = set()
+        self._scope: Scope = "new_rows"
+        self.test_ratio = 0.0  # the most test rows per row learnt from
 
-    def finish(self, dataset: str, method: str, split: int, shots: Shots) -> Tally:
-        parts: dict[str, dict[str, float]] = defaultdict(dict)
-        for (part, metric), values in sorted(self.parts.items()) if not self.failed else ():
-            parts[part][metric] = math.fsum(values) / len(values)
-        return Tally(
-            *(dataset, method, split, shots),
-            recalls={
-                name: (round(self.recalls[name], 12), count) for name, count in sorted(self.tested.items())
-            },
-            choices=[
-                Choice(name, json.loads(value), at_edge, count)
-                for (name, value, at_edge), count in sorted(self.choices.items())
-            ],
-            warnings=dict(sorted(self.warnings.items())),
-            unscored=self.unscored,
-            trials=len(self.skills),
-            skill=math.fsum(self.skills),
-            constant=self.constant,
-            parts=dict(parts),
-            chains=[self.chains[target] for target in sorted(self.chains)],
-            episodes={
-                metric: (len(values), math.fsum(values), math.fsum(value**2 for value in values))
-                for metric, values in self.episodes.items()
-            },
+    def add(self, trial: Trial, split: int) -> None:
+        """Note a trial's rows. The first split must come first."""
+        source = trial.source
+        is_transfer = (
+            source is not None and source.task is not None
+        )  # other tasks' rows are no sample of this
+        learnt = len(trial.train.rows) + (0 if source is None or is_transfer else len(source.rows))
+        self.test_ratio = max(self.test_ratio, len(trial.test.rows) / max(learnt, 1))
+        if not len(self._tested):  # generated rows are new in each split
+            return
+        self._splits.add(split)
+        learning = trial.train.rows if source is None else np.concatenate([trial.train.rows, source.rows])
+        self._learnt[learning] = self._tested[trial.test.rows] = True
+        if len(self._splits) == 1:
+            self._first_learnt[learning] = self._first_tested[trial.test.rows] = True
+        if trial.test.episode is not None:
+            self._scope = "new_classes"
+        elif trial.train.is_target is not None:
+            self._scope = "target_rows"
+        elif trial.test.task is not None or is_transfer:
+            self._scope = "task_rows"
+
+    def describe(self, shots: Shots, subjects: NDArray | None, is_fixed: bool) -> Resampling:
+        """Return what the crossed test must know. The factors kappa are those of docs/statistics.md."""
+        units = np.arange(len(self._tested)) if subjects is None else subjects
+        tested, first, pool = (
+            len(np.unique(units[rows])) for rows in (self._tested, self._first_tested, ...)
         )
+        is_repeated = (
+            len(self._splits) > 1 and self._learnt.any() and (self._learnt == self._first_learnt).all()
+        )
+        scope, kappa = self._scope, 3
+        is_plain = scope in ("new_rows", "task_rows")  # the other scopes name their own limits
+        if is_plain and (is_fixed or (is_repeated and not self._learnt[self._tested].any())):
+            scope, kappa = "test_rows" if subjects is None else "test_subjects", 1
+        elif is_plain and subjects is not None:
+            scope = "new_subjects"
+        elif scope == "new_rows" and shots == "all" and first <= np.count_nonzero(self._first_learnt):
+            kappa = 2
+        return Resampling(shots, scope, kappa, int(np.count_nonzero(self._tested)), tested, first / pool)
+
+
+class DatasetRecorder:
+    """The results on one data set, whoever made the predictions."""
+
+    def __init__(
+        self, label: str, scorer: Scorer, row_numbers: NDArray | None, subjects: NDArray | None
+    ) -> None:
+        self.label, self.scorer, self._row_numbers, self._subjects = label, scorer, row_numbers, subjects
+        self.results: list[Result] = []
+        self.targets: dict[str, int] = {}  # their order
+        self.coverage: dict[Shots, Coverage] = {}
+        # Methods and targets share a test set, whose rows and labels are then kept once.
+        self._tests: WeakKeyDictionary[Selection, tuple[str, NDArray, NDArray]] = WeakKeyDictionary()
+
+    def expect(self, trial: Trial, split: int) -> None:
+        """Note a trial that is about to be scored."""
+        self.targets.setdefault(trial.target, len(self.targets))
+        if trial.shots not in self.coverage:
+            self.coverage[trial.shots] = Coverage(
+                0 if self.scorer.blocks is None else len(self.scorer.blocks)
+            )
+        self.coverage[trial.shots].add(trial, split)
+
+    def add(
+        self, method: str, split: int, digest: str, trial: Trial, problem: Problem, prediction: Prediction
+    ) -> None:
+        """Score a prediction, or note its failure."""
+        where = (self.label, method, split, trial.target, trial.shots)
+        result = Result(
+            *where, prediction.status, prediction.message, digest, [math.nan] * len(self.scorer.metrics)
+        )
+        if prediction.status == "ok":
+            values, series = self.scorer.score(trial, problem, prediction)
+            predicted = prediction.predicted if prediction.history is None else prediction.history
+            test = self._describe_test(trial.test, problem.classes)
+            kept = TrialPredictions(
+                *where, *test, np.asarray(predicted).ravel(), problem.test_step, trial.test.task
+            )
+            result = result._replace(values=values, series=series, predictions=kept)
+        self.results.append(result)
+
+    def _describe_test(self, test: Selection, classes: NDArray) -> tuple[str, NDArray, NDArray]:
+        names = json.dumps(classes.tolist())
+        if test not in self._tests or self._tests[test][0] != names:
+            labels = locate_labels(test, classes).astype(np.min_scalar_type(len(classes)))
+            rows = test.rows if self._row_numbers is None else self._row_numbers[test.rows]
+            self._tests[test] = names, rows.astype(np.int32), labels
+        return self._tests[test]
+
+    def sort(self, methods: Sequence[str]) -> None:
+        """Put the results in the plan's order, whatever order they came in."""
+        places = {method: place for place, method in enumerate(methods)}
+        self.results.sort(
+            key=lambda row: (
+                places[row.method],
+                row.split,
+                self.targets[row.target],
+                row.shots == "all",
+                row.shots,
+            )
+        )
+
+    def list_rows(self) -> Iterator[tuple]:
+        """Yield the rows of `trials.csv`."""
+        for result in self.results:
+            for metric, value in zip(self.scorer.metrics, result.values, strict=True):
+                yield *result[:5], metric, value, result.status, result.message, result.digest
+
+    def group_series(self) -> dict[Cell, list[Series]]:
+        """Return the measurements of each method's trials in one split at one number of shots."""
+        cells: dict[Cell, list[Series]] = defaultdict(list)
+        for result in self.results:
+            cells[*result[:3], result.shots] += result.series
+        for cell in {(*result[:3], result.shots) for result in self.results if result.status != "ok"}:
+            # A mean over the targets that happened to work must enter no test.
+            cells[cell] = [series for series in cells[cell] if series.by not in ("block", "unit")]
+        return cells
+
+    def describe_resampling(self, shots: Sequence[Shots]) -> list[Resampling]:
+        """Return how the splits reused the rows, at each of these numbers of shots."""
+        if self.scorer.blocks is None:
+            return []
+        return [
+            self.coverage[value].describe(value, self._subjects, self.scorer.units is not None)
+            for value in shots
+        ]
+
+
+def make_tables(recorders: Sequence[DatasetRecorder]) -> tuple[pd.DataFrame, pd.DataFrame, bytes]:
+    """Return a run's trials, measurements and predictions."""
+    results = (result for recorder in recorders for result in recorder.results)
+    return (
+        make_table((row for recorder in recorders for row in recorder.list_rows()), digests=True),
+        make_measurements(
+            {cell: found for recorder in recorders for cell, found in recorder.group_series().items()}
+        ),
+        encode_predictions(result.predictions for result in results if result.predictions),
+    )
 
 
 @dataclass
 class Record:
     """Everything that a run learnt."""
 
-    results: list[Result] = field(default_factory=list)
+    datasets: dict[str, DatasetRecorder] = field(default_factory=dict)
     run: int = 0
     cached: int = 0
-    targets: dict[tuple[str, str], int] = field(default_factory=dict)  # their order, by data set
     data_hashes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    test_shares: dict[tuple[str, Shots], float] = field(default_factory=dict)  # test rows per row learnt from
-    # By data set, method, split and shots.
-    cells: dict[tuple[str, str, int, Shots], Cell] = field(default_factory=lambda: defaultdict(Cell))
-    broken_metrics: dict[str, str] = field(default_factory=dict)
     adapting: set[str] = field(default_factory=set)  # the data sets whose trials have two domains
     transductive: set[str] = field(default_factory=set)  # the methods that read test rows as unlabelled ones
 
     def expect(self, job: Job) -> None:
+        """Note the trials of a job that is about to run."""
+        plan, data = job.study, job.study.data
+        if plan.label not in self.datasets:
+            blocks = None if plan.provider.generated and not plan.fixed else deal_blocks(data, plan.split)
+            scorer = Scorer(plan.metrics, blocks, plan.fixed.parts if plan.fixed else None)
+            is_numbered = data.row_numbers is not None and len(data.row_numbers) == len(data.y)
+            numbers = data.row_numbers if is_numbered and not plan.provider.generated else None
+            self.datasets[plan.label] = DatasetRecorder(
+                plan.label, scorer, numbers, data.columns.get("subject")
+            )
         for trial in job.trials:
-            self.targets.setdefault((job.study.label, trial.target), len(self.targets))
+            self.datasets[plan.label].expect(trial, job.split)
             if trial.train.is_target is not None:
-                self.adapting.add(job.study.label)
-            learnt = len(trial.train.rows)
-            if (
-                trial.source is not None and trial.source.task is None
-            ):  # other tasks' rows are no sample of this
-                learnt += len(trial.source.rows)
-            key, share = (job.study.label, trial.shots), len(trial.test.rows) / max(learnt, 1)
-            self.test_shares[key] = max(share, self.test_shares.get(key, 0))
+                self.adapting.add(plan.label)
 
-    def add(self, job: Job, fit: Fit, answer: Prediction) -> None:
-        study, trial, problem = job.study, job.trials[fit.problem], job.batch.problems[fit.problem]
-        cell, values = (
-            self.cells[study.label, fit.method, job.split, trial.shots],
-            [math.nan] * len(study.metrics),
-        )
-        cell.failed |= answer.status != "ok"
-        if answer.read_unlabelled and trial.transductive:
+    def add(self, job: Job, fit: Fit, prediction: Prediction) -> None:
+        """Score one of a job's fits."""
+        trial, problem = job.trials[fit.problem], job.batch.problems[fit.problem]
+        if prediction.read_unlabelled and trial.transductive:
             self.transductive.add(fit.method)
-        if answer.status == "ok":
-            outcomes = list_outcomes(trial, problem, answer)
-            scores = {
-                label: self._score(label, measure, outcomes) for label, measure in study.metrics.items()
-            }
-            if trial.test.episode is not None:
-                # An episode may have no value, as AUC has none where its queries are of one class.
-                scores = {label: _drop_missing(own) for label, own in scores.items()}
-                for label in study.tested:
-                    cell.episodes[label] += scores[label]
-            values = list(map(_average, scores.values()))
-            cell.unscored |= job.batch.wants_scores and answer.scores is None
-            self._tally(cell, study, trial, problem, answer)
-        where = (study.label, fit.method, job.split, trial.target, trial.shots)
-        self.results.append(Result(*where, answer.status, answer.message, job.digests[fit.problem], values))
-
-    def _tally(
-        self, cell: Cell, study: DatasetPlan, trial: Trial, problem: Problem, answer: Prediction
-    ) -> None:
-        classes = problem.classes
-        recalls, tested = count_hits(trial, classes, answer)
-        if (skill := measure_skill(recalls, tested)) is not None:
-            cell.skills.append(skill)
-            cell.constant += bool(np.ptp(np.asarray(answer.predicted)) == 0)
-        # A scenario need not heed --shots.
-        if trial.shots == study.split.shots[0] or trial.shots not in study.split.shots:
-            for name, recall in name_recalls(trial, classes, recalls, tested).items():
-                cell.recalls[name] += recall
-                cell.tested[name] += 1
-        for name, value in answer.chosen.items():
-            shown = float(f"{value:.3g}") if isinstance(value, float) else value
-            cell.choices[name, json.dumps(shown), name in answer.at_edge] += 1
-        cell.warnings.update(set(answer.warnings))
-        parts = study.fixed.parts[trial.test.rows] if study.fixed else None
-        if chain := describe_chain(trial, problem, answer, parts):
-            cell.chains[trial.target] = chain
-        for part in () if parts is None else np.unique(parts):
-            outcomes = list_outcomes(trial, problem, answer, parts == part)
-            for label, measure in study.metrics.items():
-                if not math.isnan(value := _average(_drop_missing(self._score(None, measure, outcomes)))):
-                    cell.parts[str(part), label].append(value)
-
-    def _score(self, label: str | None, measure: Measure, outcomes: Sequence[Outcome]) -> list[float]:
-        """Without a label, on a part of the test rows: there, a metric may well have no value."""
-        if measure.info.needs_scores and outcomes[0].scores is None:
-            return []
-        try:
-            return [float(measure.metric.score(outcome)) for outcome in outcomes]
-        except Exception as error:
-            if label is not None:
-                self.broken_metrics.setdefault(label, describe_error(error))
-            return []
-
-
-def _drop_missing(values: Sequence[float]) -> list[float]:
-    return [value for value in values if math.isfinite(value)]
-
-
-def _average(values: Sequence[float]) -> float:
-    if not values or not all(map(math.isfinite, values)):
-        return math.nan
-    return values[0] if len(set(values)) == 1 else math.fsum(values) / len(values)
+        self.datasets[job.study.label].add(
+            fit.method, job.split, job.digests[fit.problem], trial, problem, prediction
+        )

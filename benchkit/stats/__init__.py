@@ -1,1 +1,1 @@
-"""Pure functions from the table of trials to intervals and tests."""
+"""Pure functions from a run's tables to confidence intervals, tests and breakdowns."""

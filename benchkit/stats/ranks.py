@@ -1,5 +1,6 @@
-"""Over several data sets, where the unit is the data set."""
+"""Ranks and tests over several data sets, where the unit is the data set."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -7,14 +8,17 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from benchkit.results.analysis import Across, Contrast, Friedman
-from benchkit.results.run import Run
-from benchkit.stats.paired import compare_pairs, correct_by_holm, list_pairs
-from benchkit.stats.units import Sample, Samples
-from benchkit.stats.wilcoxon import count_units_needed, double_ranks, get_tolerance
+from benchkit.results.question import Question
+from benchkit.results.run import DatasetRecord, Run
+from benchkit.stats.paired import compare_units, list_pairs
+from benchkit.stats.samples import Sample, Samples
+from benchkit.stats.wilcoxon import correct_holm, count_units_needed, double_ranks, get_tolerance
+
+_LEAST_OVERLAP = 0.25  # of the smaller set's rows, for two data sets to count as one
 
 
 def compute_friedman(ranks: NDArray) -> Friedman:
-    """The statistic, corrected for ties, and its chi-squared p. `ranks` is (data sets, methods)."""
+    """Return Friedman's test, corrected for ties, of ranks of shape (data sets, methods)."""
     methods = ranks.shape[1]
     centred = ranks - (methods + 1) / 2
     if not centred.any():
@@ -24,7 +28,7 @@ def compute_friedman(ranks: NDArray) -> Friedman:
 
 
 def find_groups(order: Sequence[str], tests: Sequence[Contrast]) -> list[list[str]]:
-    """The largest sets of methods in which no pair differs significantly."""
+    """Return the largest sets of methods in which no pair differs significantly."""
     found = [frozenset(order)]
     for test in tests:
         if test.better is not None:
@@ -32,7 +36,7 @@ def find_groups(order: Sequence[str], tests: Sequence[Contrast]) -> list[list[st
             split = {
                 part
                 for group in found
-                for part in ([group - {one} for one in pair] if pair <= group else [group])
+                for part in ([group - {method} for method in pair] if pair <= group else [group])
             }
             found = [group for group in split if not any(group < other for other in split)]
     places = sorted(sorted(map(order.index, group)) for group in found if len(group) > 1)
@@ -42,7 +46,7 @@ def find_groups(order: Sequence[str], tests: Sequence[Contrast]) -> list[list[st
 def compute_mean_ranks(
     means: Mapping[str, NDArray], higher_is_better: bool
 ) -> tuple[dict[str, float], Friedman]:
-    """The best first."""
+    """Return the mean ranks, the best first, and Friedman's test of them."""
     table = np.column_stack(list(means.values()))
     ranks = np.array(
         [double_ranks(-row if higher_is_better else row, get_tolerance(row)) / 2 for row in table]
@@ -51,29 +55,90 @@ def compute_mean_ranks(
     return {method: rank for rank, method in ordered}, compute_friedman(ranks)
 
 
-def rank_methods(run: Run, splits: Samples, alpha: float, level: float) -> list[Across]:
-    common = [name for name in run.datasets[0].tested if all(name in one.tested for one in run.datasets)]
+def rank_methods(run: Run, question: Question, samples: Samples) -> list[Across]:
+    """Rank and test the methods over the data sets, at each number of shots that several share."""
+    common = [name for name in run.datasets[0].tested if all(name in other.tested for other in run.datasets)]
     if len(run.datasets) < 2 or not common:
         return []
     metric, higher, found = common[0], run.metrics[common[0]].higher_is_better, []
-    whole = {
-        (label, method, shots): values.mean()
-        for (label, shots, name), sample in splits.items()
-        for method, values in sample.values.items()
-        if name == metric and len(values) and not np.isnan(values).any()
-    }
+    originals = {} if question.rank_every_set else _find_originals(run.datasets)
     for shots in run.shots:
         labels = [dataset.label for dataset in run.datasets if shots in dataset.shots]
-        ranked = [method for method in run.labels if all((label, method, shots) in whole for label in labels)]
-        if len(labels) > 1 and len(ranked) > 1:
-            means = {method: np.array([whole[label, method, shots] for label in labels]) for method in ranked}
-            ranks, friedman = compute_mean_ranks(means, higher)
-            # All pairs, whatever the reference, so that no conclusion depends on the methods' order.
-            sample = Sample(np.arange(len(labels)), means)
-            tests = correct_by_holm(
-                compare_pairs(sample, list_pairs(list(ranks), "all"), alpha, higher), level
+        splits = [samples[label, shots, metric].by_split for label in labels]
+        # A method with a failed split has no mean here, since the rest might flatter it.
+        table = np.array(
+            [
+                [np.mean(sample.values[name]) if len(sample.ids) else np.nan for name in run.labels]
+                for sample in splits
+            ]
+        )
+        is_ranked = _choose_methods(np.isnan(table), question.rank_every_set)
+        is_whole = ~np.isnan(table[:, is_ranked]).any(axis=1)
+        ranked, kept = (
+            list(itertools.compress(run.labels, is_ranked)),
+            list(itertools.compress(labels, is_whole)),
+        )
+        if len(kept) < 2 or len(ranked) < 2:
+            continue
+        units: dict[str, list[str]] = {}
+        for label in kept:
+            units.setdefault(originals.get(label, label), []).append(label)
+        rows = np.array([table[np.isin(labels, unit)][:, is_ranked].mean(axis=0) for unit in units.values()])
+        sample = Sample(np.arange(len(units)), dict(zip(ranked, rows.T, strict=True)))
+        ranks, friedman = compute_mean_ranks(sample.values, higher)
+        # All pairs, whatever the reference, so that no conclusion depends on the methods' order.
+        pairs = [
+            compare_units(sample, *pair, question.alpha, higher) for pair in list_pairs(list(ranks), "all")
+        ]
+        tests = [
+            Contrast(**vars(test.found), p_holm=p, better=test.name_winner(p, question.level))
+            for test, p in zip(pairs, correct_holm([test.p for test in pairs]), strict=True)
+        ]
+        found.append(
+            Across(
+                *(shots, metric, kept, [method for method in run.labels if method not in ranked]),
+                *(count_units_needed(len(tests), question.level), ranks, friedman, tests),
+                groups=find_groups(list(ranks), tests),
+                copies=[unit for unit in units.values() if len(unit) > 1],
+                datasets_left_out=[label for label in labels if label not in kept],
             )
-            left_out = [method for method in run.labels if method not in ranked]
-            needed, groups = count_units_needed(len(tests), level), find_groups(list(ranks), tests)
-            found.append(Across(shots, metric, labels, left_out, needed, ranks, friedman, tests, groups))
+        )
     return found
+
+
+def _choose_methods(gaps: NDArray, keep_every_set: bool) -> NDArray:
+    """Return which methods to rank. A gap drops its data set, as long as at least half of them stay."""
+    if keep_every_set:
+        return gaps.sum(axis=0) == 0
+    gaps, is_ranked = gaps[~gaps.all(axis=1)], np.ones(gaps.shape[1], bool)
+    while is_ranked.any() and np.count_nonzero(~gaps[:, is_ranked].any(axis=1)) < max(len(gaps) / 2, 2):
+        counts = np.where(is_ranked, gaps.sum(axis=0), -1)
+        is_ranked &= counts < counts.max()
+    return is_ranked
+
+
+def _find_originals(datasets: Sequence[DatasetRecord]) -> dict[str, str]:
+    """Return, by label, one label for all the data sets that are linked by shared rows."""
+    originals = {dataset.label: dataset.label for dataset in datasets}
+    hashes = {dataset.label: set(dataset.minhash.split()) for dataset in datasets}
+    for first, second in itertools.combinations(datasets, 2):
+        # The entries of a sweep may have other features, but they are the same items.
+        is_variant = first.label.partition("[")[0] == second.label.partition("[")[0] and (
+            first.generated or first.rows == second.rows
+        )
+        is_copy = first.rows and first.sha256[0] == second.sha256[0]
+        if (
+            is_variant
+            or is_copy
+            or _estimate_overlap(hashes[first.label], hashes[second.label]) >= _LEAST_OVERLAP
+        ):
+            old, new = originals[second.label], originals[first.label]
+            originals = {label: new if original == old else original for label, original in originals.items()}
+    return originals
+
+
+def _estimate_overlap(first: set[str], second: set[str]) -> float:
+    """Return the share of the smaller set's rows that the other has, judged on the hashes that both cover."""
+    limit = min(max(first, default=""), max(second, default=""))
+    covered = min(sum(digest <= limit for digest in hashes) for hashes in (first, second))
+    return len(first & second) / covered if covered else 0.0

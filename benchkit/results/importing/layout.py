@@ -42,6 +42,7 @@ class Entry(NamedTuple):
     unit: str = ""
     status: str = ""
     message: str = ""
+    fold: str = ""  # among the split's names, the one under the heading fold
 
 
 @dataclass
@@ -122,6 +123,7 @@ def list_entries(sheet: Sheet) -> list[Entry]:
     if spread in roles and scored:
         raise sheet.refuse("it has a column of metrics, but none called value. Give the scores that heading.")
     sheet.require_at_most(len(lines) * max(len(scored), 1), MOST_SCORES, "scores")
+    roles |= {name: column for column in splits if (name := simplify_name(sheet.header[column])) == "fold"}
     # Of a seed and a fold, one that never changes tells no splits apart.
     splits = [column for column in splits if len({row[column] for _, row in lines}) > 1] or splits[:1]
     needed = [*splits, *(roles[role] for role in ("method", "dataset", "shots", "metric") if role in roles)]

@@ -3,7 +3,6 @@
 import hashlib
 import math
 import re
-import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,7 +17,18 @@ from benchkit.results import table
 from benchkit.results.importing import cells
 from benchkit.results.importing.layout import MOST_SCORES, Entry, Sheet, list_entries, open_sheet
 from benchkit.results.importing.metrics import UNNAMED, find_metric, resolve_metrics, split_unit
-from benchkit.results.run import ELSEWHERE, Counts, DatasetRecord, Design, MetricRecord, Origin, Run, Tally
+from benchkit.results.measurements import Cell, Series, make_measurements
+from benchkit.results.run import (
+    COST_ROLES,
+    ELSEWHERE,
+    Counts,
+    DatasetRecord,
+    Design,
+    MetricRecord,
+    Origin,
+    Resampling,
+    Run,
+)
 from benchkit.results.table import Row
 
 _MOST = {"methods": 200, "data sets": 200, "splits": 1000}
@@ -33,7 +43,7 @@ def import_scores(
     metric: str | None,
     directions: Mapping[str, bool],
 ) -> Run:
-    """`into` is what the scores will be merged with. It fills in the columns that they lack."""
+    """Read a table of scores. `into` is what they will be merged with, and fills in the columns they lack."""
     sheet = open_sheet(source, name)
     entries = list_entries(sheet)
     labels = list(dict.fromkeys(entry.method for entry in entries))
@@ -43,41 +53,77 @@ def import_scores(
         entries = [entry._replace(metric=unnamed) for entry in entries]
     metrics, scores = _read_scores(sheet, entries, into.metrics if into else {}, directions)
     stem = "scores" if isinstance(source, pd.DataFrame) else source.stem
-    rows, tallies = _make_rows(sheet, scores, stem, into)
-    splits = len({row.split for row in rows})
-    sheet.require_at_most(splits, _MOST["splits"], "splits")
-    trials = table.make_table(rows, digests=True)
-    checksum = table.compute_checksum(trials)
-    by_dataset = defaultdict(list)
-    for row in rows:
-        by_dataset[row.dataset].append(row)
-    sheet.require_at_most(len(by_dataset), _MOST["data sets"], "data sets")
+    rows, by_unit = _make_rows(sheet, scores, stem, into)
+    sheet.require_at_most(len({row.split for row in rows}), _MOST["splits"], "splits")
+    sheet.require_at_most(len({row.dataset for row in rows}), _MOST["data sets"], "data sets")
     tests = len({(row.dataset, row.shots, row.split) for row in rows}) * len(labels) * len(metrics)
     sheet.require_at_most(tests, 4 * MOST_SCORES, "places for a score, filled or not")
-    parted = {tally.dataset for tally in tallies}
+    run = make_imported_run(
+        name, labels, table.make_table(rows, digests=True), metrics, make_measurements(by_unit)
+    )
+    shares = _find_fold_shares(sheet, rows, scores)
+    datasets = [
+        replace(dataset, resampling=[Resampling(shots, "new_rows", share=share) for shots in dataset.shots])
+        if (share := shares.get(dataset.label))
+        else dataset
+        for dataset in run.datasets
+    ]
+    notes, warnings = ([f"{name}: {text}" for text in texts] for texts in (sheet.notes, sheet.warnings))
+    return replace(run, datasets=datasets, notes=notes, input_warnings=warnings)
+
+
+def make_imported_run(
+    name: str,
+    methods: Sequence[str],
+    trials: pd.DataFrame,
+    metrics: Mapping[str, MetricRecord],
+    measurements: pd.DataFrame,
+) -> Run:
+    """Return the run of trials that another program made, with what little is known of them."""
+    rows, checksum, by_dataset = table.list_rows(trials), table.compute_checksum(trials), defaultdict(list)
+    for row in rows:
+        by_dataset[row.dataset].append(row)
+    fixed = set(measurements["dataset"][measurements["by"] == "unit"])
     return Run(
         id=hashlib.sha256(f"{checksum} {metrics}".encode(errors="replace")).hexdigest()[:32],
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         trials=Counts(0, 0, len({row[:5] for row in rows if row.status != "ok"})),
-        design=Design("", {}, (), splits, 0, None, None),
+        design=Design("", {}, (), len({row.split for row in rows}), 0, None, None),
         command=None,
-        methods=[Origin(label, label, ELSEWHERE, {"file": name}, "") for label in labels],
+        methods=[Origin(label, label, ELSEWHERE, {"file": name}, "") for label in methods],
         datasets=[
             replace(
-                _describe_dataset(own, metrics, name, checksum), unit="block" if label in parted else "split"
+                _describe_dataset(found, metrics, name, checksum), unit="block" if label in fixed else "split"
             )
-            for label, own in by_dataset.items()
+            for label, found in by_dataset.items()
         ],
         metrics=metrics,
         broken_metrics={},
-        notes=[f"{name}: {note}" for note in sheet.notes],
-        input_warnings=[f"{name}: {warning}" for warning in sheet.warnings],
+        notes=[],
+        input_warnings=[],
         versions={},
         table_sha256=checksum,
         unverified=[name],
         table=trials,
-        tallies=tallies,
+        measurements=measurements,
     )
+
+
+def _find_fold_shares(
+    sheet: Sheet, rows: Sequence[Row], scores: Sequence[tuple[Entry, float]]
+) -> dict[str, float]:
+    """Return, by data set, the share that a fold tests: one over the number of folds."""
+    folds = defaultdict(set)
+    for entry, _ in scores:
+        folds[entry.dataset or rows[0].dataset].add(entry.fold)
+    counts = {label: len(names) for label, names in folds.items() if len(names) > 1}
+    shares = {label: 1 / count for label, count in counts.items()}
+    if shares:
+        sheet.notes.append(
+            f"The scores were taken for those of {join_words(sorted(set(counts.values())), 'or')}-fold "
+            "cross-validation. If a fold tests another share of the data, give --test-share."
+        )
+    return shares
 
 
 def _name_metric(
@@ -107,20 +153,20 @@ def _read_scores(
         groups[entry.metric].append(entry)
     resolved = resolve_metrics(sheet, [split_unit(typed)[0] for typed in groups], known, directions)
     metrics, scores = {}, []
-    for typed, own in groups.items():
+    for typed, group in groups.items():
         name, headed = split_unit(typed)
         label, record = resolved[name]
-        numbers = cells.parse_numbers(sheet, own)
-        if record.percent or headed or any(entry.value.endswith("%") for entry in own):
+        numbers = cells.parse_numbers(sheet, group)
+        if record.percent or headed or any(entry.value.endswith("%") for entry in group):
             record, numbers = (
                 replace(record, percent=True),
-                cells.convert_shares(sheet, label, own, numbers, headed),
+                cells.convert_shares(sheet, label, group, numbers, headed),
             )
         else:
             sheet.notes.append(f"The values of {label} were read as they stand, with no unit.")
-            _doubt_units(sheet, own, numbers)
+            _doubt_units(sheet, group, numbers)
         metrics[label] = record
-        scores += [(entry._replace(metric=label), value) for entry, value in zip(own, numbers, strict=True)]
+        scores += [(entry._replace(metric=label), value) for entry, value in zip(group, numbers, strict=True)]
     return metrics, scores
 
 
@@ -135,7 +181,7 @@ def _doubt_units(sheet: Sheet, entries: Sequence[Entry], numbers: Sequence[float
 
 def _make_rows(
     sheet: Sheet, scores: Sequence[tuple[Entry, float]], stem: str, into: Run | None
-) -> tuple[list[Row], list[Tally]]:
+) -> tuple[list[Row], dict[Cell, list[Series]]]:
     datasets = {dataset.label: dataset for dataset in into.datasets} if into else {}
 
     def adopt(column: str, values: Sequence[Shots | str], default: str) -> Shots:
@@ -147,13 +193,11 @@ def _make_rows(
 
     splits = cells.number_splits(sheet, [entry for entry, _ in scores])
     our_targets = set(into.table["target"].tolist()) if into else set()
-    our_units = {unit for tally in into.tallies for unit in tally.parts} if into else set()
+    our_units = set(into.measurements.query("by == 'unit' and step < 0")["key"]) if into else set()
     targets = cells.match_names({entry.target for entry, _ in scores}, our_targets)
     units = cells.match_names({entry.unit for entry, _ in scores}, our_units)
     rows, lines = [], dict[tuple, int]()
-    parts: dict[tuple[str, str, int, Shots], dict[str, dict[str, list[float]]]] = defaultdict(
-        lambda: defaultdict(dict)
-    )
+    parts: dict[Cell, list[Series]] = defaultdict(list)
     for entry, value in scores:
         label = entry.dataset or str(adopt("dataset", list(datasets), stem))
         ours = datasets.get(label)
@@ -167,7 +211,7 @@ def _make_rows(
             raise sheet.refuse(f"the unit '{unit[:40]}' is not from `benchkit splits`. Copy it.", entry.line)
         key = (label, entry.method, splits[entry.split], targets[entry.target], shots, entry.metric)
         if (*key, unit) in lines:
-            ignored = f" No heed is paid to {join_words(sheet.ignored)}." if sheet.ignored else ""
+            ignored = f" The columns left out are {join_words(sheet.ignored)}." if sheet.ignored else ""
             raise sheet.refuse(
                 f"it repeats {sheet.locate(lines[*key, unit])}: both give {entry.method} in split "
                 f"{'/'.join(entry.split) or 0}. Delete the duplicate, or tell them apart by a column called "
@@ -183,20 +227,13 @@ def _make_rows(
             status, message = status if status in table.STATUSES else "error", entry.message or entry.status
             rows.append(Row(*key, math.nan, status, message, entry.rows_sha))
         elif unit and not math.isnan(value):
-            parts[*key[:3], shots][unit].setdefault(entry.metric, []).append(value)
+            parts[*key[:3], shots].append(Series("unit", entry.metric, [unit], [value]))
         elif not unit:
             rows.append(Row(*key, value, "ok", "", entry.rows_sha))
     if all(math.isnan(row.value) for row in rows):
         whole = " over all test rows: give that in a row with no unit" if parts else ""
         raise sheet.refuse(f"it has no score{whole}.")
-    tallies = [
-        Tally(
-            *cell,
-            parts={unit: {k: statistics.fmean(v) for k, v in own.items()} for unit, own in found.items()},
-        )
-        for cell, found in parts.items()
-    ]
-    return rows, tallies
+    return rows, parts
 
 
 def _describe_dataset(
@@ -218,5 +255,5 @@ def _describe_dataset(
         shots=shots,
         test_shares=[0.0] * len(shots),
         metrics=recorded,
-        tested=[one for one in recorded if metrics[one].role not in ("time", "memory")] or recorded,
+        tested=[metric for metric in recorded if metrics[metric].role not in COST_ROLES] or recorded,
     )

@@ -3,13 +3,13 @@ import itertools
 import numpy as np
 import pytest
 import scipy.stats
+from benchkit.stats.equivalence import compute_equivalence_p, estimate_units
 
 from benchkit.reports.findings import Findings
 from benchkit.reports.verdict import write_verdict
 from benchkit.results.question import pose_question
 from benchkit.stats import max_t
 from benchkit.stats.analysis import analyse
-from benchkit.stats.equivalence import compute_equivalence_p, estimate_units
 from benchkit.stats.wilcoxon import signed_rank_test
 
 
