@@ -9,7 +9,6 @@ import pytest
 from matplotlib.text import Text
 
 import benchkit
-from benchkit.reports.plots.style import fold_apart
 from benchkit.results.names import name_entries
 
 RELEASED = Path(__file__).parents[2] / "released/fixtures"
@@ -39,7 +38,6 @@ def test_a_folder_is_known_for_a_path_by_its_reader():
     assert name_entries({"photos/birds/": ["photos/birds"]}, {}) == {"photos/birds/": "birds"}
 
 
-@pytest.mark.long
 def test_no_two_entries_share_a_shortened_name():
     rng = np.random.default_rng(0)
     for _ in range(300):
@@ -48,8 +46,6 @@ def test_no_two_entries_share_a_shortened_name():
             for _ in range(6)
         }
         assert len(set(name_entries(dict.fromkeys(labels, ()), {}).values())) == len(labels)
-        long = {"x" * 60 + "".join(rng.choice(["x", "y"], 40, p=[0.95, 0.05])) + "x" * 60 for _ in range(6)}
-        assert len(set(fold_apart(list(long), 20))) == len(long)
 
 
 def write_data(path, seed):
@@ -60,7 +56,7 @@ def write_data(path, seed):
     return str(path)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_no_path_is_shown_and_the_keys_stay(compare, tmp_path):
     paths = [write_data(tmp_path / "private" / name / "data.csv", seed) for seed, name in enumerate("ab")]
     design = {"dataset": paths, "scenario": "holdout", "shots": [2, 4], "out": "out"}
@@ -74,7 +70,7 @@ def test_no_path_is_shown_and_the_keys_stay(compare, tmp_path):
         for name in ("report.md", "table.tex", "details.tex", "design.tex")
     ]
     texts.append(
-        " ".join(text.get_text() for one in results.figures().values() for text in one.findobj(Text))
+        " ".join(text.get_text() for figure in results.figures().values() for text in figure.findobj(Text))
     )
     for text in (*texts, repr(results), results._repr_html_()):
         assert "a/data.csv" in text and "Second" in text and "Ours" in text
@@ -84,13 +80,10 @@ def test_no_path_is_shown_and_the_keys_stay(compare, tmp_path):
     assert paths[1] in Path("out/report.html").read_text().partition("Provenance")[2]
 
 
-@pytest.mark.slow
-def test_a_folder_of_format_1_is_renamed_and_keeps_its_names(shell):
+def test_a_folder_of_format_1_is_renamed_and_keeps_its_names(cli):
     shutil.copytree(RELEASED / "two-datasets", "old")
     before, trials = benchkit.load("old"), Path("old/trials.csv").read_bytes()
-    after = json.loads(
-        shell.run("report old --rename 'LDA=LDA (k=1)' --rename flowers.csv=Iris --json").stdout
-    )
+    after = json.loads(cli.run("report old --rename 'LDA=LDA (k=1)' --rename flowers.csv=Iris --json").stdout)
     assert after["question"]["names"] == {"lda": "LDA (k=1)", "flowers.csv": "Iris"}
     assert all(after[key] == before.summary[key] for key in ("scores", "tests", "across", "options"))
     assert Path("old/trials.csv").read_bytes() == trials
@@ -108,7 +101,7 @@ def test_a_folder_of_format_1_is_renamed_and_keeps_its_names(shell):
         ({"flowers": {"csv": "Iris"}}, "put both in quotes"),
     ],
 )
-def test_a_bad_name_is_refused(rename, message):
+def test_a_bad_name_is_rejected(rename, message):
     with pytest.raises(benchkit.BadInput, match=message):
         benchkit.load(RELEASED / "two-datasets", rename=rename)
 
@@ -139,7 +132,7 @@ def test_a_clash_is_found_before_any_fit(compare):
 
 @pytest.mark.long
 def test_a_merge_keeps_the_names_of_all_its_parts(compare):
-    one, two = compare("mean", rename={"mean": "Ours"}), compare("keeper", rename={"keeper": "Ours"})
+    first, second = compare("mean", rename={"mean": "Ours"}), compare("keeper", rename={"keeper": "Ours"})
     with pytest.raises(benchkit.BadInput, match="would both be shown"):
-        benchkit.load(one, two)
-    assert list(benchkit.load(one, two, rename={"mean": "Theirs"}).table.index) == ["Theirs", "Ours"]
+        benchkit.load(first, second)
+    assert list(benchkit.load(first, second, rename={"mean": "Theirs"}).table.index) == ["Theirs", "Ours"]

@@ -1,0 +1,174 @@
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import benchkit
+from benchkit.reports.design import describe_design
+from benchkit.reports.findings import Findings
+from benchkit.reports.paper_table import PaperTable
+from benchkit.reports.verdict import write_verdict
+from benchkit.results.analysis import Scope
+from benchkit.results.summary import parse_summary
+
+pytestmark = pytest.mark.filterwarnings("ignore:Some scores have no partner")
+BASE = np.full(10, 0.5)
+RISE = np.linspace(0.1, 0.5, 10) / 100
+LEAD = 0.05 + RISE
+
+
+def revise(results, **changes):
+    """Return the findings of some results, with other values in their headlines."""
+    run, question, analysis = parse_summary(results.summary, results.trials)
+    overall = [replace(test, **changes) for test in analysis.overall]
+    return Findings(run, question, replace(analysis, overall=overall))
+
+
+def test_each_decision_is_told(make_scores):
+    def tell(gaps, **asked):
+        return benchkit.load(make_scores({"a": BASE + gaps, "b": BASE}), **asked).verdict
+
+    assert "a is significantly better than b (by 0.30 points, adjusted p = 0.00195, within the" in tell(RISE)
+    assert "margin" not in tell(RISE, margin=0.2)
+    assert "b is significantly better than a" in tell(-RISE)
+    assert "a and b are equivalent within 1 point, on these runs" in tell(RISE - 0.003)
+    assert "a against b is undecided (-1.33 to +2.53 points), on these runs" in tell(20 * (RISE - 0.0027))
+
+
+def test_it_says_who_wins_where(make_scores):
+    signs = {"p": 1, "q": -1, "r": 1}
+    scores = pd.concat(
+        make_scores({"a": BASE, "b": BASE - sign * LEAD, "c": BASE - LEAD, "d": BASE - LEAD}, dataset=name)
+        for name, sign in signs.items()
+    )
+    verdict = benchkit.load(scores).summary["verdict"][0]
+    assert "a is significantly better than b on p and r, worse on q" in verdict
+    assert "better than c and d on each set" in verdict
+
+
+@pytest.mark.parametrize("family", ["overall", "shots"])
+def test_leads_that_cross_are_told_by_shots(family, make_scores):
+    scores = pd.concat(
+        make_scores({"a": BASE + gaps, "b": BASE}, shots=shots)
+        for shots, gaps in ((1, LEAD), (2, RISE - 0.056))
+    )
+    verdict = benchkit.load(scores, family=family).verdict
+    assert "a is significantly better than b at 1 shot, worse at 2 shots" in verdict
+
+
+def test_pairs_among_the_rivals_are_told(make_scores):
+    scores = make_scores({"a": BASE, "b": BASE + LEAD, "c": BASE + 2 * LEAD})
+    verdict = benchkit.load(scores, pairs="all", family="shots").verdict
+    assert "b is significantly better than a" in verdict
+    assert "c is significantly better than a and b" in verdict
+
+
+@pytest.mark.parametrize("asked", [{}, {"pairs": "all"}, {"family": "shots"}])
+def test_the_verdict_is_short_however_much_there_is(asked, make_study):
+    scores = make_study([f"m{number}" for number in range(10)], list("pqrs"), [1, 5], splits=10)
+    lines = benchkit.load(scores.drop(index=300), reference="m4", **asked).summary["verdict"]
+    assert len(lines) <= 5 and max(map(len, lines)) < 400
+    assert "significant" in lines[0] and "m3 failed" in lines[-1]
+
+
+def test_every_scope_has_words_of_its_own_in_the_claim_the_caption_and_the_design(make_scores):
+    results = benchkit.load(make_scores({"a": BASE + LEAD, "b": BASE}))
+    phrases = {}
+    for scope in get_args(Scope):
+        findings = revise(results, scope=scope, test="crossed")
+        phrases[scope] = re.fullmatch(r".* better than b \(.*?\), (.*)\.", write_verdict(findings)[0])[1]
+        for text in (PaperTable(findings).tabulate().note, describe_design(findings)):
+            assert phrases[scope] in text and "crossed test" in text and "Wilcoxon" not in text
+    assert len(set(phrases.values())) == len(phrases)
+    assert "with these source rows" in phrases["target_rows"] and "on these rows" in phrases["these_rows"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "advice"),
+    [
+        ({"limit": "splits", "best_half_width": 0.008}, "would narrow this, to about ±0.80 points at best."),
+        ({"limit": "data", "scope": "new_rows"}, "it takes more rows."),
+        ({"limit": "data", "scope": "new_subjects"}, "it takes more subjects."),
+        ({"limit": "data", "scope": "new_classes"}, "it takes more classes."),
+    ],
+)
+def test_undecided_says_what_would_help(changes, advice, make_scores):
+    results = benchkit.load(make_scores({"a": BASE + 20 * (RISE - 0.0027), "b": BASE}))
+    assert write_verdict(revise(results, test="crossed", **changes))[0].endswith(advice)
+
+
+def test_only_wilcoxons_test_needs_six_splits_and_no_flag_is_advised(make_scores):
+    results = benchkit.load(make_scores({"a": (BASE + LEAD)[:3], "b": BASE[:3]}))
+    assert "at least 6 splits" in results.verdict and "--" not in results.verdict
+    assert "6 splits" not in " ".join(write_verdict(revise(results, test="resampled")))
+
+
+@pytest.fixture
+def one_score_per_set(make_scores):
+    rng = np.random.default_rng(0)
+    levels = {"weak": 0.5, "fair": 0.6, "best": 0.7}
+    scores = make_scores({name: level + rng.uniform(0, 0.05, 12) for name, level in levels.items()})
+    return scores.assign(dataset="set" + scores.pop("split").astype(str))
+
+
+def test_with_one_score_per_data_set_the_test_over_the_sets_leads(one_score_per_set):
+    results = benchkit.report(one_score_per_set, out="out")
+    assert "best is significantly better than fair and weak" in results.summary["verdict"][0]
+    for text in (repr(results), Path("out/report.md").read_text(), Path("out/details.tex").read_text()):
+        assert "12/0/0" in text and not re.search("undecided|0/0/1|splits", text.partition("Design")[0])
+
+
+def test_a_gap_drops_its_data_set_and_says_so(one_score_per_set):
+    results = benchkit.load(one_score_per_set.query("method != 'best' or dataset != 'set3'"))
+    assert "best is significantly better than fair and weak" in results.verdict
+    assert "leaves out set3" in results.verdict and "leave out set3" in results.table.attrs["caption"]
+    assert results.table["Rank"].to_dict() == {"weak": 3, "fair": 2, "best": 1}
+
+
+def test_a_method_with_many_gaps_is_said_not_to_be_ranked(one_score_per_set):
+    results = benchkit.load(one_score_per_set.query("method != 'best' or dataset == 'set3'"))
+    assert "Not ranked, for missing scores: best." in results.verdict
+
+
+def test_the_level_over_data_sets_is_divided_among_the_shots(make_study):
+    scores = make_study(["a", "b"], list("pqrstu"), [1, 5], splits=1)
+    assert "b is significantly better than a" in benchkit.load(scores.query("shots == 1")).verdict
+    assert "6 data sets are too few for a test, which takes 7" in benchkit.load(scores).verdict
+
+
+def test_a_valid_test_over_the_sets_is_told_beside_those_within_them(make_study):
+    verdict = benchkit.load(make_study(["a", "b"], list("pqrstuv"), [1])).verdict
+    assert "Over the sets, b is significantly better than a" in verdict
+
+
+def test_copies_of_a_data_set_are_said_to_count_once(compare):
+    results = compare(
+        "mean[noise=9],keeper", dataset="blobs[count=[3,4],seed=0]", splits=1, shots=2, targets=1
+    )
+    assert "count once" in results.verdict and "significantly" not in results.verdict
+
+
+@pytest.mark.long
+def test_a_cost_is_told_in_its_unit(compare):
+    results = compare("mean,keeper", splits=6, shots=2, targets=1, metrics="memory_bytes")
+    assert re.search(r"\(by [\d.]+ kB", results.verdict)
+
+
+def test_one_split_gives_no_interval_and_no_claim(compare):
+    results = compare("mean[noise=9],keeper", splits=1)
+    assert results.scores["ci_low"].isna().all()
+    assert "no claim" in results.verdict and "6 splits" not in results.verdict
+
+
+def test_wilcoxons_test_says_that_subjects_count_alike(compare):
+    subject = np.repeat(np.arange(12), 8)
+    y = np.tile([0, 1], 48)
+    X = np.random.default_rng(0).normal(size=(96, 3)) + y[:, None]
+    data = benchkit.Data(X, y, columns={"subject": subject, "part": np.where(subject < 4, "train", "test")})
+    design = {"dataset": data, "scenario": "holdout", "shots": "all"}
+    assert "each subject counts alike" in compare("ncm,lda", **design, test="wilcoxon").verdict
+    assert "on other people, with these training rows." in compare("ncm,lda", **design).verdict
