@@ -27,10 +27,10 @@ from .protocols import Size as Size
 from .protocols import Split as Split
 from .protocols import Trial as Trial
 from .protocols.hooks import hookimpl as hookimpl
-from .registry.ranges import Count as Count
-from .registry.ranges import Fraction as Fraction
-from .registry.ranges import NonNegative as NonNegative
-from .registry.ranges import NonNegativeInt as NonNegativeInt
-from .registry.ranges import Positive as Positive
-from .registry.ranges import Share as Share
-from .registry.ranges import check_ranges as check_ranges
+from .registry.parameters import Count as Count
+from .registry.parameters import Fraction as Fraction
+from .registry.parameters import NonNegative as NonNegative
+from .registry.parameters import NonNegativeInt as NonNegativeInt
+from .registry.parameters import Positive as Positive
+from .registry.parameters import Share as Share
+from .registry.parameters import check_ranges as check_ranges

@@ -28,10 +28,9 @@ from benchkit.registry.parameters import (
     get_values,
     match_key,
     name_values,
-    parse_literal,
     sweep,
 )
-from benchkit.registry.specs import format_label, format_value, parse_spec
+from benchkit.registry.specs import format_label, format_value, parse_literal, parse_spec
 
 _UNEQUAL_BUDGETS = 4  # one method has this many times as many candidates as another
 

@@ -1,33 +1,36 @@
 """The options of a comparison, the same from the command, from Python and from a config file."""
 
-import math
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from annotated_types import Gt, Lt
 
 from benchkit._utils.notices import join_words, sort_shots, suggest_name
 from benchkit.protocols import BadInput, Shots
 from benchkit.protocols.basics import Family, Pairs, Spread, Test
-from benchkit.registry.parameters import convert, get_parameters
+from benchkit.registry.discovery import PluginFile, Registry
+from benchkit.registry.parameters import Count, NonNegative, NonNegativeInt, Positive, convert, get_parameters
 from benchkit.registry.specs import Word, format_label, parse_spec, parse_value, split_list, split_names
 
 LOOKS = (10, 20, 40, 80, 160)  # the numbers of splits at which --splits auto may stop
 _ALIASES = {"datasets": "dataset", "plugins": "plugin"}
 _NEGATED = {"no_cache": "cache", "no_track": "track"}
-_PATH_KEYS = ("test", "labels", "test_labels")  # the parameters of a data set that name a further file
+_PATH_KEYS = ("test", "labels", "test_labels", "folder")  # the parameters of a data set that are paths
+_SHOTS = NonNegativeInt | Literal["all"]
 _LONGEST_NAME = 250  # of a run in MLflow
-_LEAST = {"splits": 1, "seed": 0, "targets": 1, "jobs": 0, "margin": 0}
+_TEXTS = ("plugin", "out", "tracking_uri", "experiment", "run_name")  # where "none" is a name like any other
 
 
 @dataclass(frozen=True)
 class Options:
-    # Names, or from Python the objects themselves.
+    """The checked options. From Python, plugins may be given as objects in place of names."""
+
     methods: tuple[object, ...] = ()
     dataset: tuple[object, ...] = ()
     scenario: object = None
@@ -35,20 +38,20 @@ class Options:
     set: Mapping[str, object] = field(default_factory=dict)
     tune: bool = False
     shots: tuple[Shots, ...] = ()
-    splits: int | Literal["auto"] = 10
-    seed: int = 0
+    splits: Count | Literal["auto"] = 10
+    seed: NonNegativeInt = 0
     classes: tuple[str, ...] = ()
-    targets: int | None = None
-    alpha: float = 0.05
+    targets: Count | None = None
+    alpha: Annotated[float, Gt(0), Lt(1)] = 0.05
     pairs: Pairs = "reference"
     family: Family = "overall"
     test: Test | None = None  # None follows the family
-    margin: float | None = None
+    margin: NonNegative | None = None
     spread: Spread = "interval"
     rename: Mapping[str, str] = field(default_factory=dict)
     plugin: tuple[Path, ...] = ()
-    jobs: int | None = None
-    timeout: float | None = None
+    jobs: NonNegativeInt | None = None
+    timeout: Positive | None = None
     scheduler: object = None
     cache: bool = True
     out: Path | None = None
@@ -59,12 +62,12 @@ class Options:
 
     @property
     def rounds(self) -> tuple[int, ...]:
-        """The numbers of splits after which the results are looked at."""
+        """The numbers of splits after which the results are analysed."""
         return LOOKS if self.splits == "auto" else (self.splits,)
 
 
 def gather_options(*layers: Mapping[str, Any]) -> Options:
-    """Checked options from layers in which later ones win. A layer's `config` file lies just under it."""
+    """Merge and check layers of options. Later layers win, and a layer wins over its `config` file."""
     merged: dict[str, Any] = {}
     for layer in layers:
         given = {key: value for key, value in layer.items() if value is not None}
@@ -74,15 +77,9 @@ def gather_options(*layers: Mapping[str, Any]) -> Options:
     options = Options(**merged)
     if options.splits == "auto" and options.family == "shots":
         raise BadInput(
-            "--splits auto stops on the headline tests, which --family shots lacks. Use --family overall."
+            "--splits auto stops on the overall tests, which --family shots lacks. Use --family overall."
         )
     return options
-
-
-def validate_alpha(alpha: float) -> float:
-    if not 0 < alpha < 1:
-        raise BadInput(f"--alpha must lie between 0 and 1, such as 0.05, not {alpha:g}.")
-    return alpha
 
 
 def _validate_options(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -104,41 +101,42 @@ def _validate_options(given: Mapping[str, Any]) -> dict[str, Any]:
 
 def _validate_value(key: str, value: Any, annotation: Any) -> Any:
     flag = "--" + key.replace("_", "-")
-    if key in ("scenario", "scheduler"):
-        return value
-    if key == "set":
-        return _parse_settings(value)
-    if key == "rename":
-        return _parse_names(value)
-    if key == "dataset":
-        return tuple(value) if isinstance(value, list | tuple) and not _is_pair(value) else (value,)
-    if key in ("methods", "metrics", "shots", "classes"):
-        items: list[Any] = []
-        for item in value if isinstance(value, list | tuple | range | np.ndarray) else [value]:
-            # In a list, a class's name is whole, commas and all.
-            whole = not isinstance(item, str) or (key == "classes" and item is not value)
-            items += [item] if whole else (split_names if key == "classes" else split_list)(str(item))
-        if not items:
+    if key in _PARSERS:
+        value = _PARSERS[key](value)
+        if value == () and key != "dataset":
             raise BadInput(f"{flag} is empty. Give at least one value, or leave the option out.")
-        if key == "shots":
-            return validate_shots(items)
-        return tuple(map(str, items)) if key == "classes" else tuple(items)
-    if isinstance(value, str) and key in (*_LEAST, "alpha", "timeout"):
-        value = Word(value)  # a number in quotes
-    value = convert(value, annotation, flag)
-    if key in _LEAST and value != "auto" and not _LEAST[key] <= value < math.inf:
-        raise BadInput(f"{flag} must be at least {_LEAST[key]}, not {value}.")
-    if key == "timeout" and not 0 < value < math.inf:
-        raise BadInput(f"--timeout must be a number of seconds above 0, not {value:g}.")
+        return value
+    if annotation is object:
+        return value
+    value = convert(Word(value) if isinstance(value, str) and key not in _TEXTS else value, annotation, flag)
     if key in ("experiment", "run_name") and not value.strip():
         raise BadInput(f"{flag} is empty. Give a name, or leave the option out.")
     if key == "run_name" and (len(value) > _LONGEST_NAME or re.search(r"[\x00-\x1f\ud800-\udfff]", value)):
         raise BadInput(f"{flag} must be one line of UTF-8 text, of at most {_LONGEST_NAME} characters.")
-    return validate_alpha(value) if key == "alpha" else value
+    return value
+
+
+def _as_sequence(value: Any) -> Sequence[Any]:
+    return list(value) if isinstance(value, list | tuple | range | np.ndarray) else [value]
+
+
+def _split_items(value: Any) -> tuple[Any, ...]:
+    """Flatten one item or several, each of which may be a text with commas."""
+    groups = (split_list(str(item)) if isinstance(item, str) else [item] for item in _as_sequence(value))
+    return tuple(item for group in groups for item in group)
+
+
+def _parse_classes(value: Any) -> tuple[str, ...]:
+    """Split a text at its commas. In a list, a class's name is whole, commas and all."""
+    return tuple(map(str, split_names(value) if isinstance(value, str) else _as_sequence(value)))
+
+
+def _parse_datasets(value: Any) -> tuple[object, ...]:
+    return tuple(value) if isinstance(value, list | tuple) and not _is_pair(value) else (value,)
 
 
 def _is_pair(value: Any) -> bool:
-    """Whether this is (X, y) and not two data sets. Only a DataFrame could be either a y or a data set."""
+    """Return whether this is (X, y), not two data sets. Only a DataFrame could be a y or a data set."""
     if len(value) != 2 or not all(
         hasattr(part, "shape") or hasattr(part, "__array__") or isinstance(part, list) for part in value
     ):
@@ -147,24 +145,18 @@ def _is_pair(value: Any) -> bool:
     return not is_table or isinstance(value, tuple)
 
 
-def validate_shots(items: Any) -> tuple[Shots, ...]:
-    """Whether 0 and "all" have a meaning is up to the scenario."""
-    words = [Word(item) if isinstance(item, str) else item for item in items]
-    shots = sort_shots(
-        "all" if str(word).strip().lower() == "all" else convert(word, int, "Each value of --shots")
-        for word in words
-    )
-    if shots[0] != "all" and shots[0] < 0:
-        raise BadInput(f"Each value of --shots must be at least 1, not {shots[0]}.")
-    return tuple(shots)
+def validate_shots(value: Any) -> tuple[Shots, ...]:
+    """Return the numbers of shots, sorted. Whether 0 and "all" have a meaning is up to the scenario."""
+    words = [Word(item) if isinstance(item, str) else item for item in _split_items(value)]
+    return tuple(sort_shots(convert(word, _SHOTS, "Each value of --shots") for word in words))
 
 
 def _parse_settings(value: Any) -> dict[str, Any]:
     if isinstance(value, Mapping):
         return dict(value)
     settings = {}
-    for text in value if isinstance(value, list | tuple) else [value]:
-        for item in split_list(str(text)) if "(" not in str(text) else [str(text)]:
+    for text in map(str, _as_sequence(value)):
+        for item in [text] if "(" in text else split_list(text):
             key, equals, typed = item.partition("=")
             if not (key.strip() and equals and typed.strip()):
                 raise BadInput(f"--set takes key=value, such as kernel=rbf, not '{item}'.")
@@ -174,14 +166,14 @@ def _parse_settings(value: Any) -> dict[str, Any]:
 
 def _parse_names(value: Any) -> dict[str, str]:
     if isinstance(value, Mapping):
-        if odd := [str(label) for label, name in value.items() if not isinstance(name, str)]:
+        if unnamed := [label for label, name in value.items() if not isinstance(name, str)]:
             raise BadInput(
-                f"rename takes a text for each label, and has none for '{odd[0]}'. "
+                f"rename takes a text for each label, and has none for '{unnamed[0]}'. "
                 'In a config, put both in quotes: "my.csv" = "Mine".'
             )
         return {str(label): name.strip() for label, name in value.items()}
     names = {}
-    for text in map(str, value if isinstance(value, list | tuple) else [value]):
+    for text in map(str, _as_sequence(value)):
         # Both sides may hold an =, but the label only within its brackets.
         signs = (sign.start() for sign in re.finditer("(?<=.)=", text))
         outside = [at for at in signs if sum(map(text[:at].count, "[(")) <= sum(map(text[:at].count, "])"))]
@@ -189,6 +181,18 @@ def _parse_names(value: Any) -> dict[str, str]:
             raise BadInput(f"--rename takes LABEL=NAME, such as multiple=Ours, not '{text}'.")
         names[text[: outside[0]].strip()] = text[outside[0] + 1 :].strip()
     return names
+
+
+# The options that have a notation of their own. The others are converted by their annotations.
+_PARSERS: dict[str, Callable[[Any], Any]] = {
+    "methods": _split_items,
+    "metrics": _split_items,
+    "shots": validate_shots,
+    "classes": _parse_classes,
+    "dataset": _parse_datasets,
+    "set": _parse_settings,
+    "rename": _parse_names,
+}
 
 
 def _read_config(path: Path) -> dict[str, Any]:
@@ -209,25 +213,27 @@ def _read_config(path: Path) -> dict[str, Any]:
     # Input files are found beside the config, wherever the command is run.
     if "plugin" in values:
         values["plugin"] = tuple(path.parent / plugin.expanduser() for plugin in values["plugin"])
-    if "dataset" in values:
-        values["dataset"] = tuple(_find_beside(path.parent, str(spec)) for spec in values["dataset"])
+    if "dataset" in values and path.parent != Path():
+        plugins = values.get("plugin", ())
+        values["dataset"] = tuple(_find_beside(path.parent, str(spec), plugins) for spec in values["dataset"])
     return values
 
 
-def _find_beside(folder: Path, spec: str) -> str:
-    """The spec with its own path, and those among its parameters, taken from the folder if they are there."""
-    if folder == Path():
-        return spec
+def _find_beside(folder: Path, spec: str, plugins: Sequence[Path]) -> str:
+    """Point a data set's path, and those among its parameters, into the folder, if they exist there."""
     name, given = parse_spec(spec)
     moved = {key: _move_paths(folder, value) for key, value in given.items() if key.lower() in _PATH_KEYS}
     if given | moved != given:
         spec = format_label(name, given | moved)
-    return os.path.join(folder, spec) if os.path.isfile(folder / name) else spec
+    # A folder that is called as a registered data set is, such as one for its results, does not hide it.
+    if os.path.isdir(folder / name) and Registry(map(PluginFile.read, plugins)).datasets.get(name):
+        return spec
+    return os.path.join(folder, spec) if os.path.exists(folder / name) else spec
 
 
 def _move_paths(folder: Path, value: object) -> object:
     if isinstance(value, list):
         return [_move_paths(folder, item) for item in value]
-    if isinstance(value, Word) and not os.path.isabs(value.text) and os.path.isfile(folder / value.text):
+    if isinstance(value, Word) and not os.path.isabs(value.text) and os.path.exists(folder / value.text):
         return str(folder / value.text)
     return value

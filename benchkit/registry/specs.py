@@ -1,4 +1,4 @@
-"""The `name[key=value]` notation."""
+"""Reading and writing the `name[key=value]` notation."""
 
 import csv
 import re
@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from benchkit.protocols import BadInput
+
+_CONSTANTS = {"none": None, "true": True, "false": False}
 
 
 @dataclass(frozen=True)
@@ -20,8 +22,25 @@ class Word:
         return f"{self.quote}{self.text}{self.quote}"
 
 
+def parse_literal(value: Any) -> Any:
+    """Return what a word most plainly means: a constant, a number, or else text."""
+    if isinstance(value, list | tuple):
+        return type(value)(map(parse_literal, value))
+    if not isinstance(value, Word):
+        return value
+    if not value.quote:
+        if value.text.lower() in _CONSTANTS:
+            return _CONSTANTS[value.text.lower()]
+        for number in (int, float):
+            try:
+                return number(value.text)
+            except ValueError:
+                continue
+    return value.text
+
+
 def format_value(value: Any) -> str:
-    """A value in the notation that `parse_value` reads."""
+    """Write a value in the notation that `parse_value` reads."""
     if isinstance(value, list):
         return f"[{','.join(map(format_value, value))}]"
     if isinstance(value, tuple):
@@ -37,7 +56,7 @@ def format_label(name: str, values: Mapping[str, object]) -> str:
 
 
 def join_names(names: Iterable[str]) -> str:
-    """As `split_names` reads them."""
+    """Write names so that `split_names` reads them back."""
     quoted = (
         '"' + name.replace('"', '""') + '"' if re.search(r"""[][,'"]|^\s|\s$""", name) else name
         for name in names
@@ -46,7 +65,7 @@ def join_names(names: Iterable[str]) -> str:
 
 
 def split_names(text: str) -> list[str]:
-    """Names between commas. One that holds a comma stands in double quotes, as in CSV."""
+    """Split names at commas. A name that holds a comma stands in double quotes, as in CSV."""
     return (
         next(csv.reader([text], skipinitialspace=True)) if re.search(r'(^|,)\s*"', text) else split_list(text)
     )
@@ -64,7 +83,7 @@ def split_list(text: str) -> list[str]:
 
 
 def parse_spec(text: str) -> tuple[str, dict[str, Any]]:
-    """The name, and its parameters as words, lists and tuples."""
+    """Return the name, and its parameters as words, lists and tuples."""
     text = text.strip()
     # A name or a path may hold brackets of its own; the parameters start where a key follows one.
     opening = re.search(r"(?<=.)\[\s*([\w.-]+\s*=|\]$)", text)
@@ -83,6 +102,7 @@ def parse_spec(text: str) -> tuple[str, dict[str, Any]]:
 
 
 def parse_value(text: str) -> Any:
+    """Return one value as a word, or as a list or a tuple of values."""
     reader = _Reader(text, 0)
     value = reader.value()
     reader.end()
@@ -90,6 +110,8 @@ def parse_value(text: str) -> Any:
 
 
 class _Reader:
+    """A recursive-descent parser of values."""
+
     def __init__(self, text: str, position: int) -> None:
         self.text, self.position = text, position
 
