@@ -1,1 +1,1 @@
-"""Plumbing that knows nothing of comparisons."""
+"""Helpers that know nothing of comparisons. The built-in plugin packages share them."""

@@ -1,4 +1,4 @@
-"""Plain sentences for the user, on standard error."""
+"""Wording messages, and printing them safely. They go to standard error; standard output is for results."""
 
 import difflib
 import math
@@ -9,12 +9,17 @@ import sys
 import sysconfig
 import textwrap
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TextIO
+from urllib.parse import unquote
 
 from benchkit.protocols import Shots
 
 HARNESS_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_URI_USER = re.compile(r"(?<=://).*@")
+_URI_QUERY = re.compile(r"\?.*")
 
 
 def escape_controls(text: str) -> str:
@@ -23,6 +28,7 @@ def escape_controls(text: str) -> str:
 
 
 def width() -> int:
+    """Return the number of columns to which text is wrapped."""
     return max(40, min(shutil.get_terminal_size((80, 24)).columns, 120))
 
 
@@ -39,7 +45,7 @@ def wrap_text(text: str, indent: str = "") -> str:
 
 
 def say(text: str) -> None:
-    # In a log, a message stays on one line, where grep finds it.
+    """Print a message. In a log it stays on one line, where grep finds it."""
     print(wrap_text(text) if sys.stderr.isatty() else escape_controls(text), file=sys.stderr, flush=True)
 
 
@@ -47,21 +53,48 @@ def warn(text: str) -> None:
     say(f"Warning: {text}")
 
 
+@contextmanager
+def results_only(interrupted: str = "Interrupted.") -> Iterator[TextIO]:
+    """Yield the real standard output. What plugins print, from Python or from C, goes to standard error."""
+    sys.stdout.flush()
+    with open(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace") as real:
+        os.dup2(2, 1)  # never undone: C libraries flush their buffers as late as the exit
+        sys.stdout = sys.stderr
+        try:
+            yield real
+        except KeyboardInterrupt:
+            say(interrupted)
+            raise SystemExit(130) from None
+
+
+def strip_credentials(uri: str) -> str:
+    """Return the URI without its user, password and query."""
+    return _URI_QUERY.sub("", _URI_USER.sub("", uri))
+
+
+def redact(text: str, uri: str) -> str:
+    """Return the text without the URI's secrets, whether they stand in the URI or alone."""
+    text = text.replace(uri, strip_credentials(uri))
+    secrets = re.findall(r"[?&][^=&]*=([^&]{4,})", uri)
+    if user := _URI_USER.search(uri):
+        text = text.replace(user.group(), "")
+        name, _, password = user.group()[:-1].partition(":")
+        secrets += [password or name, *(piece for piece in re.split(r"[/?#@]", password) if len(piece) > 3)]
+    for secret in filter(None, secrets):
+        text = text.replace(secret, "***").replace(unquote(secret), "***")
+    return text
+
+
 def describe_error(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
 
 
 def locate_error(error: BaseException) -> str:
-    """The cause on one line, with the last place in the author's own code where there is one."""
+    """Return the cause on one line, with the last place in the author's own code where there is one."""
     frames = traceback.extract_tb(error.__traceback__)
-    libraries = (
-        "<",
-        HARNESS_FOLDER,
-        os.path.dirname(os.__file__),
-        sysconfig.get_path("purelib"),
-    )
-    own = [frame for frame in frames if not frame.filename.startswith(libraries)]
-    where = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
+    libraries = ("<", HARNESS_FOLDER, os.path.dirname(os.__file__), sysconfig.get_path("purelib"))
+    authored = [frame for frame in frames if not frame.filename.startswith(libraries)]
+    where = f" ({authored[-1].filename}, line {authored[-1].lineno})" if authored else ""
     return " ".join(describe_error(error).split()) + where
 
 
@@ -74,12 +107,13 @@ def join_words(items: Iterable[object], last: str = "and", most: int | None = No
 
 
 def count_noun(number: int, noun: str) -> str:
+    """Return "1 row", "1,200 rows" or "2 classes"."""
     plural = "" if number == 1 else "es" if noun.endswith("s") else "s"
     return f"{number:,} {noun}{plural}"
 
 
 def suggest_name(typed: str, names: Iterable[str]) -> str:
-    """A sentence that offers the nearest name, with a space before it; empty if none is near."""
+    """Return a space and a sentence that offers the nearest name, or "" if none is near."""
     by_lower = {name.lower(): name for name in names}
     ending = [name for name in by_lower if name.endswith(f"-{typed.lower()}")]
     nearest = ending or difflib.get_close_matches(typed.lower(), by_lower, n=1, cutoff=0.6)
@@ -87,10 +121,11 @@ def suggest_name(typed: str, names: Iterable[str]) -> str:
 
 
 def format_shots(shots: Shots) -> str:
-    return "all rows" if shots == "all" else f"{shots} shot{'s' * (shots != 1)}"
+    return "all rows" if shots == "all" else f"{shots} {'shot' if shots == 1 else 'shots'}"
 
 
 def format_shots_list(shots: Sequence[Shots]) -> str:
+    """Return "at 1 and 5 shots", "at 1 shot" or "with all rows"."""
     if len(shots) > 1:
         return f"at {join_words(shots)} shots"
     return f"{'with' if shots[0] == 'all' else 'at'} {format_shots(shots[0])}"
@@ -109,7 +144,7 @@ def format_bytes(value: float) -> str:
 
 
 def format_duration(seconds: float) -> str:
-    """Roughly, for an estimate."""
+    """Return a rough duration, for an estimate."""
     for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
         if seconds >= 2 * length:
             return count_noun(round(seconds / length), unit)

@@ -1,4 +1,4 @@
-"""CSV files, as spreadsheets and other programs save them."""
+"""Reading CSV files as spreadsheets and other programs save them, and keeping their cells text."""
 
 import csv
 import io
@@ -21,17 +21,19 @@ _WHOLE_NUMBER = re.compile(r"-\d+")
 
 
 def guard_text(text: str) -> str:
+    """Return a cell that a spreadsheet will not run as a formula."""
     return f"'{text}" if _FORMULA.match(text) and not _WHOLE_NUMBER.fullmatch(text) else text
 
 
 def unguard_text(text: str) -> str:
+    """Undo `guard_text`."""
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
 def read_sheet(
     path: Path, is_heading: Callable[[str], bool], trim: bool = True
 ) -> tuple[str, Iterator[Line]]:
-    """The delimiter, and the lines that are not blank, from the header: the line with the most headings."""
+    """Return the delimiter, and the non-blank lines from the header on: that with the most headings."""
     text = _read_text(path)
 
     def split(text: str, delimiter: str) -> Iterator[Line]:
@@ -42,7 +44,7 @@ def read_sheet(
             raise BadInput(f"{path} is damaged near line {reader.line_num}: {error}.") from error
 
     candidates = [
-        (sum(map(is_heading, cells)) * (len(cells) > 1), -place, len(cells), delimiter)
+        (sum(map(is_heading, cells)) if len(cells) > 1 else 0, -place, len(cells), delimiter)
         for delimiter in _DELIMITERS
         for place, (_, cells) in enumerate(itertools.islice(split(text[:65536], delimiter), _HEADER_WITHIN))
     ]

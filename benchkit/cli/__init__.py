@@ -32,7 +32,7 @@ def _show_version(wanted: bool) -> None:
     if wanted:
         from importlib import metadata
 
-        from benchkit.registry.registry import DISTRIBUTION
+        from benchkit.registry.discovery import DISTRIBUTION
 
         print(f"benchkit {metadata.version(DISTRIBUTION)}")
         raise typer.Exit
@@ -48,6 +48,7 @@ def _about(
 
 
 def main() -> None:
+    """Run the command. Bad input exits with 2 and a system error with 1, neither with a traceback."""
     # Before NumPy loads: idle BLAS threads here would spin on the workers' cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Importing MLflow, pandas and matplotlib makes many lasting objects. Left alone, the collector

@@ -18,7 +18,7 @@ _GROUPS = {
 
 
 class GroupedCommand(TyperCommand):
-    """Its help lists the options by topic."""
+    """A command whose help lists the options by topic."""
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         titles = {flag: title for title, flags in _GROUPS.items() for flag in flags.split()}
@@ -46,7 +46,8 @@ Set = Annotated[
     list[str] | None, _option("--set", "K=V", "Set a parameter on every method that has it. Repeatable.")
 ]
 Tune = Annotated[
-    bool | None, _option("--tune", None, "Choose listed values, or a method's own, from the training rows.")
+    bool | None,
+    _option("--tune", None, "Grid search on the training rows: listed values, or a method's."),
 ]
 Shots = Annotated[
     str | None, _option("--shots", "N,N|all", "Training rows per class. Default: the scenario's.")

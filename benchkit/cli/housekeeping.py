@@ -1,4 +1,4 @@
-"""`ui` and `cache`."""
+"""The commands `ui` and `cache`."""
 
 import sys
 from contextlib import closing
@@ -7,9 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from benchkit._utils import files
-from benchkit._utils.notices import count_noun, format_bytes, say, warn
+from benchkit._utils.notices import count_noun, format_bytes, results_only, say, warn
 from benchkit.cli import flags
-from benchkit.cli.output import results_only
 from benchkit.protocols import BadInput
 
 
@@ -48,8 +47,8 @@ def cache(
     clear: Annotated[bool, typer.Option("--clear", help="The same as the action clear.")] = False,
     only: Annotated[str | None, typer.Option(metavar="trials|features", help="Default: both.")] = None,
 ) -> None:
-    """Show or clear the cached trials and features. Reports and MLflow runs stay."""
-    from benchkit.registry.registry import Registry
+    """Show or clear the cached trials and embeddings. Reports and MLflow runs stay."""
+    from benchkit.registry.discovery import Registry
     from benchkit.running.cache import Cache
 
     if action not in ("show", "clear"):
@@ -59,17 +58,17 @@ def cache(
     clear, held = clear or action == "clear", []
     if only != "features":
         with closing(Cache(files.home())) as trials:
-            held.append(_tend_cache(trials, ["data set", "method"], "trial", clear))
+            held.append(_show_or_clear(trials, ["data set", "method"], "trial", clear))
     if only != "trials":
-        stores = [entry.info.feature_cache for entry in Registry().datasets.entries()]
+        stores = [plugin.info.feature_cache for plugin in Registry().datasets.entries()]
         for store in {store.path: store for store in stores if store}.values():
-            held.append(_tend_cache(store, ["features of"], "feature vector", clear))
+            held.append(_show_or_clear(store, ["features of"], "feature vector", clear))
     if any(held) and not clear:
         print("`benchkit cache clear` empties it. To keep the rest, add --only trials or --only features.")
 
 
-def _tend_cache(store: Any, titles: list[str], noun: str, clear: bool) -> bool:
-    """Returns whether it held anything."""
+def _show_or_clear(store: Any, titles: list[str], noun: str, clear: bool) -> bool:
+    """Print the contents of one cache, or clear it. Return whether it held anything."""
     from benchkit.reports.tables import Table
     from benchkit.reports.terminal import render_table
 

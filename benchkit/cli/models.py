@@ -1,4 +1,4 @@
-"""`fit` and `predict`."""
+"""The commands `fit` and `predict`."""
 
 import csv
 import re
@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
-from benchkit._utils.notices import escape_controls, say, warn, wrap_text
+from benchkit._utils.notices import escape_controls, results_only, say, warn, wrap_text
 from benchkit.cli import flags
-from benchkit.cli.output import results_only
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,14 +53,16 @@ def fit(
             say(f"Error: {error}")
             raise typer.Exit(1) from None
         lines = [wrap_text(str(model)), f"Model: {escape_controls(str(out))}"]
-        print(*lines, *[f"In MLflow: {model.uri}"] * bool(model.uri), sep="\n", file=output)
+        if model.uri:
+            lines.append(f"In MLflow: {model.uri}")
+        print(*lines, sep="\n", file=output)
     raise typer.Exit(1 if comparison and not model.uri else 0)
 
 
 def predict(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A model that you trust: it holds code.")],
     rows: Annotated[
-        str, typer.Argument(metavar="FILE[k=v]", help="A table, texts, or a folder or zip of pictures.")
+        str, typer.Argument(metavar="FILE[k=v]", help="A table, texts, or a folder or zip of images.")
     ],
 ) -> None:
     """Print a saved model's label for each row, as CSV."""
@@ -77,6 +78,7 @@ def predict(
 
 
 def _write_labels(labels: "pd.Series", output: TextIO) -> None:
+    """Write the labels as CSV, after the file names if they are of images."""
     columns = {"file": labels.index} if labels.index.name == "file" else {}
     cells = [list(map(str, values)) for values in (columns | {"label": labels}).values()]
     if active := {

@@ -1,21 +1,20 @@
-"""`list`, `check` and `new-plugin`."""
+"""The commands `list`, `check` and `new-plugin`."""
 
 import contextlib
 import inspect
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from benchkit._utils.notices import escape_controls, join_words, wrap_text
+from benchkit._utils.notices import escape_controls, join_words, results_only, wrap_text
 from benchkit.cli import flags
-from benchkit.cli.output import results_only
 from benchkit.protocols import BadInput
-from benchkit.registry.info import ANYWHERE, CLASSES, MethodInfo, MetricInfo, ScenarioInfo
+from benchkit.registry.info import ANYWHERE, CLASSES
+from benchkit.registry.specs import format_value
 
 if TYPE_CHECKING:
-    from benchkit.registry.registry import Plugin, Registry
+    from benchkit.registry.discovery import Plugin, Registry
 
 _KINDS = ("methods", "datasets", "metrics", "scenarios")
 _SHOWN = {
@@ -28,56 +27,58 @@ _SHOWN = {
 }
 
 
-def _describe(entry: "Plugin") -> str:
+def _describe(plugin: "Plugin") -> str:
+    """Return a plugin's paragraph in the listing."""
     from benchkit.registry.parameters import REQUIRED, get_parameters
-    from benchkit.registry.specs import format_value
 
-    cls = entry.value
+    cls = plugin.value
     about = inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
     lines = [] if about.startswith(f"{cls.__name__}(") else [about]  # a dataclass's stand-in docstring
     parameters = [
         name if parameter.default is REQUIRED else f"{name}={format_value(parameter.default)}"
         for name, parameter in get_parameters(cls).items()
     ]
-    members = vars(entry.info) | {"parameters": parameters, "space": _list_space(entry)}
+    members = vars(plugin.info) | {"parameters": parameters, "space": _list_space(plugin)}
     for member, title in _SHOWN.items():
         if values := [value for value in members.get(member, ()) if value != ANYWHERE]:
             lines.append(f"{title}: {', '.join(values)}")
     return "\n".join(
         [
-            escape_controls(f"  {entry.name}  ({entry.package})"),
+            escape_controls(f"  {plugin.name}  ({plugin.package})"),
             *(wrap_text(line, " " * 6) for line in lines if line),
         ]
     )
 
 
-def _list_space(entry: "Plugin") -> list[str]:
-    from benchkit.registry.specs import format_value
-
-    space: Any = vars(entry.info).get("space")
+def _list_space(plugin: "Plugin") -> list[str]:
+    space: Any = vars(plugin.info).get("space")
     with contextlib.suppress(Exception):  # a property needs an instance, which may need parameters
-        space = entry.value().space if isinstance(space, property) else space
+        space = plugin.value().space if isinstance(space, property) else space
         return [f"{key}={format_value(list(values))}" for key, values in space.items()]
     return []
 
 
-def _narrow(registry: "Registry", scenario: str) -> Callable[["Plugin"], bool]:
-    """Whether a method, a metric or a scenario belongs to this one. Data sets do not say."""
+def _select(registry: "Registry", scenario: str | None) -> dict[str, list["Plugin"]]:
+    """Return the plugins of each kind, or only a scenario's. Data sets do not declare their scenarios."""
+    if not scenario:
+        return {kind: getattr(registry, kind).entries() for kind in _KINDS}
     from benchkit.planning.study import resolve_setting
-    from benchkit.registry import scope
+    from benchkit.registry.discovery import runs_in
     from benchkit.testing.checks import gives_plain_classes
 
     setting = resolve_setting(scenario, registry)
-    kin = [*setting.kin, *[CLASSES] * gives_plain_classes(setting.build({}))]
-
-    def belongs(entry: "Plugin") -> bool:
-        if isinstance(entry.info, MethodInfo):
-            return scope.belongs(scope.list_homes(entry.info, entry.built_in, registry), kin)
-        if isinstance(entry.info, MetricInfo):
-            return scope.belongs(scope.resolve_names(entry.info.scenarios, entry.built_in, registry), kin)
-        return not isinstance(entry.info, ScenarioInfo) or entry.name == setting.kin[0]
-
-    return belongs
+    compatible = list(setting.kin)
+    if gives_plain_classes(setting.build({})):
+        compatible.append(CLASSES)
+    return {
+        "methods": registry.list_methods(compatible),
+        "metrics": [
+            metric
+            for metric in registry.metrics.entries()
+            if runs_in(registry.resolve_scenarios(metric.info.scenarios, metric.built_in), compatible)
+        ],
+        "scenarios": [plugin for plugin in registry.scenarios.entries() if plugin.name == compatible[0]],
+    }
 
 
 def list_plugins(
@@ -91,15 +92,15 @@ def list_plugins(
     if kind is not None and kind not in _KINDS:
         raise BadInput(f"`benchkit list` lists {join_words(_KINDS, 'or')}, not '{kind}'.")
     with results_only() as output:
-        from benchkit.registry.files import PluginFile
-        from benchkit.registry.registry import Registry
+        from benchkit.registry.discovery import PluginFile, Registry
 
         registry = Registry(PluginFile.read(path) for path in plugin or ())
-        belongs = _narrow(registry, scenario) if scenario else None
+        listed = _select(registry, scenario)
+        if kind is not None:
+            listed = {kind: listed.get(kind, getattr(registry, kind).entries())}
         sections = [
-            "\n".join([f"{shelf.info.kind.capitalize()}s", *map(_describe, filter(belongs, shelf.entries()))])
-            for plural, shelf in zip(_KINDS, registry.shelves, strict=False)
-            if kind == plural or (kind is None and not (scenario and plural == "datasets"))
+            "\n".join([f"{getattr(registry, kind).info.kind.capitalize()}s", *map(_describe, plugins)])
+            for kind, plugins in listed.items()
         ]
         if registry.problems:
             sections.append(
@@ -115,18 +116,18 @@ def check(
     ],
     plugin: flags.Plugin = None,
 ) -> None:
-    """Try a method's behaviour, and say how to mend what fails."""
+    """Try a method's behaviour, and say how to fix what fails."""
     with results_only() as output:
         from benchkit.testing.checks import run_checks
 
         failed = 0
-        for title, outcomes in run_checks(name, plugin or ()):
+        for title, findings in run_checks(name, plugin or ()):
             print(escape_controls(title), file=output)
-            for outcome in outcomes:
-                print(f"  {'FAIL' if outcome.fault else 'ok  '}  {outcome.check}", file=output, flush=True)
-                if outcome.fault:
+            for finding in findings:
+                print(f"  {'FAIL' if finding.error else 'ok  '}  {finding.check}", file=output, flush=True)
+                if finding.error:
                     failed += 1
-                    print(wrap_text(outcome.fault, " " * 8), file=output)
+                    print(wrap_text(finding.error, " " * 8), file=output)
         print(f"Failed checks: {failed}." if failed else "All checks passed.", file=output)
     raise typer.Exit(1 if failed else 0)
 
@@ -137,7 +138,7 @@ def new_plugin(
         Path | None, typer.Option(metavar="DIR", help="The package's folder. Default: NAME.")
     ] = None,
     scenario: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The template: incremental, the default, or continual.")
+        str | None, typer.Option(metavar="NAME", help="Start from this scenario's template.")
     ] = None,
 ) -> None:
     """Write an installable package with a working method, a test and a README."""

@@ -21,15 +21,15 @@ def check_method(method: object, plugin: str | Path | Iterable[str | Path] = ())
     Raises
     ------
     AssertionError
-        Listing every failed check and its cure.
+        Listing every failed check and how to fix it.
     """
     __tracebackhide__ = True
     files = [plugin] if isinstance(plugin, str | Path) else plugin
-    faults = [
-        f"{title}, {finding.check}: {finding.fault}"
+    errors = [
+        f"{title}, {finding.check}: {finding.error}"
         for title, findings in run_checks(method, files)
         for finding in findings
-        if finding.fault
+        if finding.error
     ]
-    if faults:
-        raise AssertionError("\n".join(faults))
+    if errors:
+        raise AssertionError("\n".join(errors))

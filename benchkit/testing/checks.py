@@ -14,14 +14,14 @@ from benchkit.fitting.lifecycle import Fitted, fit_trial, prepare_learner, resto
 from benchkit.fitting.memory import UnpicklableError, keep_memory
 from benchkit.fitting.problems import Features, Problem, pose_problem
 from benchkit.fitting.workspace import Workspace
-from benchkit.planning.methods import Entry, MethodList, is_all
+from benchkit.planning.entry import Entry
+from benchkit.planning.methods import MethodList, is_all
 from benchkit.planning.options import Options
 from benchkit.planning.plan import load_registry
 from benchkit.planning.study import resolve_setting
 from benchkit.protocols import Data, Label, Scenario, Selection, Shots, Split, Trial
-from benchkit.registry import scope
+from benchkit.registry.discovery import Registry, has_plain_classes
 from benchkit.registry.info import ANYWHERE, CLASSES, MethodInfo
-from benchkit.registry.registry import Registry
 
 _CLASSES, _FEATURES, _ROWS, _SHOTS = 8, 5, 120, 10
 _ODD_LABELS = ([3, 10, 42, -7, 100, 8, 77, 5], ["cat", "NA", "1", "a b", "Zebra", "é", "none", "-"])
@@ -32,19 +32,19 @@ _MARGIN = 0.15  # above chance; the problems are easy, so a method that learns c
 @dataclass(frozen=True)
 class Finding:
     check: str
-    fault: str | None  # what went wrong, and how to mend it
+    error: str | None  # what went wrong, and how to fix it
 
 
 @dataclass(frozen=True)
 class _Attempt:
     fitted: Fitted
-    X: NDArray  # the rows that it answered for
+    X: NDArray  # the rows that it predicted, and then points between the classes
     task: NDArray | None
     balanced_accuracy: float
 
 
 def _make_data(labels: Iterable[Label]) -> Data:
-    """Each class raises two features of its own. All values are positive, which suits any kind of method."""
+    """Return data in which each class raises two features. All values are positive, to suit any method."""
     centres = np.array(
         [np.isin(range(_FEATURES), pair) for pair in itertools.combinations(range(_FEATURES), 2)]
     )
@@ -55,10 +55,10 @@ def _make_data(labels: Iterable[Label]) -> Data:
 
 
 def gives_plain_classes(scenario: Scenario) -> bool:
-    """Whether it does so on made-up data."""
+    """Return whether a scenario's trials, on made-up data, have no tasks and no weights."""
     try:
         split = Split(0, 0, tuple(scenario.shots[:1]), 1)
-        return scope.has_plain_classes(scenario.trials(_make_data(range(_CLASSES)), split))
+        return has_plain_classes(scenario.trials(_make_data(range(_CLASSES)), split))
     except Exception:
         return False
 
@@ -70,7 +70,9 @@ def _keep_first_episodes(part: Selection) -> Selection:
     return replace(part, **{name: values[kept] for name, values in vars(part).items() if values is not None})
 
 
-class _Bench:
+class _Checks:
+    """The checks of one method in one scenario. Each public method raises if its check fails."""
+
     def __init__(self, method: object, scenario: Scenario) -> None:
         self._method, self._scenario = method, scenario
 
@@ -118,13 +120,13 @@ class _Bench:
 
     def repeats(self) -> None:
         first, *others = (
-            [np.asarray(one.fitted.answer.scores), one.fitted.predict(one.X, one.task)]
-            for one in (self._attempt() for _ in range(3))
+            [np.asarray(attempt.fitted.answer.scores), attempt.fitted.predict(attempt.X, attempt.task)]
+            for attempt in (self._attempt() for _ in range(3))
         )
         if not all(np.array_equal(a, b) for other in others for a, b in zip(first, other, strict=True)):
-            raise ProtocolError("Two runs with one seed gave different answers.")
+            raise ProtocolError("Two runs with one seed gave different predictions.")
 
-    def answers_alone(self) -> None:
+    def predicts_rows_alone(self) -> None:
         if MethodInfo.of(self._method).transductive:
             return
         attempt = self._attempt()
@@ -136,7 +138,7 @@ class _Bench:
             if not np.array_equal(
                 fitted.predict(X[rows], None if task is None else task[rows]), together[rows]
             ):
-                raise ProtocolError("A row's answer changed with the other rows that it was asked about.")
+                raise ProtocolError("A row's prediction changed with the other test rows.")
 
     def odd_labels(self) -> None:
         for labels in _ODD_LABELS:
@@ -164,37 +166,37 @@ class _Bench:
 
 
 _RUNS, _READ_ONLY, _PICKLING = "fits and predicts", "inputs left unchanged", "pickling"
-_CHECKS: dict[str, tuple[Callable[[_Bench], None], str]] = {
+_CHECKS: dict[str, tuple[Callable[[_Checks], None], str]] = {
     _RUNS: (
-        _Bench.runs,
+        _Checks.runs,
         "fit(train, memory, seed) must return a model with predict(X), or predict(X, "
         "task) for rows with tasks.",
     ),
     "same seed, same result": (
-        _Bench.repeats,
+        _Checks.repeats,
         "Draw all randomness from the seed: np.random.default_rng(seed), or random_state=seed.",
     ),
     _READ_ONLY: (
-        _Bench.runs,
+        _Checks.runs,
         "Arrays arrive read-only: work on a copy, as in X = X - mean in place of X -= mean.",
     ),
     "odd labels": (
-        _Bench.odd_labels,
+        _Checks.odd_labels,
         "Labels can be text or any integers: map them with np.unique(y, return_inverse=True), "
         "and back in predict.",
     ),
     "1 shot": (
-        _Bench.one_shot,
+        _Checks.one_shot,
         "With one row per class there are no folds and no variances: fall back on a default.",
     ),
-    _PICKLING: (_Bench.pickles, "The method, its memory and its model must all survive pickling."),
+    _PICKLING: (_Checks.pickles, "The method, its memory and its model must all survive pickling."),
     "each row by itself": (
-        _Bench.answers_alone,
+        _Checks.predicts_rows_alone,
         "If it is meant to use the test rows jointly, say so with transductive = True. "
         "Else take every statistic from the training rows, in fit.",
     ),
     "better than chance": (
-        _Bench.learns,
+        _Checks.learns,
         "Check the sign of the scores, and that predict maps each column back to its own label.",
     ),
 }
@@ -203,18 +205,16 @@ _CHECKS: dict[str, tuple[Callable[[_Bench], None], str]] = {
 def _list_findings(entry: Entry, scenario: Scenario) -> Iterator[Finding]:
     for name, (check, _) in _CHECKS.items():
         try:
-            check(_Bench(entry.method, scenario))
+            check(_Checks(entry.method, scenario))
         except (Exception, SystemExit) as error:
-            # As in a run, these two faults stop every fit; each is reported under its own name.
+            # As in a run, these two errors stop every fit; each is reported under its own name.
             blamed = _PICKLING if isinstance(error, UnpicklableError) else name
             blamed = _READ_ONLY if "read-only" in str(error) else blamed
-            what, cure = (
-                str(error) if isinstance(error, ProtocolError) else f"{locate_error(error)}.",
-                _CHECKS[blamed][1],
-            )
+            cause = str(error) if isinstance(error, ProtocolError) else f"{locate_error(error)}."
+            fix = _CHECKS[blamed][1]
             if isinstance(error, AttributeError) and entry.info.pretrain:
-                cure += " What pretrain stores on self is thrown away: return it, and fit gets it as memory."
-            yield Finding(blamed, f"{what} {cure}")
+                fix += " What pretrain stores on self is thrown away: return it, and fit gets it as memory."
+            yield Finding(blamed, f"{cause} {fix}")
             if name == _RUNS:  # every other check would fail for the same reason
                 return
         else:
@@ -222,15 +222,16 @@ def _list_findings(entry: Entry, scenario: Scenario) -> Iterator[Finding]:
 
 
 def _list_scenarios(entry: Entry, registry: Registry) -> Sequence[str]:
-    ours = [one for one in registry.scenarios.entries() if one.built_in]
+    """Return the scenarios that a method names, or the built-in ones that its wildcard stands for."""
+    built_in = [plugin for plugin in registry.scenarios.entries() if plugin.built_in]
     if ANYWHERE in entry.homes:
-        return [one.name for one in ours]
+        return [plugin.name for plugin in built_in]
     named = [name for name in entry.homes if name != CLASSES]
-    return named or [one.name for one in ours if CLASSES in one.info.like]
+    return named or [plugin.name for plugin in built_in if CLASSES in plugin.info.like]
 
 
 def run_checks(method: object, plugins: Iterable[str | Path]) -> Iterator[tuple[str, Iterator[Finding]]]:
-    """A title and the findings, for each method and scenario."""
+    """Yield a title and the findings for each method and scenario."""
     registry = load_registry(Options(plugin=tuple(map(Path, plugins))))
     items = [plugin.name for plugin in registry.methods.entries()] if is_all(method) else [method]
     for entry in MethodList(items, {}, registry).named:
