@@ -1,6 +1,7 @@
 """`benchkit list` and the help, which must not become walls."""
 
 import re
+import sys
 
 import pytest
 import typer
@@ -11,11 +12,11 @@ from benchkit.planning.plan import load_registry, make_plan
 
 
 @pytest.mark.parametrize("scenario", ["episodes[ways=2]", "multitask"])
-def test_list_narrows_to_what_all_would_run(shell, scenario):
-    listed = shell.run(["list", "--scenario", scenario]).stdout
+def test_list_narrows_to_what_all_would_run(cli, scenario):
+    listed = cli.run(["list", "--scenario", scenario]).stdout
     methods, metrics, _ = (re.findall(r"^  (\S+)  \(", part, re.MULTILINE) for part in listed.split("\n\n"))
     options = gather_options({"methods": "all", "scenario": scenario, "dataset": "digits"})
-    assert set(methods) == {one.label for one in make_plan(options, load_registry(options)).entries}
+    assert set(methods) == {entry.label for entry in make_plan(options, load_registry(options)).entries}
     assert "accuracy" in metrics and "forgetting" not in metrics and "--tune tries: " in listed
 
 
@@ -24,3 +25,17 @@ def test_every_flag_of_compare_is_in_a_group():
     text = command.get_help(typer.Context(command))
     assert re.findall(r"^  (--\S+)", text.partition("Other options:")[2], re.MULTILINE) == ["--help"]
     assert all(parameter.opts[0] in text for parameter in command.params)
+
+
+def test_help_imports_nothing_heavy(shell):
+    log = shell.run("-X importtime -m benchkit --help", program=[sys.executable]).stderr
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in log.splitlines()}
+    assert "typer" in imported and not imported & {
+        "mlflow",
+        "sklearn",
+        "scipy",
+        "numba",
+        "numpy",
+        "pandas",
+        "pydantic_core",
+    }
