@@ -92,7 +92,8 @@ class Executor:
 
     def _choose_backend(self, stack: ExitStack) -> Callable[[Iterator[Job]], local.Events[Job]]:
         options, plugin_files = self._plan.options, self._plan.files
-        here = InProcessTracker() if self.in_process else CodeIndex(sys.path)
+        tracker = InProcessTracker() if self.in_process and self._cache else None
+        here = tracker or CodeIndex(sys.path)
         self._is_current = here.is_current
         if options.scheduler is not None:
             from benchkit.running.workers.cluster import connected
@@ -103,9 +104,9 @@ class Executor:
             )
             self._is_current = lambda facts: here.is_current(facts) or cluster.is_current(facts)
             return cluster.run
-        if isinstance(here, InProcessTracker):
+        if self.in_process:
             methods = {self.methods[label].pickled: form.method for label, form in self._forms.items()}
-            return lambda jobs: local.run_in_process(jobs, methods, here)
+            return lambda jobs: local.run_in_process(jobs, methods, tracker)
         return lambda jobs: local.run_in_sandboxes(
             jobs, options.jobs or self._plan.workers, plugin_files, options.timeout, self._background_tasks
         )

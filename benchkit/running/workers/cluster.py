@@ -15,8 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchkit._utils.notices import describe_error, join_words, say, warn
-from benchkit._utils.redaction import redacted
+from benchkit._utils.notices import describe_error, join_words, redact, say, warn
 from benchkit.fitting.problems import Prediction
 from benchkit.protocols import BadInput
 from benchkit.registry.discovery import PluginFile
@@ -179,7 +178,7 @@ def connected(
                 )
             except Exception as error:
                 raise BadInput(
-                    redacted(
+                    redact(
                         f"No Dask scheduler answers at {scheduler} ({describe_error(error)}).", str(scheduler)
                     )
                     + " Start one with `dask scheduler`, and give the address that it prints."

@@ -77,7 +77,9 @@ class WorkerQueues(Generic[T]):
             self._changed.notify_all()
 
 
-def run_in_process(jobs: Iterator[W], methods: Mapping[bytes, object], tracker: ImportTracker) -> Events[W]:
+def run_in_process(
+    jobs: Iterator[W], methods: Mapping[bytes, object], tracker: ImportTracker | None
+) -> Events[W]:
     """Run jobs in this process, on copies of `methods`: unpickling here would rewrite a script's classes."""
     with restore_random_state(), ExitStack() as limits:
 
@@ -88,7 +90,7 @@ def run_in_process(jobs: Iterator[W], methods: Mapping[bytes, object], tracker: 
 
         fitter = Fitter(load, lambda started: None, tracker)
         for number, job in enumerate(jobs):
-            if number == 0:  # not before, so that a run from the cache is spared it
+            if tracker and number == 0:  # not before, so that a run from the cache is spared it
                 limits.enter_context(tracker.listen())
             for result in fitter.run(job.batch.without(job.dropped), job.features):
                 yield job, result

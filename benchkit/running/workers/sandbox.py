@@ -19,8 +19,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from benchkit._utils.machine import Guarded
 from benchkit._utils.notices import HARNESS_FOLDER
-from benchkit._utils.processes import Guarded
 from benchkit.fitting.problems import Features, Prediction
 from benchkit.registry.discovery import PluginFile
 from benchkit.running.workers.worker import LOADING, Batch, Fit, Mapped, Started

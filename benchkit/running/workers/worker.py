@@ -71,7 +71,10 @@ class Fitter:
     """Runs batches in this process. An exception fails only the fit that raised it."""
 
     def __init__(
-        self, load: Callable[[bytes], Learner], notify: Callable[[Started], None], tracker: ImportTracker
+        self,
+        load: Callable[[bytes], Learner],
+        notify: Callable[[Started], None],
+        tracker: ImportTracker | None,
     ) -> None:
         self._tracker = tracker
         self._work, self._load, self._notify = SharedWork(), functools.cache(load), notify
@@ -86,7 +89,8 @@ class Fitter:
         )
         for label, group in itertools.groupby(batch.fits, lambda fit: fit.method):
             fits = list(group)
-            self._tracker.begin(label)
+            if self._tracker:
+                self._tracker.begin(label)
             try:
                 space.announce(LOADING)
                 learner = self._load(batch.methods[label])
@@ -100,7 +104,10 @@ class Fitter:
                     ).answer
                 except (Exception, SystemExit) as error:
                     prediction = _describe_failure(error)
-                yield fits.pop(0), replace(prediction, imports=self._tracker.report())
+                yield (
+                    fits.pop(0),
+                    replace(prediction, imports=self._tracker.report() if self._tracker else ""),
+                )
 
 
 def _describe_failure(error: BaseException) -> Prediction:
