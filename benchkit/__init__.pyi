@@ -25,6 +25,7 @@ from .protocols import Scenario as Scenario
 from .protocols import Selection as Selection
 from .protocols import Size as Size
 from .protocols import Split as Split
+from .protocols import Step as Step
 from .protocols import Trial as Trial
 from .protocols.hooks import hookimpl as hookimpl
 from .registry.parameters import Count as Count

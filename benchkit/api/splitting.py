@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from benchkit._utils import files
 from benchkit._utils.sheets import guard_text
-from benchkit.planning.digests import select_unlabelled
-from benchkit.planning.fixed import deal_blocks
+from benchkit.planning.design import DatasetPlan, SplitPlan
 from benchkit.planning.options import gather_options
 from benchkit.planning.plan import load_registry, make_plan
-from benchkit.planning.study import DatasetPlan, SplitPlan
-from benchkit.protocols import BadInput, Data, Selection, Trial
+from benchkit.planning.steps import PlannedTrial
+from benchkit.planning.trials import select_unlabelled
+from benchkit.protocols import BadInput, Data, Selection
+from benchkit.protocols.datasets import number_rows
 
 _COLUMNS = ("dataset", "split", "target", "shots", "role", "row", "label")
 _EXTRAS = ("task", "weight", "stage", "episode", "is_target", "subject", "block", "unit", "rows_sha", "data")
@@ -57,7 +57,7 @@ def splits(
     Raises
     ------
     BadInput
-        For a fault that the caller can mend.
+        For invalid input.
     """
     path = None if out is None else Path(out).expanduser()
     if path and path.exists() and not _is_ours(path):
@@ -67,23 +67,23 @@ def splits(
     checked = gather_options({"methods": "all"}, {"dataset": dataset, **options})
     plan = make_plan(checked, load_registry(checked))
     numbers, frames, count = range(checked.rounds[-1]), [], 0
-    for place, study in enumerate(plan.studies, start=1):
-        if data is not None and len(study.variants) > 1:
-            raise BadInput(f"--data writes one kind of features, and {study.label} has several. Choose one.")
-        for draw in study.draw_splits(numbers):
-            frame = pd.concat(_list_rows(study, draw), ignore_index=True)
-            is_first = draw.split.number == 0
-            count += is_first * len(frame) * len(study.select_splits(numbers))
+    for place, design in enumerate(plan.datasets, start=1):
+        if data is not None and len(design.data.extractors) > 1:
+            raise BadInput(f"--data writes one kind of features, and {design.label} has several. Choose one.")
+        for split_plan in design.draw_splits(numbers):
+            frame = pd.concat(_list_rows(design, split_plan), ignore_index=True)
+            is_first = split_plan.split.number == 0
+            count += is_first * len(frame) * len(design.select_splits(numbers))
             if count > _MOST_ROWS:
                 raise BadInput(
                     f"This design has about {count:,} row numbers, and the limit is {_MOST_ROWS:,}. "
                     "Ask for fewer data sets or shots at a time."
                 )
             if data is not None:
-                suffix = f"-{draw.split.number}" if study.provider.generated else ""
+                suffix = f"-{split_plan.split.number}" if design.provider.generated else ""
                 frame["data"] = name = f"data-{place}{suffix}.npz"
                 if suffix or is_first:
-                    _write_arrays(Path(data).expanduser() / name, study.furnish(draw, "").data)
+                    _write_arrays(Path(data).expanduser() / name, split_plan.features.get_data())
             frames.append(frame)
     table = pd.concat(frames, ignore_index=True)
     table = table[[name for name in (*_COLUMNS, *_EXTRAS) if name in table]]
@@ -93,6 +93,7 @@ def splits(
 
 
 def encode_splits(table: pd.DataFrame) -> Iterable[bytes]:
+    """Yield the table as CSV, with text that no spreadsheet takes for a formula."""
     safe = {
         name: table[name].map({v: guard_text(v) if isinstance(v, str) else v for v in table[name].unique()})
         for name in ("dataset", "target", "label", "subject", "unit")
@@ -111,16 +112,10 @@ def _is_ours(path: Path) -> bool:
         return stream.read(100).startswith(",".join(_COLUMNS).encode())
 
 
-def _number_rows(data: Data) -> NDArray:
-    numbers = data.row_numbers
-    return numbers if numbers is not None and len(numbers) == len(data.y) else np.arange(len(data.y))
-
-
-def _list_rows(study: DatasetPlan, draw: SplitPlan) -> Iterator[pd.DataFrame]:
-    numbers, subjects = _number_rows(draw.data), draw.data.columns.get("subject")
-    blocks = None if study.provider.generated and not study.fixed else deal_blocks(draw.data, draw.split)
-    for trial in draw.trials:
-        where = (study.label, draw.split.number, trial.target, trial.shots)
+def _list_rows(design: DatasetPlan, split_plan: SplitPlan) -> Iterator[pd.DataFrame]:
+    numbers, subjects = number_rows(split_plan.data), split_plan.data.columns.get("subject")
+    for trial in split_plan.trials:
+        where = (design.label, split_plan.split.number, trial.target, trial.shots)
         parts = {"source": trial.source, "train": trial.train, "unlabelled": select_unlabelled(trial)}
         for role, part in (parts | {"test": trial.test}).items():
             if part is None or not len(part.rows):
@@ -131,29 +126,36 @@ def _list_rows(study: DatasetPlan, draw: SplitPlan) -> Iterator[pd.DataFrame]:
             columns = dict(zip(_COLUMNS, (*where, role, numbers[part.rows], labels), strict=True))
             if subjects is not None:
                 columns["subject"] = subjects[part.rows]
-            if blocks is not None and role == "test":
-                columns["block"] = pd.array(blocks[part.rows], "Int64")
-            if study.fixed and role == "test":
-                columns["unit"] = study.fixed.parts[part.rows].astype(str)
-            yield pd.DataFrame(columns | _describe_rows(trial, part, role) | {"rows_sha": draw.digest(trial)})
+            if design.blocks is not None and role == "test":
+                columns["block"] = pd.array(design.blocks[part.rows], "Int64")
+            if design.fixed and role == "test":
+                columns["unit"] = design.fixed.parts[part.rows].astype(str)
+            yield pd.DataFrame(
+                columns | _describe_rows(trial, part, role) | {"rows_sha": split_plan.digest(trial)}
+            )
 
 
-def _describe_rows(trial: Trial, part: Selection, role: str) -> dict[str, Any]:
-    whole = {"task": part.task, "episode": part.episode, "is_target": part.is_target}
-    if trial.stages and role in ("train", "test"):
-        stages = {label: number for number, labels in enumerate(trial.stages) for label in labels}
-        whole["stage"] = np.array([stages[label] for label in part.y.tolist()])
-    columns = {name: pd.array(own.astype(int), "Int64") for name, own in whole.items() if own is not None}
+def _describe_rows(trial: PlannedTrial, part: Selection, role: str) -> dict[str, Any]:
+    steps = trial.steps
+    step = {"train": steps.train_step, "test": steps.test_step}.get(role)
+    numbers = {
+        "task": part.task,
+        "stage" if steps.carries_memory else "episode": step,
+        "is_target": part.is_target,
+    }
+    columns = {
+        name: pd.array(values.astype(int), "Int64") for name, values in numbers.items() if values is not None
+    }
     return columns if part.weight is None else columns | {"weight": part.weight}
 
 
 def _write_arrays(path: Path, data: Data) -> None:
-    """Rows that were dropped stay as gaps, so that `X[row]` is right."""
+    """Write the data set as NPZ. Rows that were dropped stay as gaps, so that `X[row]` is right."""
     if path.exists() and f"{_MARK}.npy".encode() not in path.read_bytes()[:200]:
         raise BadInput(
             f"{path} is not from `benchkit splits`, and would be overwritten. Give --data a new folder."
         )
-    numbers = _number_rows(data)
+    numbers = number_rows(data)
     arrays: dict[str, Any] = {_MARK: 1, "scaling": data.scaling}
     for name, values in (("X", data.X), ("y", data.y), ("task", data.task)):
         if values is not None:

@@ -1,1 +1,1 @@
-"""All that stands between rows and a method's answers. It runs in workers, so it imports little."""
+"""From a trial's rows to a method's predictions. This runs in workers, so it imports little."""

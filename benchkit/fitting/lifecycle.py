@@ -1,24 +1,38 @@
-"""A method's life: scale, pretrain, fit, predict. Whoever runs a method does it through `fit_trial`."""
+"""A method's life in one trial: scale, pretrain, and then fit and predict in each step.
+
+Whoever runs a method does it through `fit_trial`.
+"""
 
 import copy
+import numbers
+import pickle
 import random
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import cloudpickle
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from benchkit.fitting.answers import read_choices, read_predictions, read_scores
-from benchkit.fitting.memory import Memory, keep_memory
+from benchkit._utils.jsonable import Json, to_jsonable
+from benchkit._utils.notices import describe_error
+from benchkit.fitting.classifiers.parts import scores_pairs
 from benchkit.fitting.problems import Prediction, Problem
 from benchkit.fitting.scaling import Scaler
 from benchkit.fitting.sharing import SharedWork
-from benchkit.fitting.steps import Step, list_steps
-from benchkit.fitting.workspace import Supply, Workspace, copy_readonly
+from benchkit.fitting.workspace import TrialRows, Workspace, copy_readonly
 from benchkit.registry.info import MethodInfo, ModelInfo
+
+
+class ProtocolError(Exception):
+    """A method broke the protocol. The message says how to fix it."""
+
+
+class UnpicklableError(ProtocolError):
+    """A method returned something that cannot be pickled."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,103 +42,174 @@ class Learner:
     method: Any
     info: MethodInfo
 
+    def copy_method(self) -> Any:
+        """Return a copy, since what a method stores on itself would reach the next step unmeasured."""
+        return copy.deepcopy(self.method)
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What a method keeps. It is pickled, so that it can be measured and each fit gets its own copy."""
+
+    pickled: bytes = b""
+    seconds: float = 0.0  # spent on making it
+    warnings: tuple[str, ...] = ()
+    # Unpickling a class of a script or notebook would rewrite it in place, so such a memory is copied.
+    original: object = None
+
+    def copy_value(self) -> object:
+        if self.original is not None:
+            return copy.deepcopy(self.original)
+        return pickle.loads(self.pickled) if self.pickled else None
+
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """All that it takes to answer for new rows, and the answer for the trial's own."""
+    """All that it takes to predict for new rows, and the prediction for the trial's test rows."""
 
     scaler: Scaler
     model: object
     classes: NDArray
     memory: Memory
-    answer: Prediction
+    prediction: Prediction
+
+    @property
+    def answer(self) -> Prediction:  # TRANSITION
+        return self.prediction
 
     def predict(self, X: NDArray, task: NDArray | None = None) -> NDArray:
-        """Labels, for rows in the data set's own units."""
-        inputs = tuple(
-            copy_readonly(array) for array in (self.scaler.transform(X), task) if array is not None
-        )
+        """Return labels for rows in the data set's own units."""
+        scaled = self.scaler.transform(X)
+        inputs = tuple(copy_readonly(array) for array in (scaled, task) if array is not None)
         return self.classes[read_predictions(ModelInfo.of(self.model), inputs, self.classes)]
 
 
 def prepare_learner(method: object) -> Learner:
+    """Read what the method declares, and let it import and compile off the clock."""
     info = MethodInfo.of(method)
     if info.warm_up:
         info.warm_up()
     return Learner(method, info)
 
 
+def validate_rows(info: MethodInfo, problem: Problem, space: Workspace) -> None:
+    """Show a method the trial's distinct training rows. It raises `ValueError` if it cannot use them."""
+    if info.validate_rows:
+        distinct = np.sort(np.unique(problem.train.rows, return_index=True)[1])
+        info.validate_rows(space.scale_trial(problem, info).gather_train(distinct))
+
+
 def fit_trial(learner: Learner, problem: Problem, space: Workspace, wants_scores: bool = False) -> Fitted:
-    """The model that it returns is the last step's."""
-    supply, steps = space.supply(problem, learner.info.unscaled), list_steps(problem)
-    memory = first = _recall(learner, problem, space, supply)
-    in_stages, seconds = problem.stages is not None, first.seconds
-    positions = np.min_scalar_type(len(problem.classes))
-    predicted = np.zeros((len(steps) if in_stages else 1, len(problem.test_rows)), positions)
-    scores, stage_bytes = [], []
-    with _watch(space.work) as said:
-        for number, step in enumerate(steps):
-            if in_stages or number == 0:
+    """Fit and test each step of a trial in turn. The model that is returned is the last step's."""
+    rows, steps = space.scale_trial(problem, learner.info), problem.steps
+    memory = pretrained = _pretrain(learner, rows, space)
+    seconds, scores, step_bytes = pretrained.seconds, [], []
+    # Carried steps test a row again and again, so each has a row of predictions. Other steps share one.
+    shape = (len(steps) if steps.carries_memory else 1, len(problem.test_rows))
+    predicted = np.zeros(shape, np.min_scalar_type(len(problem.classes)))
+    with _record_warnings(space.work) as caught:
+        for number, (step, positions) in enumerate(zip(steps, steps.positions, strict=True)):
+            if steps.carries_memory:
                 space.announce("fit")
-            if in_stages:
-                model, memory, spent = _fit_stage(
-                    learner, supply, space.work, steps[: number + 1], memory, first
-                )
-                stage_bytes.append(len(memory.pickled))
+                model, memory, spent = _fit_and_carry(learner, rows, space.work, number, memory, pretrained)
+                step_bytes.append(len(memory.pickled))
             else:
-                train, seed = supply.gather_train(step.train), (problem.seed + number) % 2**31
-                model, spent = _time(space.work, _copy(learner).fit, train, memory.copy_value(), seed=seed)
+                if number == 0:
+                    space.announce("fit")
+                train, seed = rows.gather_train(step.train), (problem.seed + number) % 2**31
+                fit = learner.copy_method().fit
+                model, spent = _call_timed(space.work, fit, train, memory.copy_value(), seed=seed)
             seconds += spent
-            info, classes = ModelInfo.of(model), problem.classes[step.classes]
-            if len((inputs := supply.gather_test(step.test))[0]):
-                answers = step.classes[read_predictions(info, inputs, classes)]
-                predicted[number if in_stages else 0, step.test] = answers
-            if wants_scores and (not in_stages or step is steps[-1]):
-                scores.append(read_scores(info, supply.gather_test(step.test), classes))
+            info, classes = ModelInfo.of(model), problem.classes[positions]
+            if len((inputs := rows.gather_test(step.test))[0]):
+                found = positions[read_predictions(info, inputs, classes)]
+                predicted[number if steps.carries_memory else 0, step.test] = found
+            if wants_scores and (not steps.carries_memory or number == len(steps) - 1):
+                scores.append((step.test, read_scores(info, rows.gather_test(step.test), classes)))
     chosen, at_edge = read_choices(ModelInfo.of(model))  # a model may choose only when it predicts
-    given = [part for part in scores if part is not None]
-    answer = Prediction(
+    prediction = Prediction(
         predicted=predicted[-1],
-        scores=np.concatenate(given) if given and len(given) == len(scores) else None,
-        history=predicted if in_stages else None,
-        stage_bytes=stage_bytes,
+        scores=_join_scores(scores, len(problem.test_rows)),
+        history=predicted if steps.carries_memory else None,
+        stage_bytes=step_bytes,
         fit_seconds=seconds,
         memory_bytes=len(memory.pickled),
         chosen=chosen,
         at_edge=at_edge,
-        warnings=(*first.warnings, *said),
-        read_unlabelled=supply.gave_unlabelled,
+        warnings=(*pretrained.warnings, *caught),
+        read_unlabelled=rows.gave_unlabelled,
     )
-    return Fitted(supply.target.scaler, model, classes, memory, answer)
+    return Fitted(rows.target.scaler, model, classes, memory, prediction)
 
 
-def _fit_stage(
-    learner: Learner, supply: Supply, work: SharedWork, steps: Sequence[Step], memory: Memory, first: Memory
+def _pretrain(learner: Learner, rows: TrialRows, space: Workspace) -> Memory:
+    """Pretrain once for all the trials that share their source. A failure is shared too."""
+    problem = rows.problem
+    if problem.source is None or learner.info.pretrain is None:
+        return Memory()
+    if (key := (learner, problem.source, problem.pretrain_seed)) not in space.memories:
+        space.announce("pretrain")
+        space.memories.clear()  # a method's fits come together, so the last method's memory is done with
+        try:
+            with _record_warnings(space.work) as caught:
+                source, pretrain = rows.gather_source(problem.source), learner.copy_method().pretrain
+                value, seconds = _call_timed(space.work, pretrain, source, seed=problem.pretrain_seed)
+            space.memories[key] = keep_memory(value, "pretrain", seconds, tuple(caught))
+        except (Exception, SystemExit) as error:
+            space.memories[key] = error
+    if isinstance(memory := space.memories[key], BaseException):
+        raise memory
+    return memory
+
+
+def _fit_and_carry(
+    learner: Learner, rows: TrialRows, work: SharedWork, number: int, memory: Memory, pretrained: Memory
 ) -> tuple[object, Memory, float]:
-    """The model, what is kept, and the seconds. What is kept is fixed before any test row is seen."""
-    seed = supply.problem.seed
+    """Return a step's model, the memory for the next step, and the seconds.
+
+    The memory is fixed before any test row is seen. A method without `carry` is refitted on all rows so far,
+    which count as its memory.
+    """
+    method, seed, train_step = learner.copy_method(), rows.problem.seed, rows.problem.steps.train_step
+    assert train_step is not None
     if learner.info.carry is None:
-        train = supply.gather_train(np.any([np.asarray(step.train) for step in steps], axis=0))
-        model, seconds = _time(work, _copy(learner).fit, train, first.copy_value(), seed=seed)
-        return model, keep_memory((first.pickled, train.X, train.y), "fit"), seconds
-    method, train, value = (
-        _copy(learner),
-        supply.gather_train(steps[-1].train, in_stages=True),
-        memory.copy_value(),
-    )
-    model, seconds = _time(work, method.fit, train, value, seed=seed)
-    kept, more = _time(work, lambda _: method.carry(model, train, value), seed=seed)
-    return model, keep_memory(kept, "carry"), seconds + more
+        train = rows.gather_train(train_step <= number)
+        model, seconds = _call_timed(work, method.fit, train, pretrained.copy_value(), seed=seed)
+        return model, keep_memory((pretrained.pickled, train.X, train.y), "fit"), seconds
+    train, value = rows.gather_train(train_step == number), memory.copy_value()
+    model, fit_seconds = _call_timed(work, method.fit, train, value, seed=seed)
+    kept, carry_seconds = _call_timed(work, lambda _: method.carry(model, train, value), seed=seed)
+    return model, keep_memory(kept, "carry"), fit_seconds + carry_seconds
 
 
-def _copy(learner: Learner) -> Any:
-    """What a method hides on itself would otherwise reach the next step unmeasured."""
-    return copy.deepcopy(learner.method)
+def _join_scores(parts: list[tuple[NDArray | slice, NDArray | None]], size: int) -> NDArray | None:
+    """Put the steps' scores in the order of the test rows. There are none unless every step has some."""
+    joined = None
+    for places, scores in parts:
+        if scores is None:
+            return None
+        if joined is None:
+            joined = np.empty((size, *scores.shape[1:]))
+        joined[places] = scores
+    return joined
+
+
+def keep_memory(value: object, origin: str, seconds: float = 0.0, warnings: tuple[str, ...] = ()) -> Memory:
+    """Pickle what the method's function `origin` returned."""
+    try:
+        pickled = b"" if value is None else cloudpickle.dumps(value)
+    except Exception as error:
+        raise UnpicklableError(
+            f"What {origin} returned cannot be pickled ({describe_error(error)}), so it cannot be measured. "
+            "Keep arrays and models in it, not open files, locks or generators."
+        ) from error
+    original = copy.deepcopy(value) if b"_make_skeleton_class" in pickled else None
+    return Memory(pickled, seconds, warnings, original)
 
 
 @contextmanager
 def restore_random_state() -> Iterator[None]:
-    """Around fits in the user's own process, since each of them seeds the global generators."""
+    """Restore the global generators, which every fit seeds, after fits in the user's own process."""
     states = random.getstate(), np.random.get_state()
     try:
         yield
@@ -133,40 +218,94 @@ def restore_random_state() -> Iterator[None]:
         np.random.set_state(states[1])
 
 
-def _recall(learner: Learner, problem: Problem, space: Workspace, supply: Supply) -> Memory:
-    """Pretrain, once for all the trials that share their source. A failure is theirs too."""
-    if problem.source is None or learner.info.pretrain is None:
-        return Memory()
-    if (key := (learner, problem.source, problem.pretrain_seed)) not in space.memories:
-        space.announce("pretrain")
-        space.memories.clear()  # a method's fits come together, so the last one's memory is done with
-        try:
-            with _watch(space.work) as said:
-                source = supply.gather_source(problem.source)
-                value, seconds = _time(
-                    space.work, _copy(learner).pretrain, source, seed=problem.pretrain_seed
-                )
-            space.memories[key] = keep_memory(value, "pretrain", seconds, tuple(said))
-        except (Exception, SystemExit) as error:
-            space.memories[key] = error
-    if isinstance(memory := space.memories[key], BaseException):
-        raise memory
-    return memory
-
-
 @contextmanager
-def _watch(work: SharedWork) -> Iterator[list[str]]:
-    """Shares work, and yields a list that holds the warnings afterwards."""
-    said: list[str] = []
+def _record_warnings(work: SharedWork) -> Iterator[list[str]]:
+    """Activate shared work, and yield a list that afterwards holds the first few distinct warnings."""
+    messages: list[str] = []
     with work.activate(), warnings.catch_warnings(record=True) as caught:
-        yield said
+        yield messages
     lines = (f"{item.category.__name__}: {' '.join(str(item.message).split())[:300]}" for item in caught)
-    said += list(dict.fromkeys(lines))[:5]
+    messages += list(dict.fromkeys(lines))[:5]
 
 
-def _time(work: SharedWork, step: Callable[..., object], *inputs: object, seed: int) -> tuple[object, float]:
-    # Seeded too, so that a method which forgets its seed still gives the same result on every worker.
+def _call_timed(
+    work: SharedWork, function: Callable[..., object], *inputs: object, seed: int
+) -> tuple[object, float]:
+    # The global generators are seeded so that a method which ignores its seed is still reproducible.
     random.seed(seed)
     np.random.seed(seed)
     start = work.clock()
-    return step(*inputs, seed), work.clock() - start
+    return function(*inputs, seed), work.clock() - start
+
+
+# Reading what a model returns
+
+
+def _to_array(values: ArrayLike, what: str) -> NDArray:
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ProtocolError(f"{what} returned rows of uneven length. Return an array.") from error
+    return array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
+
+
+def _find_positions(labels: NDArray, classes: NDArray, what: str) -> NDArray:
+    position = {label: index for index, label in enumerate(classes.tolist())}
+    try:
+        return np.array([position[label] for label in labels.tolist()], np.min_scalar_type(len(classes)))
+    except (KeyError, TypeError) as error:
+        unknown = next(label for label in labels.tolist() if label not in classes.tolist())
+        raise ProtocolError(
+            f"{what} gave {'NaN' if unknown != unknown else repr(unknown)}, which is not one of the "
+            f"labels {classes[:12].tolist()}. Return labels as they are in train.y, not scores or positions."
+        ) from error
+
+
+def read_predictions(model: ModelInfo, inputs: tuple[NDArray, ...], classes: NDArray) -> NDArray:
+    """Return the predicted labels as positions in `classes`."""
+    if model.predict is None:
+        raise ProtocolError("What fit returned has no predict. Return the fitted model.")
+    labels, rows = _to_array(model.predict(*inputs), "predict"), len(inputs[0])
+    if labels.shape != (rows,):
+        raise ProtocolError(
+            f"predict returned shape {labels.shape} for {rows} rows. Return one label per row."
+        )
+    return _find_positions(labels, classes, "predict")
+
+
+def read_scores(model: ModelInfo, inputs: tuple[NDArray, ...], classes: NDArray) -> NDArray | None:
+    """Return a score per row for two classes, and else a column per class. None if the model has none."""
+    if len(classes) > 2 and scores_pairs(getattr(model.decision_function, "__self__", None)):
+        model = replace(model, decision_function=None)
+    if (function := model.decision_function or model.predict_proba) is None:
+        return None
+    name = "decision_function" if model.decision_function else "predict_proba"
+    values, rows = _to_array(function(*inputs), name).astype(np.float64), len(inputs[0])
+    known = classes if model.classes_ is None else np.asarray(model.classes_)
+    columns = _find_positions(known, classes, "classes_")
+    if values.shape == (rows,) and len(columns) == 2:
+        values = np.column_stack([-values, values])
+    if values.shape != (rows, len(columns)):
+        raise ProtocolError(
+            f"{name} returned shape {values.shape} for {rows} rows and {len(columns)} classes. "
+            "Return a column per class, or one score per row for two classes."
+        )
+    if np.isnan(values).any():
+        raise ProtocolError(f"{name} returned NaN. Look for a division by zero or an overflow.")
+    full = np.full((rows, len(classes)), -np.inf)  # a class that the model lacks is never ranked high
+    full[:, columns] = values
+    return full[:, 1] - (full[:, 0] if model.decision_function else 0) if len(classes) == 2 else full
+
+
+def read_choices(model: ModelInfo) -> tuple[dict[str, Json], list[str]]:
+    """Return the hyperparameters that a model chose, and the names of those at an end of their grid."""
+    chosen, grids = model.chosen_ or {}, model.grids_ or {}
+    if not isinstance(chosen, Mapping) or not isinstance(grids, Mapping):
+        raise ProtocolError("chosen_ and grids_ must be dicts by parameter name, such as {'C': 10.0}.")
+    at_edge = []
+    for name, value in chosen.items():
+        grid = list(grids.get(name, ()))
+        is_numeric = len(grid) > 2 and all(isinstance(item, numbers.Real) for item in [value, *grid])
+        if is_numeric and not min(grid) < value < max(grid):
+            at_edge.append(str(name))
+    return {str(name): to_jsonable(value) for name, value in chosen.items()}, at_edge

@@ -1,25 +1,63 @@
-"""What a fit is given, and what comes of it. Test labels are not among it."""
+"""What a worker is given for a fit, and what it returns. Test labels are not among it."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from benchkit._utils.jsonable import Json
-from benchkit.protocols import Scaling, Selection, Split, Trial
-from benchkit.sampling import derive_seed
+from benchkit.protocols import Scaling, Selection, Step
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
     """All that a worker knows of a data set."""
 
-    key: str
+    key: str  # names the content
     X: NDArray
     views: Mapping[str, slice]
     scaling: Scaling
     names: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """A trial's steps, held as arrays since there may be 100,000. Iterating gives each as a `Step`.
+
+    A trial that the scenario did not divide is one step with all its rows, and has no step numbers.
+    """
+
+    classes: NDArray  # of the whole trial, sorted
+    positions: Sequence[NDArray] | NDArray  # for each step, those of its classes among them
+    train_step: NDArray | None = None  # the step of each training row
+    test_step: NDArray | None = None  # the first step that tests each test row
+    carries_memory: bool = False
+
+    @property
+    def are_independent(self) -> bool:
+        """Whether the trial is divided into steps that are each fitted and scored by themselves."""
+        return self.train_step is not None and not self.carries_memory
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __iter__(self) -> Iterator[Step]:
+        tests = self._group_rows(self.test_step)
+        if self.carries_memory and (first := self.test_step) is not None:
+            tests = (first <= number for number in range(len(self)))
+        classes = (self.classes[positions] for positions in self.positions)
+        return map(Step, self._group_rows(self.train_step), tests, classes)
+
+    def _group_rows(self, numbers: NDArray | None) -> Iterable[NDArray | slice]:
+        if numbers is None:
+            return [slice(None)]
+        ends = np.cumsum(np.bincount(numbers.astype(np.intp, copy=False), minlength=len(self)))
+        spans = itertools.starmap(slice, itertools.pairwise([0, *ends.tolist()]))
+        if (numbers[:-1] <= numbers[1:]).all():
+            return spans
+        return map(np.argsort(numbers, kind="stable").__getitem__, spans)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,46 +68,40 @@ class Problem:
     train: Selection
     test_rows: NDArray
     test_task: NDArray | None
-    classes: NDArray  # sorted
+    steps: Steps
     pretrain_seed: int
     seed: int
-    stages: NDArray | None = None  # the stage of each class
-    test_step: NDArray | None = None  # each test row's episode or first stage; methods never see it
     unlabelled: NDArray | None = None
     scale_apart: bool = False
 
+    @property
+    def classes(self) -> NDArray:
+        """The labels that may be predicted, sorted."""
+        return self.steps.classes
 
-def pose_problem(trial: Trial, split: Split) -> Problem:
-    labels = [part.y for part in (trial.train, trial.test, trial.source) if part]
-    classes = np.unique(np.concatenate(labels) if trial.classes is None else trial.classes)
-    stages, test_step = None, trial.test.episode
-    if trial.stages:
-        classes, places = np.unique(np.concatenate(trial.stages), return_index=True)
-        stages = np.repeat(np.arange(len(trial.stages)), list(map(len, trial.stages)))[places]
-        test_step = stages[np.searchsorted(classes, trial.test.y)]
-    return Problem(
-        trial.source,
-        trial.train,
-        trial.test.rows,
-        trial.test.task,
-        classes,
-        derive_seed(split.seed, "pretrain", split.number, trial.target if trial.base is None else trial.base),
-        derive_seed(split.seed, "fit", split.number, trial.target, trial.shots),
-        stages,
-        test_step,
-        trial.unlabelled,
-        trial.scale_apart,
-    )
+    @property
+    def test_step(self) -> NDArray | None:  # TRANSITION
+        return self.steps.test_step
+
+
+def pose_problem(trial, split):  # TRANSITION
+    from benchkit.planning.steps import pose_problem
+
+    return pose_problem(trial, split)
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
+    """The result of one method on one trial, or its failure."""
+
     status: str = "ok"
     message: str = ""
     predicted: NDArray | None = None  # positions in the problem's classes
     scores: NDArray | None = None  # (rows,) for two classes, else (rows, the step's classes)
-    history: NDArray | None = None  # in stages: `predicted` after each, where the row was tested
-    stage_bytes: Sequence[int] = ()  # the memory after each
+    history: NDArray | None = (
+        None  # with carried memory: `predicted` after each step, where the row was tested
+    )
+    stage_bytes: Sequence[int] = ()  # with carried memory: its size after each step
     fit_seconds: float = 0.0
     memory_bytes: int = 0
     chosen: Mapping[str, Json] = field(default_factory=dict)

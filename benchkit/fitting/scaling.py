@@ -14,6 +14,8 @@ _EPS_64, _EPS_32 = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).e
 
 @dataclass(frozen=True, eq=False)
 class Scaler:
+    """A fitted scaling. Its fields are stored with a saved model."""
+
     mean: NDArray | None = None
     spread: NDArray | None = None
     idf: NDArray | None = None
@@ -33,7 +35,8 @@ class Scaler:
 
 
 def fit_scaler(kind: Scaling, X: NDArray, rows: NDArray) -> Scaler:
-    if kind == "standard":
+    """Fit the scaling on these rows of X. Without any rows, the columns stay as they are."""
+    if kind == "standard" and len(rows):
         seen = X[rows]
         mean, spread = seen.mean(axis=0, dtype=np.float64), seen.std(axis=0, dtype=np.float64)
         # A constant column's spread is rounding error, and dividing by it would blow up the other rows.
@@ -47,7 +50,7 @@ def fit_scaler(kind: Scaling, X: NDArray, rows: NDArray) -> Scaler:
 
 
 def _measure_rounding(seen: NDArray) -> NDArray:
-    """For each column that varies by rounding alone, how far that can go; 0 for the others."""
+    """Return, for each column that varies by rounding alone, how far that can go; 0 for the others."""
     span, size = np.ptp(seen, axis=0), np.abs(seen).max(axis=0)
     rounding = np.zeros(seen.shape[1])
     for column in np.flatnonzero((span > 0) & (span <= _STEPS_32 * _EPS_32 * np.maximum(size, 1))):
@@ -59,7 +62,7 @@ def _measure_rounding(seen: NDArray) -> NDArray:
 
 
 def _find_error(values: NDArray, eps: float, steps: int) -> float:
-    """The rounding error that explains all the differences among the values, or 0 if none does."""
+    """Return the rounding error that explains all the differences among the values, or 0 if none does."""
     size = np.abs(values).max()
     if size < 1 / eps and (values % 1 == 0).all():  # whole numbers are exact
         return 0
@@ -70,7 +73,7 @@ def _find_error(values: NDArray, eps: float, steps: int) -> float:
 
 
 def _came_from_float32(values: NDArray) -> bool:
-    """Widened since, or written as text and read again."""
+    """Whether these are float32 values that were widened, or written as text and read again."""
     if np.abs(values).max() > np.finfo(np.float32).max:
         return False
     narrow = values.astype(np.float32)

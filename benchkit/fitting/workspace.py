@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from benchkit.fitting.memory import Memory
 from benchkit.fitting.problems import Features, Problem
 from benchkit.fitting.scaling import Scaler, fit_scaler
-from benchkit.fitting.sharing import SharedWork
-from benchkit.fitting.steps import list_steps
+from benchkit.fitting.sharing import SharedWork, WatchedRows
 from benchkit.protocols import Rows, Selection
+from benchkit.registry.info import MethodInfo
 
 _BLOCK_VALUES = 2**18  # scaled at a time, since scaling works in float64
 
@@ -34,41 +33,31 @@ class ScaledRows:
         return _freeze(self._scaled[rows])
 
 
-class WatchedRows(Rows):
-    """Rows that note whether a method takes the unlabelled ones, by name or with all the others."""
-
-    were_read = False
-
-    def __getattribute__(self, name: str) -> Any:
-        if name in ("unlabelled", "__dict__", "__reduce_ex__"):
-            object.__setattr__(self, "were_read", True)
-        return super().__getattribute__(name)
-
-
 @dataclass(frozen=True, eq=False)
-class Supply:
-    """A problem's rows. Only where domains are scaled apart do `source` and `target` differ."""
+class TrialRows:
+    """A problem's rows. `source` and `target` differ only if the target's rows are scaled apart."""
 
     features: Features
     problem: Problem
     source: ScaledRows
     target: ScaledRows
+    all_classes: NDArray | None  # for a method that learns step by step
     watched: list[WatchedRows] = field(default_factory=list)
 
     @property
     def gave_unlabelled(self) -> bool:
-        return any(rows.were_read for rows in self.watched)
+        return any(rows.reads for rows in self.watched)
 
     def gather_source(self, source: Selection) -> Rows:
         return self._gather(source, slice(None), None, None)
 
-    def gather_train(self, places: NDArray | slice, *, in_stages: bool = False) -> Rows:
+    def gather_train(self, places: NDArray | slice) -> Rows:
         problem = self.problem
         unlabelled = None if problem.unlabelled is None else self.target.take(problem.unlabelled)
-        return self._gather(problem.train, places, unlabelled, problem.classes if in_stages else None)
+        return self._gather(problem.train, places, unlabelled, self.all_classes)
 
     def gather_test(self, places: NDArray | slice) -> tuple[NDArray, ...]:
-        """The arguments of `predict`."""
+        """Return the arguments of `predict`."""
         X, task = self.target.take(self.problem.test_rows[places]), self.problem.test_task
         return (X,) if task is None else (X, copy_readonly(task[places]))
 
@@ -89,6 +78,7 @@ class Supply:
             is_target=is_target,
             unlabelled=unlabelled,
             all_classes=None if classes is None else copy_readonly(classes),
+            is_episode=self.problem.steps.are_independent,
         )
         if isinstance(gathered, WatchedRows):
             self.watched.append(gathered)
@@ -101,23 +91,19 @@ class Workspace:
 
     features: Features
     work: SharedWork = field(default_factory=SharedWork)
-    announce: Callable[[str], None] = lambda step: None  # told before a method's code is entered
+    announce: Callable[[str], None] = lambda phase: None  # called before a method's code is entered
     scaled: dict[bytes | None, ScaledRows] = field(default_factory=dict)
-    memories: dict[Hashable, Memory | BaseException] = field(default_factory=dict)
+    memories: dict[Hashable, Any] = field(default_factory=dict)  # from `pretrain`, or its error
 
-    def supply(self, problem: Problem, unscaled: bool) -> Supply:
-        """Scaling is fitted on the first rows that a method learns from."""
-        if unscaled:
-            return Supply(self.features, problem, self._scale(None), self._scale(None))
-        train = problem.train
-        first = train.rows[list_steps(problem)[0].train] if problem.source is None else problem.source.rows
-        if train.is_target is None:
-            return Supply(self.features, problem, self._scale(first), self._scale(first))
-        source = self._scale(train.rows[~train.is_target] if problem.source is None else first)
-        if not problem.scale_apart:
-            return Supply(self.features, problem, source, source)
-        own = [train.rows[train.is_target], *([] if problem.unlabelled is None else [problem.unlabelled])]
-        return Supply(self.features, problem, source, self._scale(np.sort(np.concatenate(own))))
+    def supply(self, problem: Problem, unscaled: bool) -> TrialRows:  # TRANSITION
+        return self.scale_trial(problem, MethodInfo(unscaled=unscaled))
+
+    def scale_trial(self, problem: Problem, method: MethodInfo) -> TrialRows:
+        """Return the trial's rows as the method is to see them."""
+        bases = (None, None) if method.unscaled else choose_scaling_rows(problem)
+        source, target = map(self._scale, bases)
+        is_carried = problem.steps.carries_memory and method.carry is not None
+        return TrialRows(self.features, problem, source, target, problem.classes if is_carried else None)
 
     def _scale(self, basis: NDArray | None) -> ScaledRows:
         if (key := None if basis is None else basis.astype(np.intp).tobytes()) not in self.scaled:
@@ -127,8 +113,29 @@ class Workspace:
         return self.scaled[key]
 
 
+def choose_scaling_rows(problem: Problem) -> tuple[NDArray, NDArray]:
+    """Return the rows on which scaling is fitted, for the source's side and for the target's.
+
+    They are the first that a method learns from. Independent steps without a source have no such rows in
+    common, and one step's few rows would distort all the others, so there are none.
+    """
+    train, steps = problem.train, problem.steps
+    if problem.source is not None:
+        first = problem.source.rows
+    elif train.is_target is not None:
+        first = train.rows[~train.is_target]
+    elif steps.are_independent and len(steps) > 1:
+        first = train.rows[:0]
+    else:
+        first = train.rows[next(iter(steps)).train]
+    if train.is_target is None or not problem.scale_apart:
+        return first, first
+    unlabelled = train.rows[:0] if problem.unlabelled is None else problem.unlabelled
+    return first, np.sort(np.r_[train.rows[train.is_target], unlabelled])
+
+
 def copy_readonly(array: NDArray) -> NDArray:
-    """So that no method can change what the next one sees."""
+    """Return a read-only copy, so that no method can change what the next one sees."""
     return _freeze(array.view(array.dtype.str).copy())
 
 

@@ -15,13 +15,12 @@ import numpy as np
 
 from benchkit._utils.files import StorageError, cannot_write
 from benchkit._utils.notices import describe_error, locate_error, warn
-from benchkit.fitting.lifecycle import Fitted
-from benchkit.fitting.memory import Memory
+from benchkit.fitting.lifecycle import Fitted, Memory
 from benchkit.fitting.problems import Prediction
 from benchkit.fitting.scaling import Scaler
 from benchkit.models.migrations import RenamingUnpickler
 from benchkit.protocols import BadInput, Reader
-from benchkit.registry.files import PluginFile
+from benchkit.registry.discovery import PluginFile
 
 # Raise it when an earlier release would misread a new folder, and keep reading the earlier ones.
 FORMAT = 1
@@ -34,7 +33,7 @@ _LITTER = {"__pycache__", "registered_model_meta", ".DS_Store", "Thumbs.db"}
 
 
 def write_summary(place: Path, summary: Mapping[str, Any]) -> None:
-    """Last, since it lists the other files."""
+    """Write model.json. It comes last, since it lists the other files."""
     whole = {"kind": _MARK, **summary, "files": sorted([*_list_files(place), SUMMARY])}
     lines = [f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in whole.items()]
     (place / SUMMARY).write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8", "backslashreplace")
@@ -45,6 +44,7 @@ def write_scaler(place: Path, scaler: Scaler) -> None:
 
 
 def read_summary(place: Path) -> dict[str, Any]:
+    """Read model.json. Raise `BadInput` if it is missing, damaged or of a later format."""
     if not place.is_dir():
         cause = "is a file" if place.exists() else "does not exist"
         raise BadInput(f"The model {place} {cause}. Give the folder that `benchkit fit --out` wrote.")
@@ -69,6 +69,7 @@ def read_summary(place: Path) -> dict[str, Any]:
 
 
 def read_contents(place: Path, summary: Mapping[str, Any]) -> tuple[Fitted, Reader]:
+    """Load the scaler, the model and the reader. This runs the code in the folder."""
     try:
         with np.load(place / SCALING, allow_pickle=False) as arrays:
             scaler = Scaler(**{**arrays, "unit_rows": bool(arrays["unit_rows"])})
@@ -87,9 +88,9 @@ def read_contents(place: Path, summary: Mapping[str, Any]) -> tuple[Fitted, Read
             f"The model {place} does not load here: {locate_error(error)}. Install what it was fitted with: "
             f"pip install -r {place / 'requirements.txt'}"
         ) from error
-    if doubts := [str(one.message) for one in caught if issubclass(one.category, UserWarning)]:
-        cure = f"{place / 'requirements.txt'} has the versions that the model was fitted with."
-        warn(f"{' '.join(doubts[0].split()).partition('. ')[0].rstrip('.')}. {cure}")
+    if messages := [str(item.message) for item in caught if issubclass(item.category, UserWarning)]:
+        hint = f"{place / 'requirements.txt'} has the versions that the model was fitted with."
+        warn(f"{' '.join(messages[0].split()).partition('. ')[0].rstrip('.')}. {hint}")
     return Fitted(scaler, model, np.array(summary["classes"]), Memory(), Prediction()), reader
 
 
@@ -103,7 +104,7 @@ def _load_code(place: Path, summary: Mapping[str, Any]) -> None:
         if saved and loaded.is_file() and loaded.read_bytes() != saved.read_bytes():
             warn(
                 f"The model has its own copy of {name}, but the one in {loaded} is imported already and "
-                "differs, so its answers may too. Load the model in a new process."
+                "differs, so its predictions may too. Load the model in a new process."
             )
     if summary["modules"] and str(code) not in sys.path:
         sys.path.insert(0, str(code))
@@ -119,7 +120,7 @@ def _damaged(place: Path, name: str, error: Exception) -> BadInput:
 
 
 def _list_files(place: Path) -> Iterator[str]:
-    """And the folders."""
+    """Yield the relative paths of the files and folders in a model."""
     for path in place.rglob("*"):
         parts = path.relative_to(place).parts
         if not (_LITTER.intersection(parts) or parts[0].startswith(_DRAFT)):
@@ -127,7 +128,7 @@ def _list_files(place: Path) -> Iterator[str]:
 
 
 def require_ours(place: Path) -> None:
-    """An earlier model may be replaced, but no other file."""
+    """Reject a folder that holds anything but an earlier model, which alone may be replaced."""
     if place.exists() and not place.is_dir():
         raise BadInput(f"--out {place} is a file, and a model is a folder. Give another name.")
     try:
@@ -135,17 +136,17 @@ def require_ours(place: Path) -> None:
         ours = set(summary["files"]) if summary["kind"] == _MARK else set()
     except (OSError, ValueError, TypeError, KeyError):
         ours = set()
-    if stranger := next((name for name in _list_files(place) if name not in ours), None):
-        cure = "Move it, or give" if ours else "Give"
+    if foreign := next((name for name in _list_files(place) if name not in ours), None):
+        hint = "Move it, or give" if ours else "Give"
         raise BadInput(
-            f"{place / stranger} is not part of a benchkit model, and a model takes the whole folder. "
-            f"{cure} --out a new or empty folder."
+            f"{place / foreign} is not part of a benchkit model, and a model takes the whole folder. "
+            f"{hint} --out a new or empty folder."
         )
 
 
 @contextmanager
 def replace_contents(place: Path) -> Iterator[Path]:
-    """Yields a draft, which takes the place of an earlier model only once it is whole."""
+    """Yield a draft folder, which takes the place of an earlier model only once it is whole."""
     try:
         place.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=_DRAFT, dir=place) as scratch:

@@ -1,4 +1,4 @@
-"""A fitted model, and its answers for new rows."""
+"""A fitted model, and its predictions for new rows."""
 
 import os
 from collections.abc import Mapping
@@ -51,7 +51,7 @@ class Model:
         ----------
         rows : path, DataFrame, array or list
             What the model was fitted on, without the labels: a table, whose columns are matched by name; a
-            matrix; texts; or a folder, a zip or a list of pictures. Text is a path, and may end in options
+            matrix; texts; or a folder, a zip or a list of images. Text is a path, and may end in options
             in brackets.
         **options
             How to read a file, such as ``sheet=2`` or ``missing=0``.
@@ -60,7 +60,7 @@ class Model:
         -------
         Series of shape (n_rows,)
             The labels as they were written, in the order of the rows. The index is the DataFrame's own, or
-            the pictures' file names.
+            the images' file names.
 
         Raises
         ------
@@ -72,17 +72,17 @@ class Model:
         with np.errstate(over="ignore"):
             X = np.ascontiguousarray(new.X, dtype=about["dtype"])
         if not (is_finite := np.isfinite(X).all(axis=1)).all():
-            raise BadInput(f"Row {is_finite.argmin() + 1} has a value that is missing or too large. Mend it.")
+            raise BadInput(f"Row {is_finite.argmin() + 1} has a value that is missing or too large. Fix it.")
         task = None if about["tasks"] is None else self._number_tasks(new)
         size = len(X) if about["transductive"] else _BATCH
         batches = [slice(start, start + size) for start in range(0, len(X), size)]
         try:
-            answers = [self._fitted.predict(X[own], None if task is None else task[own]) for own in batches]
+            labels = [self._fitted.predict(X[part], None if task is None else task[part]) for part in batches]
         except BadInput:
             raise
         except Exception as error:
             raise PredictError(f"{about['method']} failed on these rows: {locate_error(error)}") from error
-        places = np.searchsorted(self._fitted.classes, np.concatenate(answers))
+        places = np.searchsorted(self._fitted.classes, np.concatenate(labels))
         index = pd.Index(new.files, name="file") if new.files else None
         if isinstance(rows, pd.DataFrame | pd.Series):
             index = rows.index
@@ -94,9 +94,9 @@ class Model:
             raise BadInput("The model needs each row's task, and its reader gave none.")
         for row, name in enumerate(new.task, 1):
             if name not in numbers:
-                known = join_words(list(numbers)[:30] + ["more"] * (len(numbers) > 30))
-                fault = f"has the task '{name}'.{suggest_name(name, numbers)}" if name else "has no task."
-                raise BadInput(f"Row {row} of the data {fault} The model's tasks are {known}.")
+                known = join_words(numbers, most=30)
+                problem = f"has the task '{name}'.{suggest_name(name, numbers)}" if name else "has no task."
+                raise BadInput(f"Row {row} of the data {problem} The model's tasks are {known}.")
         return np.array([numbers[name] for name in new.task])
 
     def __repr__(self) -> str:
@@ -106,7 +106,7 @@ class Model:
             for name, value in about["chosen"].items()
         ]
         text = f"{about['method']}, fitted on {about['learnt_from']} (scenario {about['scenario']})."
-        return text + f" It chose {join_words(chosen)}." * bool(chosen)
+        return f"{text} It chose {join_words(chosen)}." if chosen else text
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
@@ -132,6 +132,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 
 
 def read_rows(reader: Reader, given: Any, options: Mapping[str, Any], width: int) -> NewRows:
+    """Read new rows of `width` features, and print the reader's notes. Text is a path with any options."""
     if isinstance(given, str):
         given, typed = (given, {}) if os.path.exists(given) else parse_spec(given)
         options = {key.lower().replace("-", "_"): parse_literal(typed[key]) for key in typed} | dict(options)

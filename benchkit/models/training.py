@@ -14,20 +14,27 @@ from benchkit._utils import files
 from benchkit._utils.jsonable import to_jsonable
 from benchkit._utils.notices import join_words, locate_error, say, warn
 from benchkit.fitting.lifecycle import Fitted, fit_trial, prepare_learner, restore_random_state
-from benchkit.fitting.problems import Features, pose_problem
 from benchkit.fitting.workspace import Workspace
 from benchkit.models import folder, packaging
 from benchkit.models.model import Model, read_rows
-from benchkit.models.parts import Part, align_source, join_parts, load_part
-from benchkit.models.trials import Final, choose_final, describe_trial, list_settings
-from benchkit.planning import admission, costs, methods
+from benchkit.models.pool import (
+    FinalTrial,
+    Part,
+    align_source,
+    choose_final,
+    describe_trial,
+    join_parts,
+    list_scenarios,
+    load_part,
+)
+from benchkit.planning import admission, methods
 from benchkit.planning.entry import Entry
+from benchkit.planning.folds import count_folds
 from benchkit.planning.options import Options, gather_options
-from benchkit.planning.plan import load_registry, plan_tuning
-from benchkit.planning.study import resolve_setting
-from benchkit.planning.sweeps import warn_of_unfairness
+from benchkit.planning.plan import Plan, load_registry
+from benchkit.planning.steps import pose_problem
 from benchkit.protocols import BadInput
-from benchkit.registry.registry import DISTRIBUTION, Registry
+from benchkit.registry.discovery import DISTRIBUTION, Registry
 from benchkit.running.runner import Runner
 from benchkit.tracking import models as tracking
 from benchkit.tracking.errors import TrackingError
@@ -84,7 +91,7 @@ def fit(
     Raises
     ------
     BadInput
-        For a fault that the caller can mend.
+        For invalid input.
     RuntimeError
         If the method fails.
     """
@@ -102,8 +109,8 @@ def fit(
         {"methods": method, "dataset": dataset, "out": out, "tracking_uri": tracking_uri, **named}
     )
     registry = load_registry(options)
-    entry, extractor = _plan_method(options, registry)
-    settings = list_settings(entry, options, registry)
+    entry, backbone = _plan_method(options, registry)
+    specs = list_scenarios(entry, options, registry)
     if options.out:
         folder.require_ours(options.out)
     elif comparison is not None:
@@ -112,30 +119,30 @@ def fit(
         raise BadInput("A model is logged only beside a comparison. Name it with --comparison.")
     beside = None if comparison is None else tracking.find_comparison(comparison, options.tracking_uri)
 
-    own, old = load_part("--dataset", options.dataset, options.classes, extractor, registry), None
+    main, old = load_part("--dataset", options.dataset, options.classes, backbone, registry), None
     if source is not None:
         items = gather_options({"dataset": source}).dataset
-        old = align_source(load_part("--source", items, (), extractor, registry), own)
-    if own.data.extractors:  # a refusal should not wait for the features
-        data, pool, _ = join_parts(own, old, None if unlabelled is None else own.data.X[:1])
-        settings = [choose_final(entry, settings, own.provider, data, pool, options, registry).setting]
-        own, old = own.extract(), old and old.extract()
-    new = None if unlabelled is None else read_rows(own.reader, unlabelled, {}, own.data.X.shape[1]).X
-    data, pool, written = join_parts(own, old, new)
-    final = choose_final(entry, settings, own.provider, data, pool, options, registry)
-    entry = _admit(entry, final)
+        old = align_source(load_part("--source", items, (), backbone, registry), main)
+    if main.data.extractors:  # an error should not wait for the embeddings
+        data, pool, _ = join_parts(main, old, None if unlabelled is None else main.data.X[:1])
+        specs = [choose_final(entry, specs, main.provider, data, pool, options, registry).spec]
+        main, old = main.extract(), old and old.extract()
+    new = None if unlabelled is None else read_rows(main.reader, unlabelled, {}, main.data.X.shape[1]).X
+    data, pool, written = join_parts(main, old, new)
+    final = choose_final(entry, specs, main.provider, data, pool, options, registry)
+    _admit(entry, final)
     if options.out:
         files.require_writable(options.out)
 
     parameters = {name: to_jsonable(value) for name, value in entry.parameters.items()}
-    if beside and not beside.has_scored(entry.label, parameters, own.provider.label):
+    if beside and not beside.has_scored(entry.label, parameters, main.provider.label):
         warn(
-            f"That comparison has no {entry.label} with these parameters on {own.provider.label}, so its "
+            f"That comparison has no {entry.label} with these parameters on {main.provider.label}, so its "
             "scores may not speak of this model. Give the method, --tune, --set and the data as it had them."
         )
     fitted = _fit_tuned(entry, final, options, registry)
-    _warn_of_unused(entry, final, fitted, own)
-    model = Model(fitted, own.reader, _describe(entry, final, fitted, own, old, written, options.seed))
+    _warn_of_unused(entry, final, fitted, main)
+    model = Model(fitted, main.reader, _describe(entry, final, fitted, main, old, written, options.seed))
     if options.out:
         packaging.save_model(model, options.out, registry.files)
         model = replace(model, folder=options.out)
@@ -148,102 +155,101 @@ def fit(
 
 
 def _plan_method(options: Options, registry: Registry) -> tuple[Entry, str]:
-    """And the features that it is to run on, if it is named as a comparison's entry is: method@features."""
-    if options.scenario:
-        methods.settle_aliases(resolve_setting(options.scenario, registry).kin, registry)
-    items, extractor = list(options.methods), ""
+    """Return the one entry, and its backbone if it is named as in a comparison: method@backbone."""
+    items, backbone = list(options.methods), ""
     if not items or any(map(methods.is_all, items)):
         raise BadInput("Name one method to fit. `benchkit list methods` shows them all.")
     is_unknown = isinstance(items[0], str) and not registry.methods.get(items[0])
     if is_unknown and (match := re.fullmatch(r"(.+)@([^\[\]]+)", str(items[0]))):
-        items[0], extractor = match.groups()
-    entries = methods.list_entries(items, options.set, registry, tune=options.tune)
+        items[0], backbone = match.groups()
+    entries = methods.MethodList(items, options.set, registry, options.tune).named
     methods.check_settings(entries, options.set)
     if len(entries) > 1:
-        shown = join_words([entry.label for entry in entries[:4]] + ["more"] * (len(entries) > 4))
-        cure = "Choose one, or add --tune." if len(items) == 1 else "Choose one."
-        raise BadInput(f"A model is one method with one value for each parameter, not {shown}. {cure}")
+        shown = join_words((entry.label for entry in entries), most=4)
+        hint = "Choose one, or add --tune." if len(items) == 1 else "Choose one."
+        raise BadInput(f"A model is one method with one value for each parameter, not {shown}. {hint}")
     if options.tune and not entries[0].candidates:
-        warn(next(warn_of_unfairness(entries, is_tuned=True)))
-    return entries[0], extractor
+        warn(next(methods.warn_of_unfair_tuning(entries, is_tuned=True)))
+    return entries[0], backbone
 
 
-def _admit(entry: Entry, final: Final) -> Entry:
-    study, trial = final.study, final.trial
-    if len(labels := np.unique(trial.train.y)) < 2:
+def _admit(entry: Entry, final: FinalTrial) -> None:
+    """Reject an entry that cannot run on the trial, and warn of its caveats."""
+    if len(labels := np.unique(final.trial.train.y)) < 2:
         raise BadInput(f"Every row has the label '{labels[0]}', and a model needs two. Choose more classes.")
-    sizes = costs.Sizes([study], [final.draw])
-    (entry,), _ = admission.admit([entry], [entry.label], [study], [final.draw], sizes)
-    entry = methods.add_remarks(entry, [(study, trial.train.weight is not None)])
-    for remark in entry.remarks:
-        warn(f"{entry.label}: {remark}")
-    return entry
+    datasets = [final.dataset]
+    admission.admit([entry], [entry.label], datasets, admission.Costs(datasets))
+    for caveat in admission.add_remarks([entry], datasets)[1]:
+        warn(caveat)
 
 
-def _fit_tuned(entry: Entry, final: Final, options: Options, registry: Registry) -> Fitted:
+def _fit_tuned(entry: Entry, final: FinalTrial, options: Options, registry: Registry) -> Fitted:
     if not entry.candidates:
         return _fit_final(entry, final)
     # As in a comparison, but with no cache: a model should leave nothing behind but its folder.
-    plan = plan_tuning(replace(options, cache=False), entry, final.study, final.draw, registry)
-    decision = Runner(plan).choose(final.study, final.draw)
-    if decision.winner is None:
-        raise FitError(f"{entry.label} failed. {decision.tuning.message.splitlines()[0]}")
-    for warning in decision.tuning.warnings:
+    datasets, folds = [final.dataset], [count_folds(final.dataset)]
+    workers = admission.Costs(datasets).count_workers([entry])
+    plan = Plan(replace(options, cache=False), (), [entry], datasets, registry.files, workers, folds)
+    choice = Runner(plan).tune()
+    assert choice.tuning is not None
+    if choice.entry is None:
+        raise FitError(f"{entry.label} failed. {choice.tuning.message.splitlines()[0]}")
+    for warning in choice.tuning.warnings:
         warn(f"{entry.label}: {warning}")
-    say(f"Tuning chose {decision.winner.spell_values()}, of {len(entry.candidates)} candidates.")
-    fitted = _fit_final(decision.winner, final)
-    return replace(fitted, answer=decision.amend(fitted.answer))
+    say(f"Tuning chose {choice.entry.spell_values()}, of {len(entry.candidates)} candidates.")
+    fitted = _fit_final(choice.entry, final)
+    return replace(fitted, prediction=choice.complete(fitted.prediction))
 
 
-def _fit_final(entry: Entry, final: Final) -> Fitted:
-    data, train = final.study.data, final.trial.train
-    space = Workspace(Features("", data.X, data.views, data.scaling, data.feature_names))
+def _fit_final(entry: Entry, final: FinalTrial) -> Fitted:
+    data, train = final.dataset.data, final.trial.train
+    space = Workspace(final.dataset.features[""])
     # Evenly over the rows, since a model for each task may be hidden in it.
     probed = np.unique(np.linspace(0, len(train.rows) - 1, _PROBED_ROWS).astype(int))
     try:
         with restore_random_state():
             learner = prepare_learner(entry.method)
-            fitted = fit_trial(learner, pose_problem(final.trial, final.study.split), space)
-            # A model that cannot answer must not be saved. A copy is asked, as answering may change it.
+            fitted = fit_trial(learner, pose_problem(final.trial, final.dataset.split), space)
+            # A model that cannot predict must not be saved. A copy is tried, as predicting may change it.
             probe = replace(fitted, model=copy.deepcopy(fitted.model))
             probe.predict(data.X[train.rows[probed]], None if train.task is None else train.task[probed])
     except BadInput as error:
         raise BadInput(f"{entry.label} cannot be fitted on these rows: {error}") from error
     except (Exception, SystemExit) as error:
         raise FitError(f"{entry.label} failed: {locate_error(error)}") from error
-    for warning in fitted.answer.warnings:
+    for warning in fitted.prediction.warnings:
         warn(f"{entry.label}: {warning}")
     return fitted
 
 
-def _warn_of_unused(entry: Entry, final: Final, fitted: Fitted, own: Part) -> None:
+def _warn_of_unused(entry: Entry, final: FinalTrial, fitted: Fitted, main: Part) -> None:
     trial = final.trial
-    if len(np.unique(own.data.columns.get("part", ()))) > 1:
-        say(f"{own.provider.label}: The model learns from every part, so no row is left to test it on.")
-    if len(trial.stages) == 1 and entry.info.pretrain:
+    if len(np.unique(main.data.columns.get("part", ()))) > 1:
+        say(f"{main.provider.label}: The model learns from every part, so no row is left to test it on.")
+    if trial.carries_memory and len(trial.steps) == 1 and entry.info.pretrain:
         say(
             f"Without --source, {entry.label} has nothing to transfer from, and learns from these rows alone."
         )
     if trial.source is not None and entry.info.pretrain is None:
         warn(f"{entry.label} does not learn from a source, so those rows set only the scaling.")
-    if trial.unlabelled is not None and len(trial.unlabelled) and not fitted.answer.read_unlabelled:
+    if trial.unlabelled is not None and len(trial.unlabelled) and not fitted.prediction.read_unlabelled:
         warn(f"{entry.label} did not learn from the unlabelled rows.")
     if entry.info.transductive:
         warn(f"{entry.label} is transductive: a row's label depends on the rows that are predicted with it.")
-    if fitted.answer.at_edge:
-        warn(f"{entry.label} chose {join_words(fitted.answer.at_edge)} at an end of its grid.")
+    if fitted.prediction.at_edge:
+        warn(f"{entry.label} chose {join_words(fitted.prediction.at_edge)} at an end of its grid.")
 
 
 def _describe(
     entry: Entry,
-    final: Final,
+    final: FinalTrial,
     fitted: Fitted,
-    own: Part,
+    main: Part,
     old: Part | None,
     written: dict[str, object],
     seed: int,
 ) -> dict[str, Any]:
-    data, train = final.study.data, final.trial.train
+    data, train = final.dataset.data, final.trial.train
     # A trial may have labels of its own, such as -1 and +1 for a binary task.
     taught, first = np.unique(train.y, return_index=True)
     meant = dict(zip(taught.tolist(), data.y[train.rows[first]].tolist(), strict=True))
@@ -255,13 +261,13 @@ def _describe(
         "method": entry.label,
         "package": entry.package,
         "parameters": {name: to_jsonable(value) for name, value in entry.parameters.items()},
-        "chosen": dict(fitted.answer.chosen),
+        "chosen": dict(fitted.prediction.chosen),
         "transductive": bool(entry.info.transductive),
-        "scenario": final.setting.kin[0],
+        "scenario": final.spec.names[0],
         "seed": seed,
-        "dataset": own.name,
+        "dataset": main.name,
         "source": old and old.name,
-        "data_sha256": final.study.data_hash,
+        "data_sha256": final.dataset.data_hash,
         "learnt_from": describe_trial(final.trial),
         "scaling": "none" if entry.info.unscaled else data.scaling,
         "features": data.X.shape[1],

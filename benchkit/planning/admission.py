@@ -1,79 +1,177 @@
-"""What can be known, before any fitting, of how a method meets a study's trials."""
+"""What can be known before any fitting: which entries can run, at what cost, and with what caveats."""
 
+import functools
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from benchkit._utils.notices import describe_error
+from benchkit._utils import machine
+from benchkit._utils.notices import count_noun, describe_error, format_bytes, format_duration
 from benchkit.fitting.classifiers.adapter import AdaptingMethod, EstimatorMethod
-from benchkit.fitting.problems import Features, pose_problem
-from benchkit.fitting.workspace import Workspace
-from benchkit.planning import costs
+from benchkit.fitting.lifecycle import validate_rows
+from benchkit.fitting.workspace import Workspace, choose_scaling_rows
+from benchkit.planning import advice
+from benchkit.planning.design import DatasetPlan
 from benchkit.planning.entry import Entry
-from benchkit.planning.study import DatasetPlan, SplitPlan
-from benchkit.protocols import BadInput
+from benchkit.planning.steps import PlannedTrial, pose_problem
+from benchkit.protocols import BadInput, Cost, Size
+
+_FLOPS = 20e9  # in a second of one core
+_SLOW_SECONDS = 120
+
+
+class Costs:
+    """What the entries expect each data set's largest trial to take, against what this machine has."""
+
+    def __init__(self, datasets: Sequence[DatasetPlan]) -> None:
+        self._datasets, self._measure_size = datasets, functools.cache(_measure_size)
+
+    def explain_excess(self, entry: Entry) -> str | None:
+        """Say why the entry does not fit in memory, if it does not."""
+        room = machine.measure_process_memory()
+        for label, size, cost in self._estimate(entry):
+            if cost.memory > room:
+                return (
+                    f"{entry.label} needs about {format_bytes(cost.memory)} on {label} "
+                    f"({size.source + size.train + size.unlabelled:,} rows, "
+                    f"{count_noun(size.features, 'feature')}, "
+                    f"{count_noun(size.classes, 'class')}), and there are {format_bytes(room)}. "
+                    f"{cost.advice or 'Take fewer classes with --classes, or a larger machine.'}"
+                )
+        return None
+
+    def list_slow(self, entries: Sequence[Entry]) -> Iterator[str]:
+        """Yield a warning for each entry and data set whose trials may take minutes."""
+        for entry in entries:
+            for label, _, cost in self._estimate(entry.list_fitted()[-1]):
+                if (seconds := cost.flops / _FLOPS) > _SLOW_SECONDS:
+                    lasts = f"One trial of {entry.label} on {label} may take {format_duration(seconds)}."
+                    yield f"{lasts} {cost.advice}".strip()
+
+    def count_workers(self, entries: Sequence[Entry]) -> int:
+        """Return one worker per core, as far as the memory holds them."""
+        fitted = [plain for entry in entries for plain in entry.list_fitted()]
+        most = max((cost.memory for entry in fitted for *_, cost in self._estimate(entry)), default=0)
+        return max(1, int(min(machine.count_cores(), machine.measure_memory() / max(most, 1))))
+
+    def _estimate(self, entry: Entry) -> Iterator[tuple[str, Size, Cost]]:
+        if (estimate := entry.info.estimate_cost) is None:
+            return
+        for dataset in self._datasets:
+            size = self._measure_size(dataset, entry.backbone)
+            try:
+                cost = estimate(size)
+            except Exception as error:
+                raise BadInput(f"estimate_cost of {entry.label} failed: {describe_error(error)}") from error
+            if not isinstance(cost, Cost):
+                raise BadInput(f"estimate_cost of {entry.label} gave {cost!r}. Return a benchkit.Cost.")
+            yield dataset.label, size, cost
+
+
+def _measure_size(dataset: DatasetPlan, backbone: str) -> Size:
+    def count_rows(trial: PlannedTrial) -> tuple[int, int, int]:
+        source = len(trial.source.rows) if trial.source else 0
+        return source, len(trial.train.rows), 0 if trial.unlabelled is None else len(trial.unlabelled)
+
+    trial = max(dataset.first_split.trials, key=lambda trial: sum(count_rows(trial)))
+    source, train, unlabelled = count_rows(trial)
+    fits = len(trial.steps) if trial.steps.are_independent else 1
+    tasks = [part.task.max() + 1 for part in (trial.source, trial.train) if part and part.task is not None]
+    data = dataset.features.get_data(backbone)
+    return Size(
+        source=source,
+        train=train // fits,
+        unlabelled=unlabelled,
+        test=len(trial.test.rows) // fits,
+        features=data.X.shape[1],
+        classes=len(trial.steps.positions[-1]),
+        tasks=int(max(tasks, default=1)),
+        views=len(data.views),
+    )
 
 
 def admit(
-    entries: Sequence[Entry],
-    named: Container[str],
-    studies: Sequence[DatasetPlan],
-    draws: Sequence[SplitPlan],
-    sizes: costs.Sizes | None,
+    entries: Sequence[Entry], named: Container[str], datasets: Sequence[DatasetPlan], costs: Costs | None
 ) -> tuple[list[Entry], list[str]]:
-    """Those that can run, and notes on the others. One that was asked for by name is refused instead.
+    """Return the entries that can run, and notes on the others. A `named` one that cannot is an error.
 
-    Without `sizes`, none is held to this machine's memory.
+    Without `costs`, none is held to this machine's memory.
     """
 
-    def explain(form: Entry) -> str | None:
-        return (sizes and costs.explain_excess(form, sizes)) or _find_obstacle(form, studies, draws)
+    def explain(entry: Entry) -> str | None:
+        return (costs and costs.explain_excess(entry)) or _explain_rejection(entry, datasets)
 
-    obstacles = {one.label: next(filter(None, map(explain, one.list_forms())), None) for one in entries}
-    admitted = [one for one in entries if not obstacles[one.label]]
+    obstacles = {
+        entry.label: next(filter(None, map(explain, entry.list_fitted())), None) for entry in entries
+    }
+    admitted = [entry for entry in entries if not obstacles[entry.label]]
     for label, obstacle in obstacles.items():
         if obstacle and (label in named or not admitted):
             raise BadInput(obstacle)
     return admitted, [f"Left out: {obstacle}" for obstacle in obstacles.values() if obstacle]
 
 
-def _find_obstacle(entry: Entry, studies: Sequence[DatasetPlan], draws: Sequence[SplitPlan]) -> str | None:
-    """Why the method says that it cannot learn from the first split's rows, if it does."""
-    if entry.info.validate_rows is None:
-        return None
-    for study, draw in zip(studies, draws, strict=True):
-        data = study.furnish(draw, entry.variant).data
-        features = Features("", data.X, data.views, data.scaling, data.feature_names)
-        for trial in draw.trials:
-            supply = Workspace(features).supply(pose_problem(trial, draw.split), entry.info.unscaled)
-            distinct = np.sort(np.unique(trial.train.rows, return_index=True)[1])
+def _explain_rejection(entry: Entry, datasets: Sequence[DatasetPlan]) -> str | None:
+    """Say why the method's `validate_rows` rejects a trial of the first split, if it does."""
+    for dataset in datasets if entry.info.validate_rows else ():
+        features = dataset.features[entry.backbone]
+        for trial in dataset.first_split.trials:
             try:
-                entry.info.validate_rows(supply.gather_train(distinct))
+                validate_rows(entry.info, pose_problem(trial, dataset.split), Workspace(features))
             except ValueError as error:
-                return f"{entry.label} cannot run on {study.label}: {error}"
+                return f"{entry.label} cannot run on {dataset.label}: {error}"
             except Exception as error:
                 raise BadInput(f"validate_rows of {entry.label} failed: {describe_error(error)}") from error
     return None
 
 
-def add_protocol_remarks(entry: Entry, draws: Sequence[SplitPlan]) -> Entry:
-    return replace(entry, remarks=(*entry.remarks, *_remark(entry, draws)))
+def warn_of_scaling(dataset: DatasetPlan) -> Iterator[str]:
+    """Yield a warning if the trials have no rows on which the data set's scaling could be fitted."""
+    scaling, trial = dataset.features.get_data().scaling, next(iter(dataset.first_split.trials))
+    if scaling in ("standard", "tfidf") and not len(
+        choose_scaling_rows(pose_problem(trial, dataset.split))[0]
+    ):
+        yield (
+            f"{dataset.label}: scaling={scaling} is fitted on the base classes, and these episodes have "
+            "none, so the columns stay as they are. If their units differ, add base classes, or scale them "
+            "beforehand."
+        )
 
 
-def _remark(entry: Entry, draws: Sequence[SplitPlan]) -> Iterator[str]:
-    if entry.info.unscaled and any(draw.data.scaling != "none" for draw in draws):
-        yield "Takes the rows without the data set's scaling."
-    marks = (trial.train.is_target for draw in draws for trial in draw.trials)
-    if isinstance(entry.method, AdaptingMethod) and any(map(np.any, marks)):
-        yield "Gets the labelled target rows without their labels."
-    if any(trial.stages for draw in draws for trial in draw.trials):
-        is_classifier = isinstance(entry.method, EstimatorMethod)
-        if entry.info.carry is None:
-            yield (
-                f"Has no {'partial_fit' if is_classifier else 'carry'}, "
-                "so it was refitted at each stage on all "
-                "rows so far. They count as its memory."
-            )
-        elif is_classifier:
-            yield "Learnt stage by stage, with one call of partial_fit for each."
+def add_remarks(entries: Sequence[Entry], datasets: Sequence[DatasetPlan]) -> tuple[list[Entry], list[str]]:
+    """Return the entries with the caveats on their scores, and the caveats that are also warnings."""
+    weighted, has_target_labels, carries_memory = set(), False, False
+    for dataset in datasets:
+        for trial in dataset.first_split.trials:
+            if trial.train.weight is not None:
+                weighted.add(dataset)
+            has_target_labels |= trial.train.is_target is not None and bool(trial.train.is_target.any())
+            carries_memory |= trial.carries_memory
+    remarked, warnings = [], []
+    for entry in entries:
+        remarks = list(entry.remarks)
+        data = {dataset: dataset.features.get_data(entry.backbone) for dataset in datasets}
+        if isinstance(entry.method, EstimatorMethod):
+            for dataset, rows in data.items():
+                advice.require_columns(entry.label, entry.method.estimator, dataset, rows)
+                remarks += advice.remark_on_data(entry.method.estimator, dataset, rows, dataset in weighted)
+        remarks = list(dict.fromkeys(remarks))
+        warnings += [f"{entry.label}: {remark}" for remark in remarks]
+        if entry.info.unscaled and any(rows.scaling != "none" for rows in data.values()):
+            remarks.append("Takes the rows without the data set's scaling.")
+        if has_target_labels and isinstance(entry.method, AdaptingMethod):
+            remarks.append("Gets the labelled target rows without their labels.")
+        if carries_memory:
+            remarks += _remark_on_memory(entry)
+        remarked.append(replace(entry, remarks=tuple(remarks)))
+    return remarked, warnings
+
+
+def _remark_on_memory(entry: Entry) -> Iterator[str]:
+    is_classifier = isinstance(entry.method, EstimatorMethod)
+    if entry.info.carry is None:
+        yield (
+            f"Has no {'partial_fit' if is_classifier else 'carry'}, so it was refitted at each stage on all "
+            "rows so far. They count as its memory."
+        )
+    elif is_classifier:
+        yield "Learnt stage by stage, with one call of partial_fit for each."

@@ -4,24 +4,25 @@ import difflib
 from collections.abc import Iterable, Iterator
 
 from benchkit._utils.notices import join_words, suggest_name
-from benchkit.fitting.classifiers import columns, parts
+from benchkit.fitting.classifiers import parts
 from benchkit.fitting.classifiers.parts import Estimator
 from benchkit.fitting.classifiers.weights import find_route
-from benchkit.planning.study import DatasetPlan
-from benchkit.protocols import BadInput
+from benchkit.planning.design import DatasetPlan
+from benchkit.protocols import BadInput, Data
 from benchkit.registry.parameters import get_parameters
 
 
 def remark_on_estimator(estimator: Estimator) -> tuple[str, ...]:
-    """Of the object as it was given, before it is cloned."""
+    """Return caveats on the object as it was given, before it is cloned."""
     return (*_remark_on_refitting(estimator), *_remark_on_keywords(estimator))
 
 
-def remark_on_study(estimator: Estimator, study: DatasetPlan, weighted: bool) -> Iterator[str]:
+def remark_on_data(estimator: Estimator, dataset: DatasetPlan, data: Data, weighted: bool) -> Iterator[str]:
+    """Yield caveats on how the classifier meets these features, and their row weights if they have any."""
     if weighted and (obstacle := find_route(estimator).obstacle):
         yield f"Fitted without the row weights that balance the labels: {obstacle}."
-    scaling = study.data.scaling
-    has_option = "scaling" in get_parameters(type(study.provider.dataset)) or not study.provider.typed
+    scaling = data.scaling
+    has_option = "scaling" in get_parameters(type(dataset.provider.dataset)) or not dataset.provider.typed
     unscale = "Give the data set scaling=none" if has_option else "Give the rows as a file, with scaling=none"
     frozen = [part.estimator for part in parts.list_parts(estimator) if parts.is_frozen(part)]
     if frozen and scaling != "none":
@@ -31,29 +32,29 @@ def remark_on_study(estimator: Estimator, study: DatasetPlan, weighted: bool) ->
         )
     if needy := [part for part in parts.list_receivers(estimator) if _needs_non_negative(part)]:
         need = f"{parts.get_name(needy[-1])} needs non-negative input"
-        if study.data.X.min() < 0:
+        if data.X.min() < 0:
             yield (
-                f"{need}, and {study.label} has negative values, even with scaling=none. "
+                f"{need}, and {dataset.label} has negative values, even with scaling=none. "
                 "Put it in a pipeline after MinMaxScaler(clip=True)."
             )
         elif scaling == "standard":
             yield f"{need}, and scaling=standard makes values negative. {unscale}."
 
 
-def require_columns(label: str, estimator: Estimator, study: DatasetPlan) -> None:
-    names = study.data.feature_names
+def require_columns(label: str, estimator: Estimator, dataset: DatasetPlan, data: Data) -> None:
+    """Reject a classifier that picks columns by names which the features lack."""
+    names = data.feature_names
     for part in parts.list_receivers(estimator):
-        picked = columns.list_picked(part)
-        if not names and (picked or columns.uses_selector(part)):
+        picked = parts.list_picked(part)
+        if not names and (picked or parts.uses_selector(part)):
             raise BadInput(
-                f"{label} picks columns by name, and those of {study.label} have none. "
+                f"{label} picks columns by name, and those of {dataset.label} have none. "
                 "Give a DataFrame or a file with a header, or pick them by position."
             )
         if missing := [name for name in picked if name not in names]:
-            shown = ", ".join(names[:12]) + ", and more" * (len(names) > 12)
             raise BadInput(
-                f"{label} picks the column '{missing[0]}', which is no feature of {study.label}."
-                f"{suggest_name(missing[0], names)} Choose from {shown}."
+                f"{label} picks the column '{missing[0]}', which is no feature of {dataset.label}."
+                f"{suggest_name(missing[0], names)} Choose from {join_words(names, most=12)}."
             )
 
 
@@ -93,7 +94,7 @@ def _remark_on_refitting(estimator: Estimator) -> Iterator[str]:
 
 
 def _remark_on_keywords(estimator: Estimator) -> Iterator[str]:
-    """A class that takes any keyword takes a misspelt one too."""
+    """Point out near misses, since a class that takes any keyword takes a misspelt one too."""
     known = get_parameters(type(estimator))
     for name in parts.get_settings(estimator):
         if name not in known and (near := difflib.get_close_matches(name, known, n=1, cutoff=0.85)):

@@ -1,19 +1,21 @@
-"""From `--dataset` to data sets that can be loaded."""
+"""From `--dataset` to data sets that can be loaded, and to the features that methods get of them."""
 
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from benchkit._utils.notices import describe_error, suggest_name
-from benchkit.planning.validation import validate_data
+from benchkit.fitting.problems import Features
+from benchkit.planning.trials import digest_parts
+from benchkit.planning.validation import hash_data, validate_data
 from benchkit.protocols import BadInput, Data
-from benchkit.registry import scope
+from benchkit.registry.discovery import Plugin, Registry
 from benchkit.registry.info import DatasetInfo
 from benchkit.registry.parameters import Parameter, build, convert, get_parameters, name_values, sweep
-from benchkit.registry.registry import Plugin, Registry
 from benchkit.registry.specs import format_label, parse_spec
 
 _CLASSES = Parameter(tuple[str, ...], ())
@@ -35,6 +37,7 @@ class Provider:
         return self.info.draw is not None
 
     def read(self, seed: int, rows: int) -> Data:
+        """Load or draw the rows. If the data set has a `survey`, they still lack their features."""
         info = self.info
         if draw := info.draw:
             return self._obtain(lambda: draw(seed, rows), self.classes)
@@ -43,6 +46,7 @@ class Provider:
         )
 
     def extract(self, survey: Data, name: str) -> Data:
+        """Return the surveyed rows with the features of one extractor."""
         bare = replace(survey, notes=(), warnings=(), extractors={})
         data = self._obtain(lambda: survey.extractors[name](bare))
         if not np.array_equal(data.y, survey.y):
@@ -64,6 +68,42 @@ class Provider:
             raise BadInput(f"{self.label}: {error}") from error
 
 
+class FeatureSets:
+    """The features of one loaded data set, by backbone. Embeddings are extracted when first needed.
+
+    The name "" stands for the first or only kind.
+    """
+
+    def __init__(self, provider: Provider, data: Data, data_hash: str) -> None:
+        self._provider, self._data, self._data_hash = provider, data, data_hash
+
+    @cached_property
+    def extracted(self) -> dict[str, Data]:
+        """The rows with the embeddings of each backbone; empty if the data set came with its features."""
+        return {name: self._provider.extract(self._data, name) for name in self._data.extractors}
+
+    @cached_property
+    def _hashes(self) -> dict[str, str]:
+        return {name: hash_data(data) for name, data in self.extracted.items()}
+
+    @property
+    def sha256(self) -> str:
+        """The hash of all kinds together, for the run's provenance."""
+        return digest_parts(*sorted(self._hashes.values())).hex() if self._hashes else self._data_hash
+
+    def get_data(self, backbone: str = "") -> Data:
+        """Return the rows with a backbone's features."""
+        return self.extracted.get(self._resolve(backbone), self._data)
+
+    def __getitem__(self, backbone: str) -> Features:
+        data, data_hash = self.get_data(backbone), self._hashes.get(self._resolve(backbone), self._data_hash)
+        layout = (dict(data.views), data.scaling, data.feature_names)
+        return Features(digest_parts(data_hash, layout).hex(), data.X, *layout)
+
+    def _resolve(self, backbone: str) -> str:
+        return backbone or next(iter(self._data.extractors), "")
+
+
 @dataclass
 class _Given:
     data: Data
@@ -74,16 +114,17 @@ class _Given:
 
 
 def list_providers(
-    items: Sequence[object], classes: tuple[str, ...], kin: Sequence[str], registry: Registry
+    items: Sequence[object], classes: tuple[str, ...], scenarios: Sequence[str], registry: Registry
 ) -> list[Provider]:
+    """Return the data sets that the items name or, without any, the scenario's default."""
     defaults = [
         entry.name
-        for name in kin
+        for name in scenarios
         for entry in registry.datasets.entries()
-        if name in scope.resolve_names(entry.info.default_for, entry.built_in, registry)
+        if name in registry.resolve_scenarios(entry.info.default_for, entry.built_in)
     ]
     if not items and not defaults:
-        raise BadInput(f"The scenario {kin[0]} has no default data set. Name one with --dataset.")
+        raise BadInput(f"The scenario {scenarios[0]} has no default data set. Name one with --dataset.")
     found: list[Provider] = []
     for item in items or defaults[:1]:
         for provider in _build_item(item, registry):
@@ -124,14 +165,16 @@ def _build_text(text: str, registry: Registry) -> list[Provider]:
     is_path = registry.datasets.get(name) is None and (os.path.exists(name) or "." in name or os.sep in name)
     first = [Path(name).expanduser()] if is_path else []
     entry = _find_reader(first[0], registry) if first else registry.datasets.find(name)
-    own = dict(list(get_parameters(entry.value).items())[len(first) :])
-    known = {"classes": _CLASSES} | own
+    parameters = dict(list(get_parameters(entry.value).items())[len(first) :])
+    known = {"classes": _CLASSES} | parameters
     combinations = sweep(known, name_values(name, known, given))
     found = []
     for values in combinations:
         label = text if len(combinations) == 1 else format_label(name, values)
         classes = (
-            () if "classes" in own else convert(values.pop("classes", ()), _CLASSES.annotation, "classes")
+            ()
+            if "classes" in parameters
+            else convert(values.pop("classes", ()), _CLASSES.annotation, "classes")
         )
         provider = _provide(label, build(entry.value, name, values, *first), entry.package, typed=True)
         found.append(replace(provider, classes=classes))

@@ -11,33 +11,47 @@ Settings = Mapping[str, object]
 
 @dataclass(frozen=True)
 class Entry:
+    """A method with the values of its hyperparameters, or its candidates for them, and its backbone."""
+
     label: str
     method: object
     info: MethodInfo
-    homes: Sequence[str]  # the scenarios in which it runs
+    scenarios: Sequence[str]  # in which it runs
     package: str
     parameters: Settings
     typed: bool  # the label, on a command line, gives this method again
     remarks: Sequence[str] = ()  # what to bear in mind when reading its score
-    variant: str = ""  # the features that it runs on, where the data sets have several kinds
+    backbone: str = ""  # whose embeddings it runs on, where the data sets have several
     given: Settings = field(default_factory=dict)  # the values that were set; of a candidate, those that vary
     sweep: str = ""  # as it was typed, if this is one of its entries
-    candidates: Sequence["Entry"] = ()  # if it is tuned. Its own method is then the first one's
+    candidates: Sequence["Entry"] = ()  # if it is tuned; `method` is then the first candidate's
+
+    @property
+    def homes(self) -> Sequence[str]:  # TRANSITION
+        return self.scenarios
+
+    @property
+    def variant(self) -> str:  # TRANSITION
+        return self.backbone
+
+    def list_forms(self) -> list["Entry"]:  # TRANSITION
+        return self.list_fitted()
 
     @property
     def space(self) -> dict[str, list[object]]:
-        """The values that it is tuned over."""
+        """The grid that it is tuned over, by hyperparameter."""
         return {
-            key: list({repr(one.given[key]): one.given[key] for one in self.candidates}.values())
+            key: list({repr(entry.given[key]): entry.given[key] for entry in self.candidates}.values())
             for key in (self.candidates[0].given if self.candidates else ())
         }
 
-    def list_forms(self) -> list["Entry"]:
-        """What is fitted for this entry: itself, or its candidates."""
+    def list_fitted(self) -> list["Entry"]:
+        """Return the plain entries that are fitted for this one: its candidates, or else itself."""
         return [
-            replace(one, label=f"{self.label} with {one.spell_values()}", variant=self.variant)
-            for one in self.candidates
+            replace(entry, label=f"{self.label} with {entry.spell_values()}", backbone=self.backbone)
+            for entry in self.candidates
         ] or [self]
 
     def spell_values(self) -> str:
+        """Return the given values as they would be typed in brackets."""
         return ",".join(f"{key}={format_value(value)}" for key, value in self.given.items())

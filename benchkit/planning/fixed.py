@@ -1,6 +1,6 @@
-"""The units of the tests: blocks of rows, and in a design with one training set, parts of its test rows."""
+"""Designs with one training set, such as an official split with all its rows."""
 
-import contextlib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,77 +8,76 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchkit import sampling
-from benchkit.planning.digests import get_learning_digest
-from benchkit.planning.study import DatasetPlan, Fixed, SplitPlan
-from benchkit.protocols import BadInput, Data, Selection, Split, Trial
+from benchkit.planning.design import DatasetPlan, Fixed, SplitPlan
+from benchkit.planning.steps import PlannedTrial, replan_trial
+from benchkit.planning.trials import get_learning_digest
+from benchkit.protocols import BadInput, Data, Selection, Shots, Split
 
-_BLOCKS = 40  # of the crossed test
-_PARTS = 10  # of the test rows, in Wilcoxon's test with one training set
-
-
-def deal_blocks(data: Data, split: Split) -> NDArray:
-    """Return each row's block. It is the same in every split, and for all the rows of a subject."""
-    units = np.unique(data.columns.get("subject", np.arange(len(data.y))), return_inverse=True)[1]
-    random = sampling.make_rng(replace(split, number=0), "crossed blocks")
-    return (random.permutation(units.max() + 1) % _BLOCKS)[units]
+_PARTS = 10  # of the test rows, in Wilcoxon's test
 
 
-def fix_design(study: DatasetPlan, first: SplitPlan, splits: int) -> DatasetPlan:
-    """The study as it is, unless all its splits learn from the same rows."""
+def fix_design(dataset: DatasetPlan, splits: int) -> DatasetPlan:
+    """Return the plan with one set of trials if all its splits learn from the same rows, and else unchanged.
 
-    def name_learning(draw: SplitPlan) -> list[str]:
+    Each trial is then tested on the test rows of all the splits.
+    """
+
+    def name_learning(plan: SplitPlan) -> list[str]:
         # Generated test rows cannot be pooled over splits, so there they must be the same too.
-        names = map(draw.digest, draw.trials)
-        return sorted(names if study.provider.generated else map(get_learning_digest, names))
+        digests = map(plan.digest, plan.trials)
+        return sorted(digests if dataset.provider.generated else map(get_learning_digest, digests))
 
-    learning, copies = name_learning(first), 0
-    tests: dict[str, Trial] = {}
-    with contextlib.suppress(
-        *[BadInput] if splits == 1 else []
-    ):  # a split that was not asked for may not exist
-        for draw in study.draw_splits(range(1, max(splits, 2))):
-            if name_learning(draw) != learning:
-                return study
-            for one in (draw,) if copies else (first, draw):
-                tests |= {one.digest(trial): trial for trial in one.trials}
-            copies += 1
-    if not copies:
-        return study
+    first, data = dataset.first_split, dataset.data
+    learning = name_learning(first)
+    copies: dict[tuple[str, Shots, str], dict[str, PlannedTrial]] = defaultdict(dict)
+    for number in range(1, max(splits, 2)):
+        try:
+            other = dataset.draw_split(number)
+        except BadInput:
+            if splits == 1:  # a split that was not asked for may not exist
+                return dataset
+            raise
+        if name_learning(other) != learning:
+            return dataset
+        for plan in (first, other) if number == 1 else (other,):
+            for trial in plan.trials:
+                copies[_name_fit(plan, trial)].setdefault(plan.digest(trial), trial)
     trials = [
-        _pool_tests(
-            trial,
-            [
-                other
-                for name, other in tests.items()
-                if get_learning_digest(name) == get_learning_digest(first.digest(trial))
-            ],
-            first.split,
-        )
-        for trial in first.trials
+        _pool_tests(list(copies[_name_fit(first, trial)].values()), first.split) for trial in first.trials
     ]
-    if "subject" in first.data.columns:
-        return replace(study, fixed=Fixed(trials, "subject", first.data.columns["subject"]))
-    return replace(study, fixed=Fixed(trials, "block", _deal_parts(first.data, trials, first.split)))
+    if "subject" in data.columns:
+        return replace(dataset, trials=trials, fixed=Fixed("subject", data.columns["subject"]))
+    return replace(dataset, trials=trials, fixed=Fixed("block", _assign_parts(data, trials, first.split)))
 
 
-def _pool_tests(trial: Trial, alike: Sequence[Trial], split: Split) -> Trial:
-    """One fit is tested on the test rows of all its copies."""
-    tests = [other.test for other in alike if (other.target, other.shots) == (trial.target, trial.shots)]
-    if len(tests) < 2:
+def _name_fit(plan: SplitPlan, trial: PlannedTrial) -> tuple[str, Shots, str]:
+    return trial.target, trial.shots, get_learning_digest(plan.digest(trial))
+
+
+def _pool_tests(copies: Sequence[PlannedTrial], split: Split) -> PlannedTrial:
+    """Return the first trial with the test rows of all those that learn from the same rows."""
+    trial, steps = copies[0], copies[0].steps
+    columns = [(other.test.rows, other.test.y, other.test.task, other.steps.test_step) for other in copies]
+    if len(columns) < 2:
         return trial
-    rows, y = (np.concatenate([vars(test)[name] for test in tests]) for name in ("rows", "y"))
-    task = None if trial.test.task is None else np.concatenate([vars(test)["task"] for test in tests])
-    kept = np.unique(rows if task is None else np.column_stack([rows, task]), axis=0, return_index=True)[1]
-    pooled = Selection(rows[kept], y[kept], None if task is None else task[kept])
-    return replace(trial, test=sampling.shuffle_test(pooled, split))
+    rows, y, task, step = (
+        None if part[0] is None else np.concatenate(part) for part in zip(*columns, strict=True)
+    )
+    keys = [key for key in (rows, task, step if steps.are_independent else None) if key is not None]
+    kept = np.unique(np.column_stack(keys), axis=0, return_index=True)[1]
+    kept = sampling.shuffle_test(Selection(kept, kept), split).rows
+    test = Selection(np.asarray(rows)[kept], np.asarray(y)[kept], None if task is None else task[kept])
+    if step is None:
+        return replan_trial(trial, test=test, classes=trial.classes)
+    return replace(trial, test=test, steps=replace(steps, test_step=step[kept]))
 
 
-def _deal_parts(data: Data, trials: Sequence[Trial], split: Split) -> NDArray:
-    """Each test row's block. Rows are dealt class by class, so that the blocks are alike."""
+def _assign_parts(data: Data, trials: Sequence[PlannedTrial], split: Split) -> NDArray:
+    """Return each test row's part. The parts are stratified, so that they are alike."""
     tested = np.unique(np.concatenate([trial.test.rows for trial in trials]))
     rows = sampling.make_rng(split, "blocks").permutation(tested)
     strata = (data.y, data.task, data.columns.get("domain"))
     rows = rows[np.lexsort([labels[rows] for labels in strata if labels is not None])]
-    blocks = np.zeros(len(data.y), int)
-    blocks[rows] = np.arange(len(rows)) % _PARTS
-    return blocks
+    parts = np.zeros(len(data.y), int)
+    parts[rows] = np.arange(len(rows)) % _PARTS
+    return parts

@@ -1,25 +1,29 @@
-"""Holding every scenario's trials, a third party's too, to what the results rely on."""
+"""A split's trials, a third party's too: checked for leakage, and named by their rows."""
 
+import functools
+import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from benchkit.fitting.labels import encode_labels, locate_labels
+from benchkit.planning.steps import PlannedTrial, encode_labels, locate_labels, plan_trial
 from benchkit.protocols import BadInput, Data, Selection, Trial
 
 _KEPT_ROWS = 2_000_000
 _ONE_EACH = "the scenario must give at least one trial, and one per target and shots."
+# Letters alone, so that no spreadsheet takes a digest for a number.
+_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 
 
 class Trials:
     """One split's trials. They are kept if they are small, and else drawn again for each pass."""
 
-    def __init__(self, draw: Callable[[], Iterator[Trial]]) -> None:
+    def __init__(self, draw: Callable[[], Iterator[PlannedTrial]]) -> None:
         self._draw, self._count, rows = draw, 0, 0
-        self._kept: list[Trial] | None = []
+        self._kept: list[PlannedTrial] | None = []
         parts: set[Selection] = set()
-        for trial in draw():  # so that a design which does not fit is refused here
+        for trial in draw():  # so that a design which does not fit is rejected here
             self._count += 1
             if self._kept is not None:
                 fresh = {part for part in (trial.source, trial.train, trial.test) if part} - parts
@@ -29,60 +33,58 @@ class Trials:
                 if rows > _KEPT_ROWS and self._kept[0].target != trial.target:
                     self._kept, parts = None, set()
 
-    def __iter__(self) -> Iterator[Trial]:
+    def __iter__(self) -> Iterator[PlannedTrial]:
         return self._draw() if self._kept is None else iter(self._kept)
 
     def __len__(self) -> int:
         return self._count
 
 
-def validate_trials(trials: Iterable[Trial], data: Data) -> Iterator[Trial]:
+def validate_trials(trials: Iterable[Trial], data: Data) -> Iterator[PlannedTrial]:
+    """Yield the trials with their steps worked out. Raise `BadInput` for one that is malformed or leaks."""
     names = set()
     subject = data.columns.get("subject")
-    codes = None if subject is None else np.unique(subject, return_inverse=True)[1]
-    for trial in trials:
+    subject_codes = None if subject is None else np.unique(subject, return_inverse=True)[1]
+    for trial in map(plan_trial, trials):
         if (trial.target, trial.shots) in names:
             raise BadInput(_ONE_EACH)
         names.add((trial.target, trial.shots))
-        has_episodes = trial.train.episode is not None or trial.test.episode is not None
-        if has_episodes:
-            _validate_episodes(trial, len(data.y))
-        if trial.classes is not None and not all(
-            _is_among(part, trial.classes) for part in (trial.train, trial.test)
-        ):
-            raise BadInput("the scenario gave a trial labels that are not among its classes. List them all.")
-        if trial.stages:
-            _validate_stages(trial)
-        others = [] if trial.source is None else [trial.source.rows]
-        if _find_common(trial.test.rows, others if has_episodes else [*others, trial.train.rows]).size:
-            raise BadInput("the scenario put a test row among the training or source rows. Keep them apart.")
-        if trial.unlabelled is not None and not trial.transductive:
-            others.append(trial.unlabelled)
-            if _find_common(trial.test.rows, [trial.unlabelled]).size:
-                raise BadInput(
-                    "the scenario put a test row among the unlabelled rows. "
-                    "Keep them apart, or say so with Trial(transductive=True)."
-                )
-        if codes is not None:
-            learnt = [codes[rows] for rows in (*others, trial.train.rows)]
-            if (shared := _find_common(codes[trial.test.rows], learnt)).size:
-                raise BadInput(_explain_shared(data, codes == shared[0]))
+        _check_leakage(trial, data, subject_codes)
         yield trial
     if not names:
         raise BadInput(_ONE_EACH)
 
 
-def _is_among(part: Selection, classes: NDArray) -> bool:
-    return bool(np.isin(encode_labels(part).labels, classes).all())
+def _check_leakage(trial: PlannedTrial, data: Data, subject_codes: NDArray | None) -> None:
+    train, test, steps = trial.train.rows, trial.test.rows, trial.steps
+    learnt = [] if trial.source is None else [trial.source.rows]
+    if steps.are_independent:  # one step may learn from a row that another tests
+        train, test = (
+            np.asarray(numbers, np.int64) * len(data.y) + rows
+            for numbers, rows in ((steps.train_step, train), (steps.test_step, test))
+        )
+    if _find_common(test, [train]).size or _find_common(trial.test.rows, learnt).size:
+        raise BadInput("the scenario put a test row among the training or source rows. Keep them apart.")
+    if trial.unlabelled is not None and not trial.transductive:
+        learnt.append(trial.unlabelled)
+        if _find_common(trial.test.rows, [trial.unlabelled]).size:
+            raise BadInput(
+                "the scenario put a test row among the unlabelled rows. "
+                "Keep them apart, or say so with Trial(transductive=True)."
+            )
+    if subject_codes is not None:
+        subjects = [subject_codes[rows] for rows in (*learnt, trial.train.rows)]
+        if (leaked := _find_common(subject_codes[trial.test.rows], subjects)).size:
+            raise BadInput(_explain_subject_leakage(data, subject_codes == leaked[0]))
 
 
 def _find_common(numbers: NDArray, others: Sequence[NDArray]) -> NDArray:
     return numbers[np.isin(numbers, np.concatenate(others))] if others else numbers[:0]
 
 
-def _explain_shared(data: Data, is_own: NDArray) -> str:
-    subject = data.columns["subject"][is_own][0]
-    if "part" in data.columns and len(set(data.columns["part"][is_own])) > 1:
+def _explain_subject_leakage(data: Data, is_subject: NDArray) -> str:
+    subject = data.columns["subject"][is_subject][0]
+    if "part" in data.columns and len(set(data.columns["part"][is_subject])) > 1:
         return (
             f"subject '{subject}' is in two of the official parts, "
             "so it would be both learnt from and tested. "
@@ -96,33 +98,72 @@ def _explain_shared(data: Data, is_own: NDArray) -> str:
     )
 
 
-def _validate_stages(trial: Trial) -> None:
-    labels = np.concatenate(trial.stages)
-    is_whole = np.array_equal(np.sort(labels), np.unique(trial.train.y)) and _is_among(trial.test, labels)
-    if not is_whole or not all(map(len, trial.stages)):
-        raise BadInput("the scenario must put each class in one stage, and give it training rows.")
+# Digests. Their values are stored as `rows_sha` and compared between runs, so they must not change.
 
 
-def _validate_episodes(trial: Trial, rows: int) -> None:
-    train, test = trial.train.episode, trial.test.episode
-    if train is None or test is None or trial.stages or trial.train.task is not None:
-        raise BadInput(
-            "the scenario must give episodes to training and test rows alike, and no stages or tasks."
-        )
-    for numbers, part in ((train, trial.train), (test, trial.test)):
-        is_whole = isinstance(numbers, np.ndarray) and numbers.dtype.kind in "iu"
-        if not is_whole or not numbers.shape == np.shape(part.rows) == np.shape(part.y):
-            raise BadInput("the scenario must give episodes as an array with a whole number for each row.")
-    train, test = train.astype(np.int64), test.astype(np.int64)
-    for numbers in (train, test):
-        is_rising = numbers.size and np.isin(np.diff(numbers), (0, 1)).all()
-        if not is_rising or numbers[0] != 0 or numbers[-1] != train[-1]:
-            raise BadInput("the scenario must number its episodes from 0, rising, and give each rows.")
-    classes = encode_labels(trial.train).labels
-    taught = np.unique(train * len(classes) + locate_labels(trial.train, classes))
-    asked = test * len(classes) + locate_labels(trial.test, classes)
-    is_even = np.ptp(np.bincount(taught // len(classes))) == 0
-    if not (is_even and _is_among(trial.test, classes) and np.isin(asked, taught).all()):
-        raise BadInput("the scenario must give its episodes equally many classes, and test only on those.")
-    if _find_common(test * rows + trial.test.rows, [train * rows + trial.train.rows]).size:
-        raise BadInput("the scenario put a test row among its episode's training rows. Keep them apart.")
+def digest_parts(*parts: object) -> bytes:
+    """Hash arrays by their type, shape and content, and anything else by its `repr`."""
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            digest.update(repr((part.dtype.str, part.shape)).encode() + part.tobytes())
+        else:
+            digest.update(repr(part).encode())
+    return digest.digest()
+
+
+def select_unlabelled(trial: Trial) -> Selection | None:
+    """Return the trial's unlabelled rows as a selection whose labels are all 0."""
+    rows = trial.unlabelled
+    return None if rows is None else Selection(rows, np.zeros(len(rows), int))
+
+
+def make_digester(data: Data, data_hash: str, generated: bool) -> Callable[[PlannedTrial], str]:
+    """Return the function that names the rows of a split's trials, whatever their order.
+
+    A digest names the rows that are learnt from and, after a hyphen, those that are tested.
+    """
+
+    def digest_rows(part: Selection, step: NDArray | None) -> bytes:
+        if step is None:
+            order = np.lexsort([key for key in (part.rows, part.task) if key is not None])
+            y, labels = part.y, []
+        else:
+            order = np.argsort(step.astype(np.int64) * len(data.y) + part.rows)
+            names, y = encode_labels(part)
+            labels = [names]
+        columns = (part.rows, y, part.task, part.weight, part.is_target, step)
+        rows, *others = (np.asarray(column)[order] for column in columns if column is not None)
+        # A generator's size follows --shots, so its rows are named by their content.
+        named = (data.X[rows],) if generated else (data_hash, rows.astype(np.int64))
+        return digest_parts(*named, *others, *labels)
+
+    @functools.lru_cache(maxsize=64)  # many trials have one source, or one test
+    def digest_whole(part: Selection | None) -> bytes:
+        return b"" if part is None else digest_rows(part, None)
+
+    def digest_trial(trial: PlannedTrial) -> str:
+        steps, new_classes = trial.steps, []
+        first_step = np.full(len(steps.classes), -1)  # by class
+        for number, positions in enumerate(steps.positions if steps.carries_memory else ()):
+            new = positions[first_step[positions] < 0]
+            first_step[new] = number
+            new_classes.append(sorted(map(str, steps.classes[new].tolist())))
+
+        def digest_side(part: Selection, step: NDArray | None) -> bytes:
+            """Leave out the step numbers if the new classes of each step tell them."""
+            if step is None or np.array_equal(step, first_step[locate_labels(part, steps.classes)]):
+                return digest_whole(part)
+            return digest_rows(part, step)
+
+        train, test = digest_side(trial.train, steps.train_step), digest_side(trial.test, steps.test_step)
+        source, unlabelled = map(digest_whole, (trial.source, select_unlabelled(trial)))
+        learnt = digest_parts(source, train, unlabelled, new_classes)
+        return f"{learnt[:6].hex()}-{test[:6].hex()}".translate(_LETTERS)
+
+    return digest_trial
+
+
+def get_learning_digest(digest: str) -> str:
+    """Return the part of a trial's digest that names the rows learnt from."""
+    return digest.partition("-")[0]

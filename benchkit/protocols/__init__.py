@@ -14,7 +14,7 @@ from benchkit.protocols.datasets import Data, Dataset, NewRows, Reader
 from benchkit.protocols.experiments import Experiment, Published
 from benchkit.protocols.methods import Cost, Method, Rows, Size
 from benchkit.protocols.metrics import Metric, Outcome
-from benchkit.protocols.scenarios import Pool, Scenario, Selection, Split, Trial
+from benchkit.protocols.scenarios import Pool, Scenario, Selection, Split, Step, Trial
 
 __all__ = [
     "BadInput",
@@ -37,5 +37,6 @@ __all__ = [
     "Shots",
     "Size",
     "Split",
+    "Step",
     "Trial",
 ]

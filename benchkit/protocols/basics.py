@@ -1,4 +1,4 @@
-"""What every kind of plugin uses."""
+"""The types that every kind of plugin uses."""
 
 from __future__ import annotations
 
@@ -15,4 +15,4 @@ Spread = Literal["interval", "sd"]
 
 
 class BadInput(ValueError):
-    """A fault that the user can mend. The message names the cause and the cure; the command exits with 2."""
+    """Invalid user input. The message names the cause and how to fix it; the command exits with 2."""

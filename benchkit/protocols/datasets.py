@@ -74,15 +74,24 @@ class Data:
         -------
         Data
         """
-        import numpy as np
-
-        known = self.row_numbers
-        numbers = known if known is not None and len(known) == len(self.y) else np.arange(len(self.y))
         task = None if self.task is None else self.task[rows]
         columns = {name: values[rows] for name, values in self.columns.items()}
         return replace(
-            self, X=self.X[rows], y=self.y[rows], task=task, columns=columns, row_numbers=numbers[rows]
+            self,
+            X=self.X[rows],
+            y=self.y[rows],
+            task=task,
+            columns=columns,
+            row_numbers=number_rows(self)[rows],
         )
+
+
+def number_rows(data: Data) -> NDArray:
+    """Return each row's number from 0 in the data as the user gave it, before any row was dropped."""
+    import numpy as np
+
+    known = data.row_numbers
+    return known if known is not None and len(known) == len(data.y) else np.arange(len(data.y))
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,7 +34,9 @@ class Rows:
         With two domains, further rows of the target, scaled as its others are. There may be none. In a
         design where they are the test rows, a method that reads this is marked as transductive.
     all_classes : ndarray or None
-        In stages, every label of the trial, those still to come included.
+        In stages, for a method with `carry`: every label of the trial, those still to come included.
+    is_episode : bool
+        Whether the trial consists of steps that are each fitted by themselves, as few-shot episodes are.
     """
 
     X: NDArray
@@ -47,11 +49,12 @@ class Rows:
     is_target: NDArray | None = None
     unlabelled: NDArray | None = None
     all_classes: NDArray | None = None
+    is_episode: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class Size:
-    """How large a trial is; in stages, at its end, and of episodes, one.
+    """The size of one fit: of a trial, of one of its episodes, or of all its stages together.
 
     Attributes
     ----------
@@ -102,11 +105,11 @@ class Method(Protocol):
         only way that source rows reach a method. The memory is serialised and measured, and each `fit` gets
         a copy of its own.
     carry : callable, optional
-        ``carry(model, train: Rows, memory) -> memory``. Where classes come in stages, this is all that the
+        ``carry(model, train: Rows, memory) -> memory``. In a trial that carries memory, this is all that the
         next stage's `fit` gets besides its own rows. It is serialised and measured. A method without it is
         refitted on all rows so far, which count as its memory.
     transductive : bool, default=False
-        Whether the model's answer for a row may depend on the other rows that it is asked about. Such a
+        Whether the model's prediction for a row may depend on the other rows that it is given. Such a
         method is marked in the tables, and `benchkit check` catches one that does not say so.
     unscaled : bool, default=False
         Receive the rows without the data set's scaling, as a method that takes their roots must.
@@ -123,8 +126,10 @@ class Method(Protocol):
     reference_for : tuple of str, optional
         The scenarios in which ``--methods all`` puts this method first. A table by pair of domains shows
         where the others fall below it.
+    listed_in : tuple of str, optional
+        The scenarios in which ``--methods all`` includes this method. By default, all in which it runs.
     space : mapping of str to list, optional
-        The values that ``--tune`` tries, by parameter. A property may make them depend on other parameters.
+        The grid that ``--tune`` searches, by hyperparameter. A property may make it depend on the others.
     fixed : mapping, optional
         What the method cannot vary, such as ``{"kernel": "linear"}``; reported when ``--set`` asks for more.
     """
@@ -149,6 +154,6 @@ class Method(Protocol):
 
             - ``decision_function`` or ``predict_proba``, with the same arguments, for AUC: (rows,) for the
               greater of two labels, or (rows, classes) in the order of its ``classes_``, else of the labels.
-            - ``chosen_``: tuned values by name, for the report.
+            - ``chosen_``: tuned hyperparameters by name, for the report.
             - ``grids_``: the candidates of each, so that the report can warn of a choice at the edge.
         """

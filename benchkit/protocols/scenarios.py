@@ -47,8 +47,8 @@ class Selection:
     task, weight, is_target : ndarray of shape (rows,) or None
         As in `Rows`.
     episode : ndarray of shape (rows,) or None
-        Numbers from 0, rising. Each episode is fitted and tested by itself, among the classes of its
-        training rows, and metrics are averaged over them. All must have equally many classes.
+        Each row's step, as numbers from 0, rising: short for `Trial.steps` without carried memory, and
+        quicker where there are thousands.
     """
 
     rows: NDArray
@@ -58,6 +58,26 @@ class Selection:
     _: KW_ONLY
     is_target: NDArray | None = None
     episode: NDArray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One fit and one test within a trial, such as a stage of continual learning or a few-shot episode.
+
+    Attributes
+    ----------
+    train, test : ndarray or slice
+        Which rows of the trial's `train` and `test` it has: a mask, positions or a slice. Each training row
+        belongs to one step. So does each test row, unless the trial carries memory: then a step also tests
+        all the rows of the step before.
+    classes : ndarray or None
+        The labels that may be predicted. By default those of its training rows and, with carried memory, of
+        the steps before. Without carried memory, all steps must have equally many.
+    """
+
+    train: NDArray | slice
+    test: NDArray | slice
+    classes: NDArray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,9 +100,14 @@ class Trial:
         Neighbouring trials with one base and one source share one `pretrain`. By default it is the target.
     classes : ndarray or None
         The labels that may be predicted. By default, all those of `train`, `test` and `source`.
+    steps : iterable of Step
+        By default the trial is one step, with all its rows.
+    carries_memory : bool, default=False
+        Whether the steps are stages: each hands its memory to the next, and metrics see the results after
+        each. Otherwise each step is fitted and tested by itself, and metrics are averaged over them.
     stages : sequence of sequences of labels
-        The classes of each stage. A method gets one stage's training rows at a time, and after each is
-        tested on the classes so far.
+        The new classes of each stage: short for the `steps` of class-incremental learning, with carried
+        memory. A method gets one stage's training rows at a time, and is then tested on the classes so far.
     unlabelled : ndarray or None
         The numbers of target rows that a method sees without their labels.
     transductive : bool, default=False
@@ -101,6 +126,8 @@ class Trial:
     _: KW_ONLY
     base: str | None = None
     classes: NDArray | None = None
+    steps: Iterable[Step] = ()
+    carries_memory: bool = False
     stages: Sequence[Sequence[Label]] = ()
     unlabelled: NDArray | None = None
     transductive: bool = False
@@ -139,6 +166,10 @@ class Scenario(Protocol):
         The defaults of ``--shots`` and ``--metrics``.
     like : tuple of str, optional
         Scenarios whose trials these also are. Their methods, metrics and data defaults apply here.
+        "classes" says that its rows have plain classes, and "adaptation" that its trials have a source and
+        a target domain.
+    setting : str, optional
+        A word or two, such as "5-way", that a table's caption puts after the data set's name.
     rows_needed : callable, optional
         ``rows_needed(shots) -> int``: the rows per label and task to ask of a generator.
     describe : callable, optional
@@ -147,8 +178,9 @@ class Scenario(Protocol):
         ``describe_data(data, split) -> list of str``: what the design makes of this data set. Printed before
         the run, and kept in the report.
     rehearse : callable, optional
-        ``rehearse(data) -> Scenario``. ``--tune`` tries candidates for episodes or stages by running the
-        scenario on the base classes' rows alone. This gives a design that is small enough for those.
+        ``rehearse(data) -> Scenario``. For a trial of several steps, ``--tune`` runs the scenario on the
+        rows that a method learns from first: the first stage, or the source. This returns a design that
+        fits those.
     final_trial : callable, optional
         ``final_trial(data, pool: Pool, split) -> Trial``, for `benchkit fit`: it learns from the whole pool,
         and has no test rows. Raises `BadInput` if the pool does not suit the design. Without it, the pool's

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from benchkit._utils.notices import format_shots, join_words, sort_shots
 from benchkit._utils.sheets import read_sheet, unguard_text
-from benchkit.fitting.problems import Prediction, pose_problem
-from benchkit.planning.study import Measure
-from benchkit.protocols import BadInput, Selection, Split, Trial
+from benchkit.fitting.problems import Prediction, Steps
+from benchkit.planning.design import Measure
+from benchkit.planning.steps import PlannedTrial, plan_trial
+from benchkit.protocols import BadInput, Selection, Trial
 from benchkit.registry.discovery import Registry
 from benchkit.results.importing.cells import match_names
 from benchkit.results.importing.layout import simplify_name
@@ -221,13 +222,23 @@ class _Importer:
                 )
             train, source = (self._select(lines[lines["role"] == role]) for role in ("train", "source"))
             trial = Trial(target, shots, train, self._select(test), source if len(source.rows) else None)
-            trial = replace(trial, new_label=self._labels.get(target), classes=self._classes)
+            trial = self._plan(
+                replace(trial, new_label=self._labels.get(target), classes=self._classes), lines
+            )
             self._recorder.expect(trial, split)
             for method in methods:
                 if len(mine := test[test["method"] == method]):
                     self._score(method, split, digest, trial, mine)
         self._recorder.sort(methods)
         return self._recorder
+
+    def _plan(self, trial: Trial, lines: pd.DataFrame) -> PlannedTrial:
+        try:
+            return plan_trial(trial)
+        except BadInput as error:
+            raise self._refuse(
+                lines, "an episode's classes come from its training rows. Keep the lines of every episode."
+            ) from error
 
     def _select(self, lines: pd.DataFrame) -> Selection:
         lines = lines.drop_duplicates([key for key in ("row", "task", "episode") if key in lines])
@@ -242,7 +253,7 @@ class _Importer:
     def _decode(self, texts: pd.Series) -> NDArray:
         return np.array([self._labels[text] for text in texts.tolist()], self._classes.dtype)
 
-    def _score(self, method: str, split: int, digest: str, trial: Trial, lines: pd.DataFrame) -> None:
+    def _score(self, method: str, split: int, digest: str, trial: PlannedTrial, lines: pd.DataFrame) -> None:
         if len(odd := lines[~lines["predicted"].isin(list(self._labels))]):
             raise self._refuse(
                 odd,
@@ -260,15 +271,12 @@ class _Importer:
                 f"{method} has predictions for {len(last):,} of this trial's {len(trial.test.rows):,} test "
                 "rows. Predict them all.",
             )
-        if trial.test.episode is not None and not len(trial.train.rows):
-            raise self._refuse(lines, "an episode's classes come from its training rows. Keep their lines.")
         history = self._read_history(method, lines, last) if has_steps else None
         positions = np.searchsorted(self._classes, self._decode(last["predicted"]))
-        problem = pose_problem(trial, Split(0, split, (trial.shots,)))
-        prediction = Prediction(predicted=positions, history=history)
         if history is not None:
-            problem = replace(problem, test_step=last["stage"].to_numpy())
-        self._recorder.add(method, split, digest, trial, problem, prediction)
+            every = [np.arange(len(self._classes))] * len(history)
+            trial = replace(trial, steps=Steps(self._classes, every, None, last["stage"].to_numpy(), True))
+        self._recorder.add(method, split, digest, trial, Prediction(predicted=positions, history=history))
 
     def _read_history(self, method: str, lines: pd.DataFrame, last: pd.DataFrame) -> NDArray:
         steps = int(last["step"].iloc[0]) + 1

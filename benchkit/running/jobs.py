@@ -1,93 +1,128 @@
-"""From a plan's trials to batches, each fit with the key that names it in the cache."""
+"""From a split's trials to batches of fits, each with the key that names it in the cache."""
 
 import functools
 import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from benchkit.fitting.labels import encode_labels
-from benchkit.fitting.problems import Features, pose_problem
-from benchkit.planning.digests import digest_parts, select_unlabelled
-from benchkit.planning.study import DatasetPlan, SplitPlan
-from benchkit.protocols import Selection, Trial
-from benchkit.running.fingerprints import Packed
-from benchkit.running.workers.messages import Batch, Fit
+import numpy as np
 
-_LANE_JOBS = 32
+from benchkit.fitting.problems import Features, Problem
+from benchkit.planning.design import DatasetPlan, SplitPlan
+from benchkit.planning.entry import Entry
+from benchkit.planning.steps import PlannedTrial, encode_labels, pose_problem
+from benchkit.planning.trials import digest_parts, select_unlabelled
+from benchkit.protocols import Selection
+from benchkit.running.fingerprints import Packed
+from benchkit.running.workers.worker import Batch, Fit
+
+_JOBS_PER_QUEUE = 32
+
+# A trial, and the plain entries to fit on it.
+Assignment = tuple[PlannedTrial, Sequence[Entry]]
+
+
+@dataclass(frozen=True)
+class Workload:
+    """The entries to run on some splits of one data set."""
+
+    dataset: DatasetPlan
+    splits: Sequence[int]
+    entries: Sequence[Entry]
+
+    def draw_splits(self) -> Iterator[SplitPlan]:
+        return map(self.dataset.draw_split, self.splits if self.entries else ())
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    study: DatasetPlan
+    """A batch for one worker, with what it takes to cache and score its predictions."""
+
+    dataset: DatasetPlan
     split: int
     number: int  # within its split
-    trials: Sequence[Trial]  # in step with the batch's problems
+    trials: Sequence[PlannedTrial]  # one for each of the batch's problems
     digests: Sequence[str]  # of their rows
     keys: Mapping[Fit, bytes]
     batch: Batch
     features: Features
-    dropped: set[str]  # the methods given up on this data set
+    dropped: set[str]  # the methods that were given up on this data set
 
     @property
-    def lane(self) -> tuple[str, int, int]:
-        """Jobs of one lane have the most work in common. Lanes are listed one at a time."""
-        return self.study.label, self.split, self.number // _LANE_JOBS
+    def study(self) -> DatasetPlan:  # TRANSITION
+        return self.dataset
+
+    @property
+    def group(self) -> tuple[str, int, int]:
+        """Jobs with equal keys have the most work in common, and are listed one after another."""
+        return self.dataset.label, self.split, self.number // _JOBS_PER_QUEUE
+
+    lane = group  # TRANSITION
 
     def without(self, fits: set[Fit]) -> "Job":
         return replace(self, batch=self.batch.without(fits=fits))
 
 
-def list_jobs(
-    study: DatasetPlan,
-    draw: SplitPlan,
-    trials: Iterable[Trial],
-    methods: Mapping[str, Packed],
-    dropped: set[str],
-) -> Iterator[Job]:
-    data = draw.data
-    described = (dict(data.views), data.scaling, data.feature_names)
-    layout = digest_parts(described)
-    features = Features(digest_parts(draw.data_hash, layout).hex(), data.X, *described)
-    wants_scores = any(measure.info.needs_scores for measure in study.metrics.values())
-    pickled = {label: packed.pickled for label, packed in methods.items()}
+class JobMaker:
+    """Makes the jobs of one run."""
 
-    @functools.lru_cache(maxsize=64)
-    def content(part: Selection | None) -> bytes:
-        if part is None:
-            return b""
-        # A generator's size follows --shots, so its trials are named by their own rows alone.
-        rows = (data.X[part.rows],) if study.provider.generated else (draw.data_hash, part.rows)
-        y = (part.y,) if part.episode is None else encode_labels(part)
-        return digest_parts(*rows, *y, part.task, part.weight, part.is_target, part.episode, layout)
+    def __init__(self, methods: Mapping[str, Packed]) -> None:
+        self._methods = methods  # by the label of each plain entry
+        self._dropped: dict[str, set[str]] = defaultdict(set)  # by data set
 
-    def group(trial: Trial) -> tuple[str, object]:
-        return trial.target if trial.base is None else trial.base, content(trial.source) or trial.shots
+    def list_jobs(
+        self, dataset: DatasetPlan, plan: SplitPlan, backbone: str, assignments: Iterable[Assignment]
+    ) -> Iterator[Job]:
+        """Yield a job for each run of trials that can share their pretraining, on one backbone's features."""
+        features = plan.features[backbone]
+        layout = digest_parts(features.views, features.scaling, features.names)
+        wants_scores = any(measure.info.needs_scores for measure in dataset.metrics.values())
 
-    for number, (_, grouped) in enumerate(itertools.groupby(trials, group)):
-        own = list(grouped)
-        # Equal sources become one object, which is what a worker shares by.
-        problems = [replace(pose_problem(trial, draw.split), source=own[0].source) for trial in own]
-        names = [
-            digest_parts(
-                *map(content, (one.source, one.train, trial.test, select_unlabelled(trial))),
-                *(one.classes, one.stages, one.scale_apart, one.pretrain_seed, one.seed),
+        @functools.lru_cache(maxsize=64)
+        def digest_rows(part: Selection | None) -> bytes:
+            if part is None:
+                return b""
+            # A generator's size follows --shots, so its trials are named by their own rows alone.
+            rows = (features.X[part.rows],) if dataset.provider.generated else (features.key, part.rows)
+            return digest_parts(*rows, *encode_labels(part), part.task, part.weight, part.is_target, layout)
+
+        def digest_problem(trial: PlannedTrial, problem: Problem) -> bytes:
+            steps = problem.steps
+            return digest_parts(
+                *map(digest_rows, (problem.source, problem.train, trial.test, select_unlabelled(trial))),
+                *(steps.classes, np.concatenate(steps.positions), np.array(list(map(len, steps.positions)))),
+                *(steps.train_step, steps.test_step, steps.carries_memory),
+                *(problem.scale_apart, problem.pretrain_seed, problem.seed),
             )
-            for trial, one in zip(own, problems, strict=True)
-        ]
-        keys = {
-            Fit(label, index): digest_parts(packed.key, name)
-            for label, packed in methods.items()
-            for index, name in enumerate(names)
-        }
-        batch = Batch(problems, pickled, list(keys), wants_scores)
-        yield Job(
-            study,
-            draw.split.number,
-            number,
-            own,
-            list(map(draw.digest, own)),
-            keys,
-            batch,
-            features,
-            dropped,
-        )
+
+        def find_group(assignment: Assignment) -> tuple[str, object]:
+            trial = assignment[0]
+            return trial.pretraining, digest_rows(trial.source) or trial.shots
+
+        for number, (_, group) in enumerate(itertools.groupby(assignments, find_group)):
+            trials, entries = zip(*group, strict=True)
+            # Equal sources become one object, which is what a worker shares by.
+            problems = [replace(pose_problem(trial, plan.split), source=trials[0].source) for trial in trials]
+            names = list(map(digest_problem, trials, problems))
+            by_label = defaultdict(list)  # a method's fits come together, so that it pretrains once
+            for index, assigned in enumerate(entries):
+                for entry in assigned:
+                    by_label[entry.label].append(index)
+            keys = {
+                Fit(label, index): digest_parts(self._methods[label].key, names[index])
+                for label, indices in by_label.items()
+                for index in indices
+            }
+            pickled = {label: self._methods[label].pickled for label in by_label}
+            batch = Batch(problems, pickled, list(keys), wants_scores)
+            digests, dropped = list(map(plan.digest, trials)), self._dropped[dataset.label]
+            yield Job(dataset, plan.split.number, number, trials, digests, keys, batch, features, dropped)
+
+
+def group_by_backbone(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+    """Group entries by the features that they run on, since a job has one kind."""
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[entry.backbone].append(entry)
+    return groups

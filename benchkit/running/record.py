@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from benchkit.fitting.labels import locate_labels
-from benchkit.fitting.problems import Prediction, Problem
-from benchkit.planning.fixed import deal_blocks
-from benchkit.protocols import Selection, Shots, Trial
+from benchkit.fitting.problems import Prediction
+from benchkit.planning.steps import PlannedTrial, locate_labels
+from benchkit.protocols import Selection, Shots
+from benchkit.protocols.datasets import number_rows
 from benchkit.results.measurements import Cell, Series, make_measurements
 from benchkit.results.predictions import TrialPredictions, encode_predictions
 from benchkit.results.run import Resampling, Scope
@@ -50,12 +50,11 @@ class Coverage:
         self._scope: Scope = "new_rows"
         self.test_ratio = 0.0  # the most test rows per row learnt from
 
-    def add(self, trial: Trial, split: int) -> None:
+    def add(self, trial: PlannedTrial, split: int) -> None:
         """Note a trial's rows. The first split must come first."""
         source = trial.source
-        is_transfer = (
-            source is not None and source.task is not None
-        )  # other tasks' rows are no sample of this
+        # The rows of other tasks are no sample of this one.
+        is_transfer = source is not None and source.task is not None
         learnt = len(trial.train.rows) + (0 if source is None or is_transfer else len(source.rows))
         self.test_ratio = max(self.test_ratio, len(trial.test.rows) / max(learnt, 1))
         if not len(self._tested):  # generated rows are new in each split
@@ -65,7 +64,7 @@ class Coverage:
         self._learnt[learning] = self._tested[trial.test.rows] = True
         if len(self._splits) == 1:
             self._first_learnt[learning] = self._first_tested[trial.test.rows] = True
-        if trial.test.episode is not None:
+        if trial.steps.are_independent:
             self._scope = "new_classes"
         elif trial.train.is_target is not None:
             self._scope = "target_rows"
@@ -105,7 +104,7 @@ class DatasetRecorder:
         # Methods and targets share a test set, whose rows and labels are then kept once.
         self._tests: WeakKeyDictionary[Selection, tuple[str, NDArray, NDArray]] = WeakKeyDictionary()
 
-    def expect(self, trial: Trial, split: int) -> None:
+    def expect(self, trial: PlannedTrial, split: int) -> None:
         """Note a trial that is about to be scored."""
         self.targets.setdefault(trial.target, len(self.targets))
         if trial.shots not in self.coverage:
@@ -114,20 +113,18 @@ class DatasetRecorder:
             )
         self.coverage[trial.shots].add(trial, split)
 
-    def add(
-        self, method: str, split: int, digest: str, trial: Trial, problem: Problem, prediction: Prediction
-    ) -> None:
+    def add(self, method: str, split: int, digest: str, trial: PlannedTrial, prediction: Prediction) -> None:
         """Score a prediction, or note its failure."""
         where = (self.label, method, split, trial.target, trial.shots)
         result = Result(
             *where, prediction.status, prediction.message, digest, [math.nan] * len(self.scorer.metrics)
         )
         if prediction.status == "ok":
-            values, series = self.scorer.score(trial, problem, prediction)
+            values, series = self.scorer.score(trial, prediction)
             predicted = prediction.predicted if prediction.history is None else prediction.history
-            test = self._describe_test(trial.test, problem.classes)
+            test = self._describe_test(trial.test, trial.steps.classes)
             kept = TrialPredictions(
-                *where, *test, np.asarray(predicted).ravel(), problem.test_step, trial.test.task
+                *where, *test, np.asarray(predicted).ravel(), trial.steps.test_step, trial.test.task
             )
             result = result._replace(values=values, series=series, predictions=kept)
         self.results.append(result)
@@ -204,12 +201,10 @@ class Record:
 
     def expect(self, job: Job) -> None:
         """Note the trials of a job that is about to run."""
-        plan, data = job.study, job.study.data
+        plan, data = job.dataset, job.dataset.data
         if plan.label not in self.datasets:
-            blocks = None if plan.provider.generated and not plan.fixed else deal_blocks(data, plan.split)
-            scorer = Scorer(plan.metrics, blocks, plan.fixed.parts if plan.fixed else None)
-            is_numbered = data.row_numbers is not None and len(data.row_numbers) == len(data.y)
-            numbers = data.row_numbers if is_numbered and not plan.provider.generated else None
+            scorer = Scorer(plan.metrics, plan.blocks, plan.fixed.parts if plan.fixed else None)
+            numbers = None if plan.provider.generated else number_rows(data)
             self.datasets[plan.label] = DatasetRecorder(
                 plan.label, scorer, numbers, data.columns.get("subject")
             )
@@ -220,9 +215,9 @@ class Record:
 
     def add(self, job: Job, fit: Fit, prediction: Prediction) -> None:
         """Score one of a job's fits."""
-        trial, problem = job.trials[fit.problem], job.batch.problems[fit.problem]
+        trial = job.trials[fit.problem]
         if prediction.read_unlabelled and trial.transductive:
             self.transductive.add(fit.method)
-        self.datasets[job.study.label].add(
-            fit.method, job.split, job.digests[fit.problem], trial, problem, prediction
+        self.datasets[job.dataset.label].add(
+            fit.method, job.split, job.digests[fit.problem], trial, prediction
         )

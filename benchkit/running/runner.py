@@ -1,122 +1,164 @@
-"""A plan's fits, in turn: the candidates of tuned entries on their folds, then the trials."""
+"""Running a plan: the tuning pass, and then every entry on every trial."""
 
+import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from weakref import WeakKeyDictionary
+from typing import NamedTuple
 
+import numpy as np
+
+from benchkit._utils.notices import join_words, say
+from benchkit._utils.progress import Progress, progress
 from benchkit.fitting.problems import Prediction
+from benchkit.planning.design import DatasetPlan, SplitPlan
 from benchkit.planning.entry import Entry
 from benchkit.planning.plan import Plan
-from benchkit.planning.study import DatasetPlan, SplitPlan
-from benchkit.planning.tuning.folds import list_folds
-from benchkit.protocols import Trial
+from benchkit.planning.steps import PlannedTrial
+from benchkit.protocols import Shots
 from benchkit.running.executor import Executor
-from benchkit.running.jobs import Job, list_jobs
-from benchkit.running.progress import progress
+from benchkit.running.jobs import Assignment, Job, JobMaker, Workload, group_by_backbone
 from benchkit.running.record import Record
-from benchkit.running.tuner import Decision, Tuner
-from benchkit.running.workers.messages import Fit
+from benchkit.running.tuner import Choice, Tuner
+from benchkit.running.workers.worker import Fit
+
+_ResultKey = tuple[str, int, str, Shots, str]  # data set, split, target, shots and entry
+
+
+class _Result(NamedTuple):
+    job: Job
+    fit: Fit
+    prediction: Prediction
 
 
 class Runner:
+    """Runs the splits of a plan, and keeps the record.
+
+    Where a data set has one training set, its splits differ only in their seeds. An entry is then fitted with
+    the seeds of splits 0 and 1. If it predicts the same with both, only split 0 is recorded; else it is
+    random, and is fitted and recorded for every split.
+    """
+
     def __init__(self, plan: Plan) -> None:
-        self._plan, self._record = plan, Record()
-        self._executor, self._tuner = Executor(plan), Tuner(plan.options.timeout)
-        self._entries = {form.label: entry for entry in plan.entries for form in entry.list_forms()}
-        self._decisions: WeakKeyDictionary[Trial, dict[str, Decision]] = WeakKeyDictionary()
-        self._dropped: dict[str, set[str]] = defaultdict(set)  # by data set
+        self._plan, self._record, self._executor = plan, Record(), Executor(plan)
+        self._jobs = JobMaker(self._executor.methods)
+        self._tuner = Tuner(plan, self._executor, self._jobs)
+        self._labels = {plain.label: entry.label for entry in plan.entries for plain in entry.list_fitted()}
+        self._choices: dict[_ResultKey, Choice] = {}  # of the fits under way
+        # With one training set: the results of splits 0 and 1 by data set, entry and split.
+        self._probes: dict[tuple[DatasetPlan, str, int], list[_Result]] = defaultdict(list)
+        self._random: dict[DatasetPlan, list[Entry]] = {}
         self.do_meanwhile = self._executor.do_meanwhile
 
     def run(self, splits: range) -> Record:
-        """May be called again for further splits; the record holds them all."""
+        """Run these splits, which follow on those of any earlier call. The record holds them all."""
+        entries, datasets = self._plan.entries, self._plan.datasets
+        probed, later = [n for n in splits if n < 2], [n for n in splits if n >= 2]
         with self._executor.connect():
-            self._try_candidates(splits, lambda study: study.draw_splits(splits))
-            with progress(self._plan.count_fits(splits), "trial", self._is_live) as self._advance:
-                self._executor.answer(self._list_trials(splits), self._note)
+            self._fit(
+                [Workload(dataset, probed if dataset.fixed else splits, entries) for dataset in datasets]
+            )
+            if 1 in splits:
+                self._random = {dataset: self._find_random(dataset) for dataset in datasets if dataset.fixed}
+            self._fit([Workload(dataset, later, random) for dataset, random in self._random.items()])
         return self._record
 
-    def choose(self, study: DatasetPlan, draw: SplitPlan) -> Decision:
-        """For a plan of one entry, and a draw of one trial, which is not fitted."""
+    def tune(self) -> Choice:
+        """Return the choice of a plan with one entry and one trial, without fitting that trial."""
+        (entry,), (dataset,) = self._plan.entries, self._plan.datasets
         with self._executor.connect():
-            self._try_candidates(range(1), lambda study: [draw])
-        (entry,), (trial,) = self._plan.entries, draw.trials
-        return self._tuner.decide(entry, study, draw, trial)
+            self._tuner.validate([Workload(dataset, [0], [entry])])
+        return self._tuner.choose(entry, dataset, dataset.first_split, *dataset.first_split.trials)
 
-    @property
-    def _is_live(self) -> bool:
-        return not self._executor.in_process
+    def _fit(self, workloads: Sequence[Workload]) -> None:
+        sizes = (
+            len(load.splits) * len(load.entries) * len(load.dataset.first_split.trials) for load in workloads
+        )
+        if not (count := sum(sizes)):
+            return
+        self._tuner.validate(workloads)
+        say(f"Running {count:,} trials.")
+        with progress(count, "Trials", not self._executor.in_process) as counter:
+            self._counter: Progress = counter
+            jobs = (
+                job
+                for load in workloads
+                for plan in load.draw_splits()
+                for job in self._list_jobs(load, plan)
+            )
+            self._executor.answer(jobs, self._receive)
 
-    def _try_candidates(
-        self, splits: range, list_draws: Callable[[DatasetPlan], Iterable[SplitPlan]]
-    ) -> None:
-        def answer(
-            count: int, noun: str, list_own: Callable[[DatasetPlan, SplitPlan], Iterator[Job]]
-        ) -> None:
-            def note(job: Job, fit: Fit, answer: Prediction, origin: str) -> None:
-                self._tuner.note(job, fit, answer)
-                advance(origin == "run")
+    def _list_jobs(self, load: Workload, plan: SplitPlan) -> Iterator[Job]:
+        dataset = load.dataset
+        if plan.split.number == 0 or (dataset.provider.generated and not dataset.fixed):
+            self._record.data_hashes[dataset.label].append(plan.features.sha256)
 
-            if count:
-                with progress(count, noun, self._is_live) as advance:
-                    draws = ((study, draw) for study in self._plan.studies for draw in list_draws(study))
-                    self._executor.answer((job for pair in draws for job in list_own(*pair)), note)
+        def assign(trial: PlannedTrial, entries: Sequence[Entry]) -> Assignment:
+            choices = {entry.label: self._tuner.choose(entry, dataset, plan, trial) for entry in entries}
+            for label, choice in choices.items():
+                self._choices[dataset.label, plan.split.number, trial.target, trial.shots, label] = choice
+            return trial, [choice.entry for choice in choices.values() if choice.entry]
 
-        answer(self._plan.count_candidate_fits(splits), "candidate fit", self._list_folds)
-        answer(self._tuner.count_ways_back(), "reverse fit", self._list_ways_back)
+        for backbone, entries in group_by_backbone(load.entries).items():
+            assignments = (assign(trial, entries) for trial in plan.trials)
+            for job in self._jobs.list_jobs(dataset, plan, backbone, assignments):
+                if not _is_probe(job):
+                    self._record.expect(job)
+                for index, entry in itertools.product(range(len(job.trials)), entries):
+                    choice = self._choices[_name_result(job, Fit(entry.label, index))]
+                    if choice.entry is None and choice.tuning:
+                        self._receive(job, Fit(entry.label, index), choice.tuning, "given up")
+                yield job
 
-    def _list_folds(self, study: DatasetPlan, draw: SplitPlan) -> Iterator[Job]:
-        for labels in self._group_forms([entry for entry in self._plan.entries if entry.candidates]):
-            folds = (fold for trial in draw.trials for fold in list_folds(study, draw, trial))
-            yield from self._list_jobs(study, draw, folds, labels)
-
-    def _list_ways_back(self, study: DatasetPlan, draw: SplitPlan) -> Iterator[Job]:
-        for number, (label, fold) in enumerate(self._tuner.list_ways_back(study, draw)):
-            for job in self._list_jobs(study, draw, [fold], [label]):
-                yield replace(job, number=number)
-
-    def _list_trials(self, splits: range) -> Iterator[Job]:
-        for study in self._plan.studies:
-            for draw in study.draw_splits(splits):
-                if draw.split.number == 0 or study.provider.generated:
-                    self._record.data_hashes[study.label].append(study.hash_features(draw))
-                for labels in self._group_forms(self._plan.entries):
-                    for job in self._list_jobs(study, draw, draw.trials, labels):
-                        self._record.expect(job)
-                        yield job.without({fit for fit in job.batch.fits if self._is_beaten(job, draw, fit)})
-
-    def _group_forms(self, entries: Sequence[Entry]) -> Iterable[list[str]]:
-        """The labels of what is fitted, by the features that it runs on."""
-        by_variant: dict[str, list[str]] = defaultdict(list)
-        for entry in entries:
-            by_variant[entry.variant] += [form.label for form in entry.list_forms()]
-        return by_variant.values()
-
-    def _list_jobs(
-        self, study: DatasetPlan, draw: SplitPlan, trials: Iterable[Trial], labels: list[str]
-    ) -> Iterator[Job]:
-        methods = {label: self._executor.methods[label] for label in labels}
-        furnished = study.furnish(draw, self._entries[labels[0]].variant)
-        return list_jobs(study, furnished, trials, methods, self._dropped[study.label])
-
-    def _is_beaten(self, job: Job, draw: SplitPlan, fit: Fit) -> bool:
-        """Whether this is a candidate that was not chosen. Where none was, the trial fails here."""
-        entry, trial = self._entries[fit.method], job.trials[fit.problem]
-        if not entry.candidates:
-            return False
-        if entry.label not in (decisions := self._decisions.setdefault(trial, {})):
-            decisions[entry.label] = self._tuner.decide(entry, job.study, draw, trial)
-            if decisions[entry.label].winner is None:
-                self._note(job, fit, decisions[entry.label].tuning, "given up")
-        winner = decisions[entry.label].winner
-        return winner is None or winner.label != fit.method
-
-    def _note(self, job: Job, fit: Fit, answer: Prediction, origin: str) -> None:
-        entry = self._entries[fit.method]
-        if entry.candidates:
-            decision = self._decisions[job.trials[fit.problem]][entry.label]
-            answer = decision.amend(answer) if answer.status == "ok" else answer
-        self._record.add(job, replace(fit, method=entry.label), answer)
+    def _receive(self, job: Job, fit: Fit, prediction: Prediction, origin: str) -> None:
+        """Take a plain entry's prediction, and record it under the label of the entry that it stands for."""
+        fit = replace(fit, method=self._labels.get(fit.method, fit.method))
+        choice = self._choices.pop(_name_result(job, fit))
+        result = _Result(job, fit, choice.complete(prediction))
+        if job.dataset.fixed and job.split < 2:
+            self._probes[job.dataset, fit.method, job.split].append(result)
+        if not _is_probe(job):
+            self._record.add(*result)
         self._record.run += origin == "run"
         self._record.cached += origin == "cached"
-        self._advance(origin == "run")
+        self._counter.advance(origin == "run")
+
+    def _find_random(self, dataset: DatasetPlan) -> list[Entry]:
+        """Return the entries whose predictions depend on the seed, and record their split 1."""
+        random = []
+        for entry in self._plan.entries:
+            first, second = (sorted(self._probes.pop((dataset, entry.label, n)), key=_locate) for n in (0, 1))
+            if all(_agree(a.prediction, b.prediction) for a, b in zip(first, second, strict=True)):
+                continue
+            random.append(entry)
+            for result in second:
+                self._record.expect(result.job)
+                self._record.add(*result)
+        if random:
+            names = join_words((entry.label for entry in random), most=6)
+            say(f"{dataset.label} has one training set, so each split refits only what is random: {names}.")
+        return random
+
+
+def _is_probe(job: Job) -> bool:
+    """Whether the job only tries a second seed, and is recorded only if that changes anything."""
+    return bool(job.dataset.fixed) and job.split == 1
+
+
+def _name_result(job: Job, fit: Fit) -> _ResultKey:
+    trial = job.trials[fit.problem]
+    return job.dataset.label, job.split, trial.target, trial.shots, fit.method
+
+
+def _locate(result: _Result) -> tuple[int, int]:
+    return result.job.number, result.fit.problem
+
+
+def _agree(first: Prediction, second: Prediction) -> bool:
+    """Whether two fits predict the same after every step, with the same scores but for rounding."""
+    if first.scores is None or second.scores is None:
+        same_scores = first.scores is second.scores
+    else:
+        same_scores = np.allclose(first.scores, second.scores, rtol=1e-6, atol=1e-9)
+    pairs = ((first.predicted, second.predicted), (first.history, second.history))
+    return same_scores and all(np.array_equal(np.asarray(a), np.asarray(b)) for a, b in pairs)

@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchkit._utils.notices import describe_error
-from benchkit.fitting.labels import locate_labels
-from benchkit.fitting.problems import Prediction, Problem
-from benchkit.fitting.steps import list_steps
-from benchkit.planning.study import Measure
-from benchkit.protocols import Outcome, Selection, Trial
+from benchkit.fitting.problems import Prediction, Steps
+from benchkit.planning.design import Measure
+from benchkit.planning.steps import PlannedTrial, locate_labels
+from benchkit.protocols import Outcome, Selection
 from benchkit.results.measurements import Series
 from benchkit.results.run import COST_ROLES
 
@@ -29,23 +28,22 @@ def _group_tasks(test: Selection) -> Sequence[Places]:
     return np.split(order, np.flatnonzero(np.diff(test.task[order])) + 1)
 
 
-def _split_outcomes(trial: Trial, problem: Problem, prediction: Prediction) -> list[tuple[Places, Outcome]]:
-    classes, scores, hits = problem.classes, prediction.scores, None
-    predicted = classes[prediction.predicted]
+def _split_outcomes(trial: PlannedTrial, prediction: Prediction) -> list[tuple[Places, Outcome]]:
+    steps, scores, hits = trial.steps, prediction.scores, None
     if scores is not None and scores.ndim == 1:
         scores = np.column_stack([-scores, scores])
-    if prediction.history is not None and problem.test_step is not None:
-        is_due = np.arange(len(prediction.history))[:, None] >= problem.test_step
-        hits = is_due & (prediction.history == np.searchsorted(classes, trial.test.y))
+    if prediction.history is not None and steps.test_step is not None:
+        is_due = np.arange(len(steps))[:, None] >= steps.test_step
+        hits = is_due & (prediction.history == locate_labels(trial.test, steps.classes))
     whole = Outcome(
-        *(trial.test.y, predicted, classes, scores, trial.new_label),
+        *(trial.test.y, steps.classes[prediction.predicted], steps.classes, scores, trial.new_label),
         *(prediction.fit_seconds, prediction.memory_bytes),
-        introduced=None if hits is None else problem.test_step,
+        introduced=None if hits is None else steps.test_step,
         hits=hits,
     )
-    if trial.test.episode is None:
-        return [(rows, _take(whole, rows, classes)) for rows in _group_tasks(trial.test)]
-    return [(step.test, _take(whole, step.test, classes[step.classes])) for step in list_steps(problem)]
+    if steps.are_independent:
+        return [(step.test, _take(whole, step.test, np.asarray(step.classes))) for step in steps]
+    return [(rows, _take(whole, rows, steps.classes)) for rows in _group_tasks(trial.test)]
 
 
 def _take(outcome: Outcome, rows: Places, classes: NDArray) -> Outcome:
@@ -58,9 +56,9 @@ def _take(outcome: Outcome, rows: Places, classes: NDArray) -> Outcome:
     )
 
 
-def list_outcomes(trial: Trial, problem: Problem, prediction: Prediction) -> list[Outcome]:
-    """Return what a metric is given: one outcome for each task or episode."""
-    return [outcome for _, outcome in _split_outcomes(trial, problem, prediction)]
+def list_outcomes(trial: PlannedTrial, prediction: Prediction) -> list[Outcome]:
+    """Return what a metric is given: one outcome for each task or independent step."""
+    return [outcome for _, outcome in _split_outcomes(trial, prediction)]
 
 
 @dataclass
@@ -72,12 +70,10 @@ class Scorer:
     units: NDArray | None = None  # with one training set, each row's unit in Wilcoxon's test
     errors: dict[str, str] = field(default_factory=dict)  # by metric, the first that it raised
 
-    def score(
-        self, trial: Trial, problem: Problem, prediction: Prediction
-    ) -> tuple[list[float], list[Series]]:
+    def score(self, trial: PlannedTrial, prediction: Prediction) -> tuple[list[float], list[Series]]:
         """Return the trial's value of each metric, NaN where there is none, and its measurements."""
-        parts = _split_outcomes(trial, problem, prediction)
-        is_episodic, values, found = trial.test.episode is not None, [], []
+        parts = _split_outcomes(trial, prediction)
+        is_episodic, values, found = trial.steps.are_independent, [], []
         blocks = None if self.blocks is None or is_episodic else _encode(self.blocks, trial.test)
         units = None if self.units is None else _encode(self.units, trial.test)
         for label, measure in self.metrics.items():
@@ -89,7 +85,7 @@ class Scorer:
             if math.isnan(values[-1]) or measure.info.role in COST_ROLES:
                 continue
             if is_episodic:
-                found += _measure_episodes(label, scores, problem)
+                found += _measure_episodes(label, scores, trial.steps)
             if blocks:
                 without = [
                     self._score_without(label, outcome, blocks[1][rows], len(blocks[0]))
@@ -102,9 +98,9 @@ class Scorer:
                 found.append(self._score_units(label, parts, *units))
         # The table by stage needs the memory, which imported predictions do not have.
         if prediction.stage_bytes and (last := parts[0][1]).hits is not None and last.introduced is not None:
-            sizes = [len(step.classes) for step in list_steps(problem)]
+            sizes = list(map(len, trial.steps.positions))
             found += _measure_steps(last.hits, last.introduced, sizes, prediction.stage_bytes, blocks, units)
-        return values, found + list(_describe_fit(trial, problem.classes, prediction))
+        return values, found + list(_describe_fit(trial, prediction))
 
     def _call(self, label: str, outcome: Outcome, is_whole: bool = True) -> float:
         measure = self.metrics[label]
@@ -166,13 +162,13 @@ def _keep_known(series: Series) -> Series:
     return series._replace(keys=keys, values=np.asarray(series.values)[known], n=n[known])
 
 
-def _measure_episodes(label: str, scores: NDArray, problem: Problem) -> Iterator[Series]:
+def _measure_episodes(label: str, scores: NDArray, steps: Steps) -> Iterator[Series]:
     known = np.isfinite(scores)
-    scores, classes = scores[known], np.array([step.classes for step in list_steps(problem)])[known]
+    scores, classes = scores[known], np.asarray(steps.positions)[known]
     yield Series("episode", label, ["mean", "square"], [scores.mean(), np.mean(scores**2)], len(scores))
-    counts = np.bincount(classes.ravel(), minlength=len(problem.classes))
+    counts = np.bincount(classes.ravel(), minlength=len(steps.classes))
     sums = np.bincount(classes.ravel(), np.repeat(scores, classes.shape[1]), len(counts))
-    names = list(map(str, problem.classes.tolist()))
+    names = list(map(str, steps.classes.tolist()))
     yield _keep_known(Series("episode_class", label, names, _divide(sums, counts), counts))
 
 
@@ -204,15 +200,15 @@ def _measure_steps(
             yield _keep_known(Series("unit", "accuracy", units[0], shares, step=step))
 
 
-def _describe_fit(trial: Trial, classes: NDArray, prediction: Prediction) -> Iterator[Series]:
+def _describe_fit(trial: PlannedTrial, prediction: Prediction) -> Iterator[Series]:
     """Yield the recalls, the figures for the sanity checks, the chosen values and the warnings."""
-    recalls, tested = _compute_recalls(trial, classes, prediction)
+    recalls, tested = _compute_recalls(trial, prediction)
     # Whatever a guess is drawn from, its recalls add up to at most 1 in each task.
     tasks, cells = np.count_nonzero(tested.any(axis=1)), np.count_nonzero(tested)
     if cells > tasks:
         yield Series("trial", "skill", [""], [(recalls.sum() - tasks) / (cells - tasks)])
         yield Series("trial", "constant", [""], [np.ptp(np.asarray(prediction.predicted)) == 0])
-    axis, names = 0, classes.tolist()
+    axis, names = 0, trial.steps.classes.tolist()
     if trial.test.task is not None:
         axis, names = 1, list(trial.task_names or range(len(recalls)))[: len(recalls)]
     elif trial.source is not None and trial.source.task is not None:
@@ -227,9 +223,10 @@ def _describe_fit(trial: Trial, classes: NDArray, prediction: Prediction) -> Ite
         yield Series("warning", "", [text], [1])
 
 
-def _compute_recalls(trial: Trial, classes: NDArray, prediction: Prediction) -> tuple[NDArray, NDArray]:
+def _compute_recalls(trial: PlannedTrial, prediction: Prediction) -> tuple[NDArray, NDArray]:
     """Return the recalls, and whether there were rows to recall, both by task or episode and by class."""
-    task = trial.test.task if trial.test.episode is None else trial.test.episode
+    classes = trial.steps.classes
+    task = trial.steps.test_step if trial.steps.are_independent else trial.test.task
     true = locate_labels(trial.test, classes)
     tasks = 1 if task is None else int(task.max()) + 1
     cells, size = true if task is None else task.astype(np.intp) * len(classes) + true, tasks * len(classes)

@@ -1,131 +1,183 @@
-"""Choosing among a tuned entry's candidates, by their answers on a trial's folds."""
+"""The tuning pass: a grid search on each trial's inner folds, which gives the trial a plain entry."""
 
 import contextlib
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from benchkit.fitting.answers import read_choices
+from benchkit._utils.notices import say
+from benchkit._utils.progress import progress
+from benchkit.fitting.lifecycle import read_choices
 from benchkit.fitting.problems import Prediction
+from benchkit.planning.design import DatasetPlan, SplitPlan
 from benchkit.planning.entry import Entry
-from benchkit.planning.study import DatasetPlan, SplitPlan
-from benchkit.planning.tuning.folds import Fold, explain_no_folds, list_folds, turn_back
-from benchkit.protocols import Shots, Trial
+from benchkit.planning.folds import Fold, explain_no_folds, list_folds, reverse_fold
+from benchkit.planning.plan import Plan
+from benchkit.planning.steps import PlannedTrial
+from benchkit.protocols import Shots
 from benchkit.registry.info import ModelInfo
-from benchkit.running.jobs import Job
-from benchkit.running.outcomes import list_outcomes
-from benchkit.running.workers.messages import Fit
+from benchkit.running.executor import Executor
+from benchkit.running.jobs import Job, JobMaker, Workload, group_by_backbone
+from benchkit.running.scoring import list_outcomes
+from benchkit.running.workers.worker import Fit
 
-Place = tuple[str, int, str, Shots]  # a trial's data set, split, target and shots
-
-
-@dataclass
-class _Showing:
-    """One candidate on one trial's folds."""
-
-    scores: list[float] = field(default_factory=list)  # by the verdict's metric, higher being better
-    accuracies: list[float] = field(default_factory=list)  # for where that has no value
-    seconds: float = 0.0
-    failure: Prediction | None = None
-    saw_target: bool = False
-    guesses: dict[str, NDArray] = field(default_factory=dict)  # by fold, on the way out of the circular score
+TrialKey = tuple[str, int, str, Shots]  # data set, split, target and shots
 
 
 @dataclass(frozen=True)
-class Decision:
-    winner: Entry | None
-    tuning: Prediction  # what it adds to the winner's answer; or, without a winner, the trial's failure
+class Choice:
+    """What a trial fits for an entry."""
 
-    def amend(self, answer: Prediction) -> Prediction:
-        """Only the winner's memory counts, but all candidates' time does."""
-        tuning = self.tuning
+    entry: Entry | None  # a plain one; None if tuning found none
+    tuning: Prediction | None = None  # what tuning adds to the entry's prediction, or else why it failed
+
+    def complete(self, prediction: Prediction) -> Prediction:
+        """Add the tuning to the entry's prediction. All candidates' time counts, but not their memory."""
+        if (tuning := self.tuning) is None or prediction.status != "ok":
+            return prediction
         return replace(
-            answer,
-            fit_seconds=answer.fit_seconds + tuning.fit_seconds,
-            chosen={**answer.chosen, **tuning.chosen},
-            at_edge=[*(name for name in answer.at_edge if name not in tuning.chosen), *tuning.at_edge],
-            warnings=(*answer.warnings, *tuning.warnings),
-            read_unlabelled=answer.read_unlabelled or tuning.read_unlabelled,
+            prediction,
+            fit_seconds=prediction.fit_seconds + tuning.fit_seconds,
+            chosen={**prediction.chosen, **tuning.chosen},
+            at_edge=[*(name for name in prediction.at_edge if name not in tuning.chosen), *tuning.at_edge],
+            warnings=(*prediction.warnings, *tuning.warnings),
+            read_unlabelled=prediction.read_unlabelled or tuning.read_unlabelled,
         )
+
+
+@dataclass
+class _Validation:
+    """The results of one candidate on one trial's folds."""
+
+    candidate: Entry
+    scores: list[float] = field(default_factory=list)  # by the verdict's metric, higher being better
+    accuracies: list[float] = field(default_factory=list)  # for where that metric has no value
+    seconds: float = 0.0
+    failure: Prediction | None = None
+    read_unlabelled: bool = False
+    forward: dict[str, NDArray] = field(default_factory=dict)  # by fold, the labels that await their reverse
 
 
 class Tuner:
-    def __init__(self, timeout: float | None) -> None:
-        self._timeout = timeout or 0.0
-        self._showings: dict[Place, dict[str, _Showing]] = defaultdict(lambda: defaultdict(_Showing))
+    """Validates the candidates of tuned entries, and then chooses among them for each trial."""
 
-    def note(self, job: Job, fit: Fit, answer: Prediction) -> None:
-        fold, problem = job.trials[fit.problem], job.batch.problems[fit.problem]
-        assert isinstance(fold, Fold)
-        showing = self._showings[job.study.label, job.split, fold.owner, fold.shots][fit.method]
-        showing.seconds += self._timeout if answer.status == "timeout" else answer.fit_seconds
-        showing.saw_target |= answer.read_unlabelled or fold.held is not None
-        if answer.status != "ok":
-            showing.failure = answer
-        elif fold.held is not None:
-            assert answer.predicted is not None
-            showing.guesses[fold.target] = answer.predicted
-        else:
-            outcomes = list_outcomes(fold, problem, answer)
-            showing.accuracies.append(_average([np.mean(one.y == one.predicted) for one in outcomes]))
-            measure = job.study.metrics[job.study.tested[0]]
-            with contextlib.suppress(Exception):  # on a fold, a metric may well have no value
-                if answer.scores is not None or not measure.info.needs_scores:
-                    score = _average([float(measure.metric.score(one)) for one in outcomes])
-                    showing.scores.append(score if measure.info.higher_is_better else -score)
+    def __init__(self, plan: Plan, executor: Executor, jobs: JobMaker) -> None:
+        self._executor, self._jobs, self._timeout = executor, jobs, plan.options.timeout or 0.0
+        self._folds = {
+            dataset: kinds.total() for dataset, kinds in zip(plan.datasets, plan.folds, strict=True)
+        }
+        self._candidates = {entry.label: entry.list_fitted() for entry in plan.entries if entry.candidates}
+        self._by_label = {entry.label: entry for group in self._candidates.values() for entry in group}
+        self._validations: dict[TrialKey, dict[str, _Validation]] = defaultdict(dict)
 
-    def count_ways_back(self) -> int:
-        showings = (one for own in self._showings.values() for one in own.values())
-        return sum(len(one.guesses) for one in showings if not one.failure)
+    def validate(self, workloads: Sequence[Workload]) -> None:
+        """Fit every candidate on the folds of every trial. The executor must be connected."""
+        tuned = [replace(load, entries=self._list_candidates(load.entries)) for load in workloads]
+        count = sum(len(load.splits) * len(load.entries) * self._folds[load.dataset] for load in tuned)
+        self._fit(count, "candidate", self._list_folds(tuned))
+        pending = (result for results in self._validations.values() for result in results.values())
+        count = sum(len(result.forward) for result in pending if not result.failure)
+        self._fit(count, "reverse", self._list_reverse_folds(tuned))
 
-    def list_ways_back(self, study: DatasetPlan, draw: SplitPlan) -> Iterator[tuple[str, Fold]]:
-        """Each with the label of the one candidate that it is for."""
-        for trial in draw.trials:
-            showings = self._showings[study.label, draw.split.number, trial.target, trial.shots]
-            labels = [label for label, one in showings.items() if one.guesses and not one.failure]
-            for fold in list_folds(study, draw, trial) if labels else ():
-                for label in labels:
-                    guesses = np.unique(fold.train.y)[showings[label].guesses.pop(fold.target)]
-                    yield label, turn_back(fold, guesses, draw.split)
-
-    def decide(self, entry: Entry, study: DatasetPlan, draw: SplitPlan, trial: Trial) -> Decision:
-        own = self._showings[study.label, draw.split.number, trial.target, trial.shots]
-        if not (tried := [(form, own.pop(form.label)) for form in entry.list_forms() if form.label in own]):
-            return Decision(None, Prediction("error", explain_no_folds(draw.data, trial)))
-        failures = [(form, showing.failure) for form, showing in tried if showing.failure]
-        if not (sound := [(form, showing) for form, showing in tried if not showing.failure]):
-            form, failure = failures[0]
-            message = f"Every candidate failed. With {form.spell_values()}: {failure.message}"
-            return Decision(None, Prediction(failure.status, message))
-        scores = np.array([_average(showing.scores) for _, showing in sound])
+    def choose(self, entry: Entry, dataset: DatasetPlan, plan: SplitPlan, trial: PlannedTrial) -> Choice:
+        """Return what to fit on a validated trial: the best candidate, or an untuned entry itself."""
+        if not entry.candidates:
+            return Choice(entry)
+        known = self._validations[dataset.label, plan.split.number, trial.target, trial.shots]
+        results = [known.pop(other.label) for other in self._candidates[entry.label] if other.label in known]
+        if not results:
+            return Choice(None, Prediction("error", explain_no_folds(plan.data, trial)))
+        failures = [(result.candidate.spell_values(), result.failure) for result in results if result.failure]
+        if not (working := [result for result in results if not result.failure]):
+            values, failure = failures[0]
+            message = f"Every candidate failed. With {values}: {failure.message}"
+            return Choice(None, Prediction(failure.status, message))
+        scores = np.array([_average(result.scores) for result in working])
         if np.isnan(scores).all():
-            scores = np.array([_average(showing.accuracies) for _, showing in sound])
-        best = [sound[place][0] for place in np.flatnonzero(scores >= np.nanmax(scores) - 1e-12)]
-        winner = best[(len(best) - 1) // 2]  # the middle of a plateau is the safest place on it
-        choices = {one.label: read_choices(ModelInfo(chosen_=one.given, grids_=entry.space)) for one in best}
-        chosen, at_edge = choices[winner.label]
-        return Decision(
-            winner,
-            Prediction(
-                fit_seconds=math.fsum(showing.seconds for _, showing in tried),
-                chosen=chosen,
-                at_edge=[name for name in at_edge if all(name in edges for _, edges in choices.values())],
-                warnings=[_describe_loss(form, failure) for form, failure in failures],
-                read_unlabelled=any(showing.saw_target for _, showing in tried),
-            ),
+            scores = np.array([_average(result.accuracies) for result in working])
+        best = [working[index].candidate for index in np.flatnonzero(scores >= np.nanmax(scores) - 1e-12)]
+        middle = (len(best) - 1) // 2  # of a plateau, which is the safest place on it
+        choices = [read_choices(ModelInfo(chosen_=tied.given, grids_=entry.space)) for tied in best]
+        chosen, at_edge = choices[middle]
+        tuning = Prediction(
+            fit_seconds=math.fsum(result.seconds for result in results),
+            chosen=chosen,
+            at_edge=[name for name in at_edge if all(name in edges for _, edges in choices)],
+            warnings=[
+                f"The candidate {values} failed, and was left out: {failure.message.splitlines()[0][:200]}"
+                for values, failure in failures
+            ],
+            read_unlabelled=any(result.read_unlabelled for result in results),
         )
+        return Choice(best[middle], tuning)
 
+    def _list_candidates(self, entries: Iterable[Entry]) -> list[Entry]:
+        return [candidate for entry in entries for candidate in self._candidates.get(entry.label, ())]
 
-def _describe_loss(form: Entry, failure: Prediction) -> str:
-    cause = failure.message.splitlines()[0].rpartition("The last failure: ")[2]
-    return f"The candidate {form.spell_values()} failed, and was left out: {cause[:200]}"
+    def _fit(self, count: int, kind: str, jobs: Iterator[Job]) -> None:
+        def listen(job: Job, fit: Fit, prediction: Prediction, origin: str) -> None:
+            self._score(job, fit, prediction)
+            counter.advance(origin == "run")
+
+        if count:
+            say(f"Running {count:,} {kind} fits.")
+            with progress(count, f"{kind.capitalize()} fits", not self._executor.in_process) as counter:
+                self._executor.answer(jobs, listen)
+
+    def _list_folds(self, workloads: Sequence[Workload]) -> Iterator[Job]:
+        for load in workloads:
+            for plan in load.draw_splits():
+                for backbone, candidates in group_by_backbone(load.entries).items():
+                    folds = (fold for trial in plan.trials for fold in list_folds(load.dataset, plan, trial))
+                    assignments = ((fold, candidates) for fold in folds)
+                    yield from self._jobs.list_jobs(load.dataset, plan, backbone, assignments)
+
+    def _list_reverse_folds(self, workloads: Sequence[Workload]) -> Iterator[Job]:
+        for load in workloads:
+            for plan in load.draw_splits():
+                for number, (fold, candidate) in enumerate(self._reverse(load.dataset, plan)):
+                    (job,) = self._jobs.list_jobs(
+                        load.dataset, plan, candidate.backbone, [(fold, [candidate])]
+                    )
+                    yield replace(job, number=number)
+
+    def _reverse(self, dataset: DatasetPlan, plan: SplitPlan) -> Iterator[tuple[Fold, Entry]]:
+        """Yield each backward pass of reverse validation with the candidate whose labels it learns from."""
+        for trial in plan.trials:
+            results = self._validations[dataset.label, plan.split.number, trial.target, trial.shots].values()
+            pending = [result for result in results if result.forward and not result.failure]
+            for fold in list_folds(dataset, plan, trial) if pending else ():
+                for result in pending:
+                    predicted = fold.steps.classes[result.forward.pop(fold.target)]
+                    yield reverse_fold(fold, predicted, plan.split), result.candidate
+
+    def _score(self, job: Job, fit: Fit, prediction: Prediction) -> None:
+        fold, dataset = job.trials[fit.problem], job.dataset
+        assert isinstance(fold, Fold)
+        results = self._validations[dataset.label, job.split, fold.outer, fold.shots]
+        result = results.setdefault(fit.method, _Validation(self._by_label[fit.method]))
+        result.seconds += self._timeout if prediction.status == "timeout" else prediction.fit_seconds
+        result.read_unlabelled |= prediction.read_unlabelled or fold.reverse_test is not None
+        if prediction.status != "ok":
+            result.failure = prediction
+        elif fold.reverse_test is not None:
+            assert prediction.predicted is not None
+            result.forward[fold.target] = prediction.predicted
+        else:
+            outcomes = list_outcomes(fold, prediction)
+            result.accuracies.append(_average([np.mean(part.y == part.predicted) for part in outcomes]))
+            measure = dataset.metrics[dataset.tested[0]]
+            with contextlib.suppress(Exception):  # on a fold, a metric may well have no value
+                if prediction.scores is not None or not measure.info.needs_scores:
+                    score = _average([float(measure.metric.score(outcome)) for outcome in outcomes])
+                    result.scores.append(score if measure.info.higher_is_better else -score)
 
 
 def _average(values: Sequence[float]) -> float:
-    """Whatever order they came in."""
+    """Return the mean of the finite values, which does not depend on their order."""
     finite = [value for value in values if math.isfinite(value)]
     return math.fsum(finite) / len(finite) if finite else math.nan

@@ -24,6 +24,7 @@ class Domains:
     standardise: Literal["source", "each"] = "source"
 
     name = "domains"
+    like = ("adaptation",)
     shots = (0,)
     metrics = ("accuracy",)
 

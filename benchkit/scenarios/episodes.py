@@ -29,6 +29,10 @@ class Episodes:
     shots = (1, 5)
     metrics = ("accuracy",)
 
+    @property
+    def setting(self) -> str:
+        return f"{self.ways}-way"
+
     def describe(self) -> str:
         queries = f"{self.queries} queries of each"
         if self.balance == "dirichlet":

@@ -1,4 +1,4 @@
-"""From a classifier, or its name, to a method."""
+"""The adapter that makes a scikit-learn classifier a method."""
 
 import contextlib
 import inspect
@@ -10,19 +10,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchkit.fitting.classifiers import parts
-from benchkit.fitting.classifiers.columns import asks_for_names, present_rows
-from benchkit.fitting.classifiers.domains import AdaptedModel, predicts_classes, takes_domains
 from benchkit.fitting.classifiers.labels import Coding, list_codings, recode_settings
-from benchkit.fitting.classifiers.models import Model, ModelPerTask, StagedModel, name_cures
+from benchkit.fitting.classifiers.models import (
+    AdaptedModel,
+    Model,
+    ModelPerTask,
+    StagedModel,
+    add_hints,
+    predicts_classes,
+    present_rows,
+    takes_domains,
+)
 from benchkit.fitting.classifiers.parts import Estimator
 from benchkit.fitting.classifiers.paths import clone_seeded
 from benchkit.fitting.classifiers.weights import fit_weighted
 from benchkit.protocols import BadInput, Rows
-from benchkit.registry.info import ANYWHERE, MethodInfo
+from benchkit.registry.info import ADAPTATION, ANYWHERE, MethodInfo
 
 
 def is_estimator(value: Any) -> bool:
-    """A method may inherit BaseEstimator too, for its parameters; its `fit` tells it apart."""
+    """Whether this is an estimator, and not a method that inherits BaseEstimator for its parameters."""
     if not {"get_params", "fit"} <= set(dir(value)):
         return False
     is_method = MethodInfo.find_defect(value) is None
@@ -30,6 +37,7 @@ def is_estimator(value: Any) -> bool:
 
 
 def adapt_estimator(estimator: Estimator, settings: Mapping[str, Any], title: str) -> "EstimatorMethod":
+    """Return a clone with these settings as a method. Raise `BadInput` if it cannot serve as a classifier."""
     from sklearn.base import clone, is_classifier
     from sklearn.utils import get_tags
 
@@ -58,15 +66,17 @@ def adapt_estimator(estimator: Estimator, settings: Mapping[str, Any], title: st
 
 
 def ask_for_class_scores(model: Estimator) -> None:
-    """One-against-one scores are only another view of the same model, and no metric can use them."""
-    own = {id(part) for part in parts.list_parts(model)}  # not those that are frozen
+    """Ask for a score per class, not per pair, which no metric can use. The model stays the same."""
+    unfrozen = {id(part) for part in parts.list_parts(model)}
     for part in parts.list_scorers(model):
-        if id(part) in own and parts.get_settings(part).get("decision_function_shape") == "ovo":
+        if id(part) in unfrozen and parts.get_settings(part).get("decision_function_shape") == "ovo":
             part.set_params(decision_function_shape="ovr")
 
 
 @dataclass
 class EstimatorMethod:
+    """A classifier as a method. It is fitted once per task, and step by step if it has `partial_fit`."""
+
     estimator: Estimator
 
     scenarios = (ANYWHERE,)
@@ -81,15 +91,15 @@ class EstimatorMethod:
 
     def fit(self, train: Rows, memory: StagedModel | None, seed: int) -> Model | ModelPerTask:
         if train.all_classes is not None:
-            return self._fit_stage(train, train.all_classes, memory, seed)
+            return self._fit_partially(train, train.all_classes, memory, seed)
         if train.task is None:
             return self._fit_task(train, seed)
         models = {}
         for task in np.unique(train.task):
-            own = train.task == task
-            weight = None if train.weight is None else train.weight[own]
-            rows = replace(train, X=train.X[own], y=train.y[own], task=None, weight=weight)
-            models[task] = self._fit_task(rows, seed)
+            rows = train.task == task
+            weight = None if train.weight is None else train.weight[rows]
+            part = replace(train, X=train.X[rows], y=train.y[rows], task=None, weight=weight)
+            models[task] = self._fit_task(part, seed)
         return ModelPerTask(models)
 
     def _fit_task(self, train: Rows, seed: int) -> Model:
@@ -100,7 +110,7 @@ class EstimatorMethod:
                 model = self._fit_coded(train, coding, seed)
                 if np.isin(coding.classes, model.classes_).all():
                     return model
-        with name_cures():
+        with add_hints():
             return self._fit_coded(train, last, seed)
 
     def _fit_coded(self, train: Rows, coding: Coding, seed: int) -> Model:
@@ -108,12 +118,12 @@ class EstimatorMethod:
         fit_weighted(model.fitted, present_rows(train.X, model.names), coding.encode(train.y), train.weight)
         return model
 
-    def _fit_stage(
+    def _fit_partially(
         self, train: Rows, classes: NDArray, earlier: StagedModel | None, seed: int
     ) -> StagedModel:
         model = earlier or self._prepare(train, list_codings(self.estimator, classes)[0], seed)
         X, encode = present_rows(train.X, model.names), model.coding.encode
-        with name_cures():
+        with add_hints():
             model.fitted.partial_fit(X, encode(train.y), classes=encode(classes))
         seen = np.union1d(earlier.seen if earlier else train.y, train.y)
         return StagedModel(model.fitted, model.coding, model.names, seen=seen)
@@ -122,14 +132,15 @@ class EstimatorMethod:
         model = clone_seeded(self.estimator, seed)
         ask_for_class_scores(model)
         recode_settings(model, coding)
-        return Model(model, coding, train.feature_names if asks_for_names(model, train.feature_names) else ())
+        names = train.feature_names if parts.asks_for_names(model, train.feature_names) else ()
+        return Model(model, coding, names)
 
 
 @dataclass
 class AdaptingMethod(EstimatorMethod):
     """An estimator that takes `sample_domain`."""
 
-    scenarios = ("domains",)
+    scenarios = (ADAPTATION,)
     carry = None
 
     def fit(self, train: Rows, memory: StagedModel | None, seed: int) -> Model:

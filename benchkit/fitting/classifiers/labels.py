@@ -28,12 +28,12 @@ class Coding:
     def encode(self, labels: NDArray) -> NDArray:
         return np.searchsorted(self.classes, labels) if self.recodes else labels.copy()
 
-    def decode(self, answers: ArrayLike) -> NDArray:
-        codes = np.asarray(answers)
+    def decode(self, predicted: ArrayLike) -> NDArray:
+        codes = np.asarray(predicted)
         if not self.recodes:
             return codes
-        if strangers := codes[~np.isin(codes, range(len(self.classes)))].tolist():
-            raise ValueError(f"The classifier answered {strangers[0]!r}. Return labels as they are in y.")
+        if unknown := codes[~np.isin(codes, range(len(self.classes)))].tolist():
+            raise ValueError(f"The classifier predicted {unknown[0]!r}. Return labels as they are in y.")
         return self.classes[codes.astype(np.intp)]
 
     def decode_settings(self, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -45,18 +45,18 @@ class Coding:
 
 
 def list_codings(estimator: Estimator, classes: NDArray) -> list[Coding]:
-    """The codings to try, in order. What may depend on the labels themselves is offered those first."""
-    own, codes = Coding(classes, recodes=False), Coding(classes)
+    """Return the codings to try. A classifier that may depend on the labels themselves gets those first."""
+    plain, codes = Coding(classes, recodes=False), Coding(classes)
     classifiers = parts.list_classifiers(estimator)
     if classes.tolist() == list(range(len(classes))) or any(map(parts.is_frozen, classifiers)):
-        return [own]
+        return [plain]
     is_foreign = any(type(part).__module__.partition(".")[0] not in _LIBRARIES for part in classifiers)
     names_labels = any(
         _names_labels(name, value)
         for part in parts.list_parts(estimator)
         for name, value in parts.get_settings(part).items()
     )
-    return [own, codes] if is_foreign or names_labels else [codes]
+    return [plain, codes] if is_foreign or names_labels else [codes]
 
 
 def recode_settings(model: Estimator, coding: Coding) -> None:
@@ -79,7 +79,7 @@ def _names_labels(name: str, value: Any) -> bool:
     name = name.rpartition("__")[2]
     if name in parts.GRIDS:
         grids = [value] if isinstance(value, Mapping) else value
-        options = [(key, one) for grid in grids for key in grid for one in _list_options(grid[key])]
+        options = [(key, option) for grid in grids for key in grid for option in _list_options(grid[key])]
         return any(_names_labels(*option) for option in options)
     if name in _BY_LABEL:
         return isinstance(value, Mapping | list) or callable(value)
@@ -108,7 +108,7 @@ def _translate(name: str, value: Any, table: Mapping[Any, Any]) -> Any:
         return [look_up(item) if by_label else _translate(name, item, table) for item in value]
     if name in parts.GRIDS:
         return {
-            key: [_translate(key, one, table) for one in _list_options(options)] or options
+            key: [_translate(key, option, table) for option in _list_options(options)] or options
             for key, options in value.items()
         }
     if name in _BY_LABEL and isinstance(value, Mapping):
@@ -118,5 +118,5 @@ def _translate(name: str, value: Any, table: Mapping[Any, Any]) -> Any:
         return {key: _translate(name, scorer, table) for key, scorer in value.items()}
     if keywords := getattr(value, "_kwargs", None):  # of make_scorer
         value = copy.copy(value)
-        value._kwargs = {key: _translate(key, one, table) for key, one in keywords.items()}
+        value._kwargs = {key: _translate(key, item, table) for key, item in keywords.items()}
     return value

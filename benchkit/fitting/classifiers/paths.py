@@ -13,7 +13,7 @@ _EXTRAS = ("skada",)  # libraries that an extra of the same name installs
 
 
 def import_maker(path: str, kind: str = "method") -> Any:
-    """A class, or a function that may return an estimator."""
+    """Import a class, or a function that may return an estimator."""
     module_name, _, name = path.rpartition(".")
     try:
         module = importlib.import_module(module_name)
@@ -22,11 +22,10 @@ def import_maker(path: str, kind: str = "method") -> Any:
             raise BadInput(
                 f"{path} needs {error.name}. In benchkit's folder, run: pip install '.[{error.name}]'"
             ) from error
+        hint = "; load a plugin file with --plugin" if kind == "method" else ""
         raise BadInput(
-            f"'{path}' is not a known {kind}, "
-            f"and {module_name} cannot be imported ({describe_error(error)}). "
-            "Check the spelling or install the "
-            f"package{'; load a plugin file with --plugin' * (kind == 'method')}."
+            f"'{path}' is not a known {kind}, and {module_name} cannot be imported "
+            f"({describe_error(error)}). Check the spelling or install the package{hint}."
         ) from error
     maker = getattr(module, name, None)
     if not (isinstance(maker, type) or inspect.isfunction(maker)):
@@ -36,6 +35,7 @@ def import_maker(path: str, kind: str = "method") -> Any:
 
 
 def clone_seeded(estimator: Estimator, seed: int | None) -> Estimator:
+    """Return a clone with this seed for every `random_state` that is not set."""
     from sklearn.base import clone
 
     model = clone(estimator)
@@ -82,7 +82,7 @@ def build_classifier(classifier: str | Estimator, seed: int | None = None) -> Es
 
 
 def _read_call(text: str) -> tuple[Any, dict[str, Any]]:
-    """Nothing in the brackets is run."""
+    """Read an import path and the plain values in its brackets, without running anything in them."""
     path, bracket, rest = text.partition("(")
     try:
         call = ast.parse(f"f({rest}" if bracket else "f()", mode="eval").body

@@ -24,6 +24,7 @@ class Route:
 
 
 def find_route(estimator: Estimator) -> Route:
+    """Return how row weights reach the classifier, or why they cannot."""
     if obstacle := _find_obstacle(estimator):
         return Route(obstacle=obstacle)
     keyword, classifiers = _find_keyword(estimator), parts.list_classifiers(estimator)
@@ -38,6 +39,7 @@ def find_route(estimator: Estimator) -> Route:
 
 
 def fit_weighted(model: Estimator, X: object, y: NDArray, weight: NDArray | None) -> None:
+    """Fit the model, with the row weights if they can reach its classifier."""
     from sklearn import config_context
 
     if weight is None or (route := find_route(model)).keyword is None:
@@ -71,7 +73,7 @@ def _find_obstacle(part: Estimator) -> str:
 
 
 def _find_keyword(part: Estimator) -> str | None:
-    """Where there is no metadata routing."""
+    """Return the keyword that takes the weights without metadata routing, if there is one."""
     if parts.is_frozen(part):
         return None
     keywords = set(map(_find_keyword, parts.list_members(part)))
@@ -99,7 +101,7 @@ def _can_route(part: Estimator) -> bool:
 
 
 def _request_weights(model: Estimator) -> None:
-    """The classifiers and their scorers get the weights, and the steps before them do not."""
+    """Request the weights for the classifiers and their scorers, and not for the steps before them."""
     classifiers = {id(part) for part in parts.list_classifiers(model)}
     for part in parts.list_parts(model):
         wanted = id(part) in classifiers
@@ -119,7 +121,7 @@ def _get_own_scoring(part: Estimator) -> object:
 
 
 def _choose_scoring(part: Estimator) -> object:
-    """In place of `score`, to which a pipeline cannot route weights if it ends in a wrapper."""
+    """Return a scorer to replace `score`, which gets no weights in a pipeline that ends in a wrapper."""
     from sklearn.base import ClassifierMixin
 
     last = parts.list_classifiers(part)[-1]
@@ -146,7 +148,7 @@ def _weigh_scoring(scoring: Any, wanted: bool) -> Any:
     if isinstance(scoring, list | tuple | set):
         scoring = {name: name for name in scoring}
     if isinstance(scoring, Mapping):
-        return {name: _weigh_scoring(one, wanted) for name, one in scoring.items()}
+        return {name: _weigh_scoring(scorer, wanted) for name, scorer in scoring.items()}
     scorer = get_scorer(scoring) if scoring in get_scorer_names() else scoring
     if hasattr(scorer, "_score_func") and _WEIGHT in inspect.signature(scorer._score_func).parameters:
         return scorer.set_score_request(sample_weight=wanted)

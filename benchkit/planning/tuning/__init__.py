@@ -1,1 +1,0 @@
-"""The inner trials by which --tune chooses. They are made of the rows that a trial learns from."""

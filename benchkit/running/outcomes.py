@@ -1,1 +1,0 @@
-from benchkit.running.scoring import list_outcomes as list_outcomes
