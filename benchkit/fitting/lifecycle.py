@@ -17,7 +17,7 @@ import cloudpickle
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from benchkit._utils.jsonable import Json, to_jsonable
+from benchkit._utils.files import Json, to_jsonable
 from benchkit._utils.notices import describe_error
 from benchkit.fitting.classifiers.parts import scores_pairs
 from benchkit.fitting.problems import Prediction, Problem

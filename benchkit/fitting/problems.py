@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from benchkit._utils.jsonable import Json
+from benchkit._utils.files import Json
 from benchkit.protocols import Scaling, Selection, Step
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from benchkit._utils import files
-from benchkit._utils.jsonable import to_jsonable
+from benchkit._utils.files import to_jsonable
 from benchkit._utils.notices import join_words, locate_error, say, warn
 from benchkit.fitting.lifecycle import Fitted, fit_trial, prepare_learner, restore_random_state
 from benchkit.fitting.workspace import Workspace

@@ -10,7 +10,7 @@ from sklearn.utils import all_estimators, get_tags
 
 from benchkit import BadInput, Data, Rows
 from benchkit.fitting.classifiers.adapter import EstimatorMethod
-from benchkit.registry.registry import Registry
+from benchkit.registry.discovery import Registry
 
 CURE = re.compile(r"scaling=none|raise --shots|Give the classifier that it wraps|larger radius|Wrap it in")
 # Those that may score at chance here, and why.

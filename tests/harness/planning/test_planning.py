@@ -11,7 +11,7 @@ from benchkit.planning.methods import list_entries
 from benchkit.planning.options import gather_options
 from benchkit.planning.plan import make_plan
 from benchkit.registry.parameters import build, get_parameters, sweep
-from benchkit.registry.registry import Registry
+from benchkit.registry.discovery import Registry
 from benchkit.registry.specs import parse_spec, split_list
 
 

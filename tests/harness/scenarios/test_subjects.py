@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import benchkit
 from benchkit import BadInput, Data, Selection, Split, Trial, sampling
 from benchkit.planning.study import resolve_setting
-from benchkit.registry.registry import Registry
+from benchkit.registry.discovery import Registry
 
 SCENARIOS = {
     "incremental[source=10,test=20]": 20,

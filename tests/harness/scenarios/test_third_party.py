@@ -10,7 +10,7 @@ import pytest
 from benchkit import BadInput, Data, Trial, sampling
 from benchkit.planning.options import gather_options
 from benchkit.planning.plan import make_plan
-from benchkit.registry.registry import Registry
+from benchkit.registry.discovery import Registry
 
 
 @pytest.mark.long
