@@ -1,12 +1,13 @@
 """The entry point: announces the data sets."""
 
 import benchkit
-from benchkit_datasets.builtin.caltech256 import Caltech256
-from benchkit_datasets.builtin.digits import Digits
 from benchkit_datasets.builtin.domains import GasDrift, OfficeCaltechSurf, OfficeGooglenet
+from benchkit_datasets.builtin.folders import Awa, Caltech256Full, Ilsvrc2010
 from benchkit_datasets.builtin.intents import Banking77, Clinc150
 from benchkit_datasets.builtin.public import (
     Caltech10Surf,
+    Caltech256,
+    Digits,
     Handwritten,
     Isolet,
     Landmine,
@@ -15,11 +16,8 @@ from benchkit_datasets.builtin.public import (
     Scene15,
 )
 from benchkit_datasets.builtin.synthetic import SyntheticTree
-from benchkit_datasets.file import File
-from benchkit_datasets.folders.awa import Awa
-from benchkit_datasets.folders.caltech256_full import Caltech256Full
-from benchkit_datasets.folders.ilsvrc2010 import Ilsvrc2010
-from benchkit_datasets.media.pictures import Pictures
+from benchkit_datasets.images.dataset import Pictures
+from benchkit_datasets.tables.file import File
 
 
 @benchkit.hookimpl

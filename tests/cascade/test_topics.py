@@ -11,8 +11,8 @@ import pytest
 import benchkit
 from benchkit_cascade import plugin
 from benchkit_cascade.experiments.topics import draw_agreement, measure_agreement
-from benchkit_datasets.media import backbones, extraction
-from benchkit_datasets.media.store import Stored
+from benchkit_datasets.backbones import extraction, resolve
+from benchkit_datasets.backbones.store import Stored
 
 TOPICS = np.repeat(["a", "b", "c"], 4)
 
@@ -52,8 +52,8 @@ def test_the_quick_version_extracts_few_texts_and_finds_topics_that_are_planted(
             vector[marks[intent_of[asked[-1]]]] += [4, 2]
             yield number, Stored(vector.astype(np.float32).tobytes(), str(number).encode())
 
-    monkeypatch.setattr(extraction, "load_model", lambda backbone: SimpleNamespace(encode=encode))
-    monkeypatch.setattr(backbones, "list_versions", lambda kind: [])
+    monkeypatch.setattr(extraction, "load_encoder", lambda backbone: SimpleNamespace(encode=encode))
+    monkeypatch.setattr(resolve, "list_versions", lambda kind: [])
     monkeypatch.setenv("BENCHKIT_FEATURES", str(tmp_path / "features"))
     monkeypatch.chdir(tmp_path)
     experiment = next(found for found in plugin.benchkit_experiments() if found.name == "zweig-clinc150")

@@ -1,7 +1,9 @@
 import bz2
 import gzip
-import subprocess
-import sys
+import hashlib
+import io
+import os
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -9,10 +11,13 @@ import pandas as pd
 import pytest
 import scipy.io
 import scipy.sparse
+from PIL import Image
 from sklearn.datasets import dump_svmlight_file
 
 from benchkit import BadInput
 from benchkit_datasets import File
+from benchkit_datasets.backbones import extraction, resolve
+from benchkit_datasets.backbones.store import Stored
 
 
 @pytest.fixture
@@ -137,10 +142,78 @@ def save_in_every_format():
     return save
 
 
-@pytest.fixture
-def run_benchkit(tmp_path):
-    def run(*arguments):
-        command = [sys.executable, "-c", "from benchkit.cli import main; main()", *map(str, arguments)]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("BENCHKIT_FEATURES", str(tmp_path / "features"))
+    monkeypatch.setenv("BENCHKIT_HOME", str(tmp_path / "runs"))
 
-    return run
+
+class Plain:
+    """In place of torch: an image's features are its pixels, and a text's its letters. ResNet sees noise."""
+
+    def __init__(self):
+        self.asked, self.stop_after = [], None
+
+    def load(self, backbone):
+        self.backbone = backbone
+        return self
+
+    def encode(self, numbers, read):
+        for number in numbers:
+            if len(self.asked) == self.stop_after:
+                raise KeyboardInterrupt
+            is_text = self.backbone.kind == "text"
+            self.asked.append(item := read(number) if is_text else read(number, 2))
+            if is_text:
+                vector = np.bincount(np.frombuffer(item.lower().encode(), np.uint8), minlength=256)
+            else:
+                vector = np.asarray(item.resize((2, 2))).ravel()
+            seen = hashlib.sha256(vector.tobytes()).digest()
+            if self.backbone.name in ("microsoft/resnet-18", "intfloat/e5-small-v2"):
+                vector = np.frombuffer(seen, np.uint8)[:20]
+            yield number, Stored(vector.astype(np.float32).tobytes(), seen)
+
+
+@pytest.fixture
+def model(monkeypatch):
+    monkeypatch.setattr(extraction, "load_encoder", (plain := Plain()).load)
+    monkeypatch.setattr(resolve, "list_versions", lambda kind: [])
+    return plain
+
+
+@pytest.fixture
+def encode():
+    def encode(image, format="PNG", **options):
+        image = Image.fromarray(image) if isinstance(image, np.ndarray) else image
+        image.save(stream := io.BytesIO(), format, **options)
+        return stream.getvalue()
+
+    return encode
+
+
+@pytest.fixture
+def plant(tmp_path, encode):
+    """Writes images into folders. Each has the colour of its folder's name, and noise of its found."""
+    random = np.random.default_rng(0)
+
+    def plant(*folders, count=2, top="photos"):
+        for folder in folders:
+            (place := tmp_path / top / folder).mkdir(parents=True, exist_ok=True)
+            colour = np.frombuffer(hashlib.sha256(place.name.encode()).digest()[:3], np.uint8) * 0.8
+            start = len(list(place.iterdir()))
+            for number in range(start, start + count):
+                pixels = (colour + random.uniform(0, 50, (4, 4, 3))).astype(np.uint8)
+                (place / f"{number:02}.png").write_bytes(encode(pixels))
+        return tmp_path / top
+
+    return plant
+
+
+@pytest.fixture(scope="session")
+def find_data():
+    def find_data(name):
+        if not (path := Path(os.environ.get("BENCHKIT_DATA", ""), name)).exists():
+            pytest.skip(f"{name} is not in BENCHKIT_DATA")
+        return path
+
+    return find_data

@@ -1,7 +1,7 @@
 """Extraction should cost little beside the model itself, and a second run nearly nothing.
 
 Times are CPU times on one thread, so decoding counts in full, although it runs on other cores.
-Both default models are downloaded. The pictures and texts are made up.
+Both default models are downloaded. The images and texts are made up.
 """
 
 import multiprocessing
@@ -21,8 +21,8 @@ from PIL import Image
 
 from benchkit import Data
 from benchkit_datasets import Pictures
-from benchkit_datasets.media import backbones, extraction, survey
-from benchkit_datasets.media.texts import survey_texts
+from benchkit_datasets.backbones import extraction, resolve, survey
+from benchkit_datasets.texts.items import survey_texts
 
 ROUNDS = 5
 WORDS = "my card has not come and I would like to know why the fee for this transfer was taken twice"
@@ -34,7 +34,7 @@ cli.main()
 """
 
 
-def write_pictures(folder, classes, each):
+def write_images(folder, classes, each):
     random = np.random.default_rng(classes)
     for label in range(classes):
         (folder / str(label)).mkdir(parents=True)
@@ -60,7 +60,7 @@ def compare_rates(title, count, loaded, batches, extract):
                 loaded.model(**batch.to(loaded.model.device)).last_hidden_state[:, 0].cpu()
 
     bare, whole = [], []
-    with mock.patch.object(extraction, "load_model", lambda backbone: loaded):
+    with mock.patch.object(extraction, "load_encoder", lambda backbone: loaded):
         for _ in range(ROUNDS):
             Pictures.feature_cache.clear()
             bare.append(measure(run_bare))
@@ -76,19 +76,19 @@ def bench_rates(scratch):
     import torch
 
     torch.set_num_threads(1)
-    folder = write_pictures(scratch / "rates", 2, 16)
-    loaded = extraction.load_model(*backbones.resolve_backbones("picture", (), (), None).values())
-    pictures = [Image.open(path) for path in folder.rglob("*.jpg")]
+    folder = write_images(scratch / "rates", 2, 16)
+    loaded = extraction.load_encoder(*resolve.resolve_backbones("picture", (), (), None).values())
+    images = [Image.open(path) for path in folder.rglob("*.jpg")]
     batches = [
-        loaded.processor(pictures[start : start + loaded.batch], return_tensors="pt")
-        for start in range(0, len(pictures), loaded.batch)
+        loaded.processor(images[start : start + loaded.batch], return_tensors="pt")
+        for start in range(0, len(images), loaded.batch)
     ]
-    compare_rates("small JPEGs", len(pictures), loaded, batches, Pictures(folder).load)
+    compare_rates("small JPEGs", len(images), loaded, batches, Pictures(folder).load)
 
     random, words = np.random.default_rng(0), WORDS.split()
     texts = [" ".join(random.choice(words, random.integers(6, 24))) for _ in range(640)]
-    found = backbones.resolve_backbones("text", (), (), None)
-    loaded = extraction.load_model(*found.values())
+    found = resolve.resolve_backbones("text", (), (), None)
+    loaded = extraction.load_encoder(*found.values())
     ordered = sorted(texts, key=lambda text: len(loaded.tokenizer.encode(text)))
     batches = [
         loaded.tokenizer(ordered[start : start + 32], padding=True, return_tensors="pt")
@@ -124,10 +124,10 @@ def in_a_process(function, *arguments):
 
 def bench_many(scratch):
     in_a_process(save_quick_model, model := scratch / "model")
-    folders = write_pictures(scratch / "few", 8, 40), write_pictures(scratch / "many", 83, 40)
+    folders = write_images(scratch / "few", 8, 40), write_images(scratch / "many", 83, 40)
     low, high, size = in_a_process(measure_peaks, folders, model)
     print(
-        f"peak memory: {high / 1e6:,.0f} MB for 3,320 pictures, against {low / 1e6:,.0f} MB for 320; "
+        f"peak memory: {high / 1e6:,.0f} MB for 3,320 images, against {low / 1e6:,.0f} MB for 320; "
         f"their features are {size / 1e6:.0f} MB, and the model's inputs {3320 * 12 * 224**2 / 1e6:,.0f} MB"
     )
     words = ["compare", "--methods", "multiple,lda", "--dataset", f"many[backbone={model}]", "--no-track"]
@@ -136,7 +136,7 @@ def bench_many(scratch):
         [sys.executable, "-c", BEFORE_FITTING, *words], cwd=scratch, check=True, capture_output=True
     )
     seconds = sum(os.times()[2:4]) - sum(before[2:4])
-    print(f"a second run on 3,320 pictures: {seconds:.2f} s up to the first fit (target: under 2)")
+    print(f"a second run on 3,320 images: {seconds:.2f} s up to the first fit (target: under 2)")
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""Data sets that need no file of the user's: bundled, downloaded or generated."""
+"""Data sets that have a name: bundled, downloaded, generated, or read from a published layout."""

@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from benchkit import Data
-from benchkit_datasets import citations
+from benchkit_datasets.builtin import citations
 from benchkit_datasets.builtin.downloads import Remote, fetch, on_github
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 OFFICE = "LeoGautheron/ECML2018-FeatureSelectionOptimalTransport", "097f519e6f3ddaf61ed3e1e88afe6a446685f20a"
 GAS = "Alan5279/Online-Sensor-Drift-Compensation-Matlab-Code", "1403124b1aad7d5091fb2a3c39b5d073807bc5ab"

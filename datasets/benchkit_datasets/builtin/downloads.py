@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from benchkit import BadInput
+from benchkit_datasets.common.files import cache_folder
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -35,12 +36,6 @@ def on_github(repository: str, commit: str, path: str, sha256: str, folder: str 
     return Remote(f"https://raw.githubusercontent.com/{repository}/{commit}/{path}", sha256, folder)
 
 
-def cache_folder() -> Path:
-    import pooch
-
-    return Path(pooch.os_cache("benchkit"))
-
-
 def find(remote: Remote) -> Path | None:
     """The file's place on this machine, if it is here and intact."""
     if folder := os.environ.get("BENCHKIT_DATA"):
@@ -63,7 +58,7 @@ def fetch(*remotes: Remote) -> list[Path]:
     except OSError as error:  # the errors of `requests` are among these
         missing = "\n".join(f"  {remote.url}" for remote in remotes if not _is_here(remote))
         folder = remotes[0].folder
-        within = f"a subfolder {folder} of " * bool(folder)
+        within = f"a subfolder {folder} of " if folder else ""
         raise BadInput(
             f"Could not get this data set ({_cause(error)}). Download\n{missing}\n"
             f"into {cache_folder() / folder}, or into {within}any folder that you name in BENCHKIT_DATA."

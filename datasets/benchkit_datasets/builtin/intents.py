@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchkit import Data, Reader
-from benchkit_datasets import citations
+from benchkit_datasets.backbones.resolve import Backbone, resolve_backbones, save_backbone
+from benchkit_datasets.backbones.survey import WithBackbone
+from benchkit_datasets.builtin import citations
 from benchkit_datasets.builtin.downloads import fetch, on_github
-from benchkit_datasets.media.backbones import resolve_backbones
-from benchkit_datasets.media.survey import WithBackbone
-from benchkit_datasets.media.texts import survey_texts
+from benchkit_datasets.texts.items import survey_texts
 
 BANKING = "PolyAI-LDN/task-specific-datasets", "57ec275d8078af65b7731c2a98be812d844a6d6b"
 CLINC = "clinc/oos-eval", "828f8093932c8fe6ca7936c3d2e52903b1c523de"
@@ -31,10 +31,12 @@ class _Intents(WithBackbone):
     prompt: str | None = None
 
     def make_reader(self, data: Data) -> Reader:
-        from benchkit_datasets.new_rows.texts import TextReader
+        from benchkit_datasets.tables.reader import TableReader
 
-        backbones = resolve_backbones("text", self.backbone, self.revision, self.prompt)
-        return TextReader(["text"], [0], backbone=backbones[next(iter(data.extractors))].dump())
+        return TableReader(["text"], [0], backbone=save_backbone(self._resolve_backbones(), data))
+
+    def _resolve_backbones(self) -> dict[str, Backbone]:
+        return resolve_backbones("text", self.backbone, self.revision, self.prompt)
 
     def _survey(
         self, parts: Mapping[str, Sequence[Sequence[str]]], groups: Mapping[str, Sequence[str]]
@@ -45,8 +47,9 @@ class _Intents(WithBackbone):
         rows = Data(
             np.empty((len(y), 0)), np.array(y), groups=groups, scaling=self.scaling, columns={"part": part}
         )
-        backbones = resolve_backbones("text", self.backbone, self.revision, self.prompt)
-        return survey_texts(texts, lambda row: f"row {row + 1:,}", rows, backbones, self.duplicates)
+        return survey_texts(
+            texts, lambda row: f"row {row + 1:,}", rows, self._resolve_backbones(), self.duplicates
+        )
 
 
 @dataclass

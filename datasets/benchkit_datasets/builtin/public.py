@@ -1,21 +1,103 @@
-"""Public data sets that come as one MATLAB file each."""
+"""Public data sets of feature vectors: the digits, and those that come as MATLAB files."""
 
 from __future__ import annotations
 
 import string
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from benchkit import Data
-from benchkit_datasets import citations
+from benchkit_datasets.builtin import citations
 from benchkit_datasets.builtin.downloads import Remote, fetch, on_github
-from benchkit_datasets.features import UNIT_VIEWS, HasViews, find_first_copies, join_views, normalise_rows
+from benchkit_datasets.builtin.views import UNIT_VIEWS, HasViews, join_views, normalise_rows
+from benchkit_datasets.common.rows import find_first_copies
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
+
+@dataclass
+class Digits:
+    """Handwritten digits of 8 x 8 pixels: 10 classes, 1,797 rows. Needs no download."""
+
+    name = "digits"
+    default_for = ("incremental", "holdout", "continual", "episodes")
+    citation = citations.DIGITS
+
+    def load(self) -> Data:
+        # Importing scikit-learn takes a second, so read its file directly while it stays in this place.
+        package = find_spec("sklearn")
+        path = Path(package.origin or "" if package else "").parent / "datasets" / "data" / "digits.csv.gz"
+        if path.is_file():
+            table = np.loadtxt(path, delimiter=",")
+            X, y = table[:, :-1], table[:, -1]
+        else:
+            from sklearn.datasets import load_digits
+
+            X, y = load_digits(return_X_y=True)
+        return Data(
+            np.ascontiguousarray(X), y.astype(np.int64), views={"pixels": slice(0, 64)}, scaling="unit"
+        )
+
+
+CALTECH_VIEWS = ("sift", "phog", "lbp", "regcov")
+VEHICLES = ("bulldozer", "fire-truck", "motorbikes-101", "school-bus", "snowmobile", "car-side-101")
+QUADRUPEDS = ("dog", "horse", "zebra")
+CALTECH_GROUPS = {
+    "related": VEHICLES[:5],
+    "mixed": (*QUADRUPEDS, "fire-truck", "motorbikes-101"),
+    "unrelated": ("bonsai-101", "cowboy-hat", "harp", "microwave", "snake"),
+    "vehicles": VEHICLES,
+    "quadrupeds": QUADRUPEDS,
+    "animals": (*QUADRUPEDS, "dolphin-101", "goose", "snake"),
+}
+CALTECH_HASHES = {
+    "6class_rel": "7cd342f24426d660e26d065ea9e41f817f7a13b970e6178644319dadcebfa6b8",
+    "10class_mix": "3a7b24b2f934479dbf8c07c07bfad6534c03192040b99abf1967d129df273465",
+    "6class_unrel": "47f97c0b411085d901cbdcb1f54be9f02c3c3045048a8ea7458f0b940c558945",
+}
+CALTECH_COMMIT = "ebeac00698341ff23eeeda21c5a4e9bcb2ec14c1"
+
+
+@dataclass
+class Caltech256(HasViews):
+    """Caltech-256 objects: 19 classes of 80 images, with SIFT, PHOG, LBP and region covariance."""
+
+    name = "caltech256"
+    aliases = ("caltech-256",)
+    citation = citations.CALTECH256
+    files = tuple(
+        on_github("n-patricia/cvpr14", CALTECH_COMMIT, f"H_L2L_KT/data/{stem}/{stem}.mat", sha256)
+        for stem, sha256 in CALTECH_HASHES.items()
+    )
+
+    views: tuple[str, ...] = CALTECH_VIEWS
+
+    def load(self) -> Data:
+        from scipy.io import loadmat
+
+        classes: dict[str, dict[str, np.ndarray]] = {}
+        for path in fetch(*self.files):
+            saved = loadmat(path)
+            for folder, blocks, signs in zip(saved["names"][0], saved["p"], saved["t"], strict=True):
+                # Rows marked -1 are background images. Three classes are in two files with partly the
+                # same images, so only the first file counts: else test rows would be trained on.
+                images = {view: blocks[v][signs[v].ravel() == 1] for v, view in enumerate(CALTECH_VIEWS)}
+                classes.setdefault(str(folder[0]).partition(".")[2], images)
+        names = sorted(classes)
+        X, views = join_views(
+            {
+                v: normalise_rows(np.vstack([classes[name][v] for name in names]))
+                for v in CALTECH_VIEWS
+                if v in self.views
+            }
+        )
+        y = np.repeat(names, [len(classes[name]["sift"]) for name in names])
+        return Data(X, y, views=views, groups=CALTECH_GROUPS, notes=[UNIT_VIEWS])
+
 
 COMPLETER = "XLearning-SCU/2021-CVPR-Completer", "ad37110046234341dab63b0ed0c862680a69e27a"
 MULTI_VIEW = "ChuanbinZhang/Multi-view-datasets", "03ead31e6538322e4e0701c3c28a01595c1a015d"

@@ -1,0 +1,1 @@
+"""Pretrained models, and the cached embeddings that they give images and texts."""

@@ -1,0 +1,133 @@
+"""The survey: rows that stand for images or texts, so that a design is checked before any is embedded."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchkit import Data
+from benchkit._utils.notices import count_noun
+from benchkit_datasets.backbones.extraction import Items, embed
+from benchkit_datasets.backbones.resolve import Backbone
+from benchkit_datasets.backbones.store import FeatureStore
+from benchkit_datasets.common.options import as_tuple, check_choice
+from benchkit_datasets.common.rows import check_duplicates, describe_classes, make_slices
+
+_SHOTS = (1, 2, 5, 10, 20)
+_MANY_CLASSES, _TARGETS = 20, 10
+
+
+@dataclass(kw_only=True)
+class WithBackbone:
+    """The options and members that data sets of images or texts share."""
+
+    backbone: tuple[str, ...] = ()
+    revision: tuple[str, ...] = ()
+    scaling: Literal["unit", "standard", "none"] = "unit"
+    duplicates: Literal["keep", "drop"] = "keep"
+
+    feature_cache = FeatureStore()
+
+    def __post_init__(self) -> None:
+        self.backbone, self.revision = as_tuple(self.backbone), as_tuple(self.revision)
+        check_choice("duplicates", self.duplicates, ("keep", "drop"))
+
+    def survey(self) -> Data:
+        raise NotImplementedError
+
+    def load(self) -> Data:
+        """Read the items, and extract the features that the cache lacks.
+
+        Returns
+        -------
+        benchkit.Data
+            With a view per backbone.
+        """
+        return join_features(self.survey())
+
+
+def join_features(survey: Data) -> Data:
+    made = {name: extract(survey) for name, extract in survey.extractors.items()}
+    return replace(
+        survey,
+        X=np.hstack([data.X for data in made.values()]),
+        views=make_slices({name: data.X.shape[1] for name, data in made.items()}),
+        notes=[*survey.notes, *(note for data in made.values() for note in data.notes)],
+        warnings=[*survey.warnings, *(warning for data in made.values() for warning in data.warnings)],
+        extractors={},
+    )
+
+
+def make_survey(
+    items: Items, identities: Sequence[bytes], rows: Data, backbones: Mapping[str, Backbone], duplicates: str
+) -> Data:
+    """Complete `rows`, which has all but X for each item. Items with the same identity are copies.
+
+    X gets two columns: the item's number, and the start of its identity.
+    """
+    # 48 bits of a digest fit a float exactly. With them, the data's hash follows its content.
+    X = np.column_stack([np.arange(len(identities)), [int.from_bytes(digest[:6]) for digest in identities]])
+    data = replace(rows, X=X.astype(np.float64), views={}, feature_names=())
+    first: dict[bytes, int] = {}
+    groups = np.array([first.setdefault(digest, number) for number, digest in enumerate(identities)])
+    noun = next(iter(backbones.values())).noun
+    kept, notes, warnings = check_duplicates(
+        groups, data.y, data.task, data.columns, noun=noun, name=items.name, drop=duplicates == "drop"
+    )
+    if kept is not None:
+        data = data.take(kept)
+    summary = f"Found {count_noun(len(data.y), noun)}, {describe_classes(data.y)}; scaling={data.scaling}."
+    return replace(
+        data,
+        notes=[summary, *rows.notes, *notes],
+        warnings=[*rows.warnings, *warnings],
+        defaults=_shrink_designs(data.y) if data.task is None else {},
+        extractors={name: partial(_extract, items, backbone) for name, backbone in backbones.items()},
+    )
+
+
+def _extract(items: Items, backbone: Backbone, rows: Data) -> Data:
+    """Return a survey, or a part of it, with this backbone's embeddings as its features."""
+    numbers, identities = rows.X.T.astype(np.int64).tolist()
+    X, inputs, warnings = embed(items, backbone, numbers)
+    first: dict[bytes, int] = {}
+    pairs = ((row, first.setdefault(seen, row)) for row, seen in enumerate(inputs))
+    if alike := [
+        (numbers[row], numbers[earlier]) for row, earlier in pairs if identities[row] != identities[earlier]
+    ]:
+        warnings.append(
+            f"{backbone.name} cannot tell {count_noun(len(alike), backbone.noun)} from an earlier one "
+            f"(such as {' from '.join(map(items.name, alike[0]))}). They are no exact copies, so they stay."
+        )
+    prompt = f", with the prompt {backbone.prompt!r}," if backbone.prompt else ""
+    note = (
+        f"The backbone {backbone.title}{prompt} gave {count_noun(X.shape[1], 'feature')}. It may have seen "
+        f"these {backbone.noun}s or their classes in its pretraining, so a class that is new to a method "
+        "may not be new to it."
+    )
+    return replace(rows, X=X, views={}, notes=[note], warnings=warnings, extractors={})
+
+
+def _shrink_designs(y: NDArray[Any]) -> dict[str, dict[str, Any]]:
+    """Return scenarios' defaults that fit small classes, which are common with images and texts."""
+    sizes = np.unique(y, return_counts=True)[1]
+    smallest, classes = int(sizes.min()), len(sizes)
+
+    def list_shots(most: int) -> tuple[int, ...]:
+        return tuple(shots for shots in _SHOTS if shots <= max(most, 1))
+
+    designs: dict[str, dict[str, Any]] = {
+        "incremental": {"targets": _TARGETS} if classes > _MANY_CLASSES else {}
+    }
+    if smallest < 80:
+        held = max(1, 3 * smallest // 8)
+        designs["incremental"] |= {"source": held, "test": held, "shots": list_shots(smallest - 2 * held)}
+    if smallest < 60:
+        designs["multitask"] = {"shots": list_shots(smallest // 2)}
+        designs["novel-task"] = {"shots": list_shots(smallest // 3)}
+    return {name: design for name, design in designs.items() if design}

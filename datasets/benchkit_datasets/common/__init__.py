@@ -1,0 +1,1 @@
+"""What tables, images and texts share. Nothing here knows a format."""

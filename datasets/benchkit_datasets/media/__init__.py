@@ -1,1 +1,0 @@
-"""Pictures and texts, and the pretrained models that turn them into features."""

@@ -1,1 +1,0 @@
-"""All that needs torch. It is imported only for an item that the cache lacks."""

@@ -1,1 +1,0 @@
-"""Users' data: a reader per format makes a `Table`, and `assemble` turns that into `Data`."""

@@ -1,0 +1,366 @@
+"""Reads a user's tables, checks their values by role, and makes the `Data`."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from benchkit import BadInput, Data
+from benchkit._utils.notices import count_noun, join_words
+from benchkit_datasets.backbones.resolve import Backbone
+from benchkit_datasets.common.files import explain_errors
+from benchkit_datasets.common.rows import check_duplicates, describe_classes, find_first_copies, make_slices
+from benchkit_datasets.tables.formats.dispatch import read_source
+from benchkit_datasets.tables.label_file import attach_labels, read_label_file
+from benchkit_datasets.tables.labels import (
+    as_labels,
+    as_texts,
+    check_classes,
+    describe_merged,
+    drop_summary_rows,
+    ends_in_summary,
+    find_equal,
+    find_missing,
+)
+from benchkit_datasets.tables.leakage import describe_leaks, describe_possible_subjects
+from benchkit_datasets.tables.missing import fill_gaps, find_gaps, reject_gaps, reject_text_columns
+from benchkit_datasets.tables.options import ReadOptions, is_frame, is_pair
+from benchkit_datasets.tables.recipe import ReadData, write_recipe
+from benchkit_datasets.tables.roles import (
+    Roles,
+    Views,
+    assign_roles,
+    assign_text_roles,
+    describe_columns,
+    find_missing_roles,
+    flatten_views,
+    read_columns,
+    read_label,
+)
+from benchkit_datasets.tables.table import ERRORS, NOT_TEXT, Table, quote_all, quote_text
+from benchkit_datasets.tables.test_set import describe_unseen_labels, stack_tables
+from benchkit_datasets.tables.vectors import expand_vectors
+from benchkit_datasets.texts.items import survey_texts
+
+_LARGEST_FLOAT32 = 1e15  # in float32, sums of squares of greater numbers overflow
+
+
+class Annotations(NamedTuple):
+    """What is known of each row besides its features. Each array has the shape (rows,)."""
+
+    label: NDArray[Any]
+    task: NDArray[Any] | None
+    columns: dict[str, NDArray[Any]]  # by role
+
+    def apply(self, function: Callable[[NDArray[Any]], NDArray[Any]]) -> Annotations:
+        task = None if self.task is None else function(self.task)
+        columns = {role: function(values) for role, values in self.columns.items()}
+        return Annotations(function(self.label), task, columns)
+
+    def take(self, rows: NDArray[Any]) -> Annotations:
+        return self.apply(lambda values: values[rows])
+
+
+def load_numbers(options: ReadOptions) -> Data:
+    """Load a table whose features are numbers."""
+    return _load(options, _assemble_numbers)
+
+
+def load_texts(options: ReadOptions, backbones: Mapping[str, Backbone]) -> Data:
+    """Return the survey of a table whose rows are texts. Its other columns can only have roles."""
+    return _load(options, partial(_assemble_texts, backbones=backbones))
+
+
+def _load(options: ReadOptions, assemble: Callable[[Table, Table | None, ReadOptions], Data]) -> Data:
+    _check_sources(options)
+    try:
+        table, test = _read_labelled(options.source, options), None
+        if options.test is not None:
+            test = _read_labelled(options.test, replace(options, labels=options.test_labels))
+            if None not in (table.zero_based, test.zero_based):
+                table, test = _align_svmlight(table, test, options)
+        with explain_errors(options.source):
+            if not len(table.numbers):
+                raise BadInput("It has no rows.")
+            return assemble(table, test, options)
+    except BadInput as error:
+        label = options.label
+        if label and label in str(error) and os.path.isfile(os.path.expanduser(label)):
+            raise BadInput(f"label= names a column or key. For a file, give labels={label}.") from None
+        raise
+
+
+def _check_sources(options: ReadOptions) -> None:
+    def is_source(given: object) -> bool:
+        return isinstance(given, str | os.PathLike) or is_frame(given) or is_pair(given)
+
+    test, labels, test_labels = options.test, options.labels, options.test_labels
+    if not is_source(options.source):
+        raise BadInput(
+            "Give the path of your data, as in --dataset my.csv, or a DataFrame or an (X, y) pair."
+        )
+    if not (test is None or is_source(test)):
+        raise BadInput("test= takes the path of the test set, or a DataFrame or an (X, y) pair.")
+    for option, path in (("labels", labels), ("test_labels", test_labels)):
+        if not isinstance(path, str | os.PathLike | None):
+            raise BadInput(f"{option}= takes the path of a file. Give labels from Python as an (X, y) pair.")
+    if test_labels is not None and (test is None or labels is None):
+        raise BadInput("test_labels= goes with test= and labels=. Give those too, or leave it out.")
+    if labels is not None and test_labels is None and not (test is None or is_pair(test)):
+        raise BadInput(
+            "With labels= and test=, name the file of the test set's labels too: test_labels=FILE."
+        )
+
+
+def _read_labelled(source: Any, options: ReadOptions) -> Table:
+    if options.labels is None:
+        return drop_summary_rows(read_source(source, options))
+    with explain_errors(options.labels):
+        file = read_label_file(Path(os.path.expanduser(options.labels)), options)
+    table = drop_summary_rows(read_source(source, file.leave_rest(options)))
+    with explain_errors(source):
+        attach_labels(table, file, options)
+    return table
+
+
+def _align_svmlight(table: Table, test: Table, options: ReadOptions) -> tuple[Table, Table]:
+    """Give two svmlight files the same first and last index, since neither file records them."""
+    if table.zero_based != test.zero_based:
+        options = replace(options, zero_based=True)
+        table, test = read_source(options.source, options), read_source(options.test, options)
+    width = max(len(table.names), len(test.names))
+    with explain_errors(options.source):
+        return table.widen(width), test.widen(width)
+
+
+def _assemble_numbers(table: Table, test: Table | None, options: ReadOptions) -> Data:
+    if not table.numbers.size:
+        raise BadInput("It has no features.")
+    roles = assign_roles(table, options)
+    table, written = _annotate(table, test, roles, options)
+    kept_columns = set(table.find("keep", options.keep))
+    table, views = expand_vectors(table, roles.views, roles.vectors)
+    reject_text_columns(table, flatten_views(views), codes_too=options.missing != "drop-columns")
+    X, views, rows = _read_features(table, views, _find_labelled_rows(table, written, options), options)
+    columns = flatten_views(views)
+    coded = _encode(table, written.take(rows))
+    kept, notes, warnings = check_duplicates(
+        find_first_copies(X),
+        *coded,
+        noun="row",
+        name=lambda n: table.row(rows[n]),
+        drop=options.duplicates == "drop",
+    )
+    table.notes += notes
+    table.warnings += warnings
+    if kept is not None:
+        X, coded, rows = X[kept], coded.take(kept), rows[kept]
+    y, task, known = coded
+    describe_columns(table, roles.places, known)
+    table.warnings += describe_leaks(table, X, y, columns, kept_columns)
+    table.warnings += describe_possible_subjects(table, columns, kept_columns)
+    if options.scaling == "tfidf" and X.min() < 0:
+        raise BadInput("scaling=tfidf needs counts, but some features are negative. Give scaling=standard.")
+    slices = make_slices({name: len(members) for name, members in views.items() if members})
+    return ReadData(
+        X,
+        y,
+        slices,
+        task,
+        scaling=options.scaling,
+        notes=[_summarise(X, y, task, slices, options), *table.notes],
+        warnings=table.warnings,
+        columns=known,
+        feature_names=[table.names[c] or str(c + 1) for c in columns] if any(table.names) else [],
+        recipe=write_recipe(table, roles, columns, written.label[rows], y, task, options, X),
+    )
+
+
+def _assemble_texts(
+    table: Table, test: Table | None, options: ReadOptions, backbones: Mapping[str, Backbone]
+) -> Data:
+    column = table.find_one("text", str(options.text))
+    roles = assign_text_roles(table, column, options)
+    table, written = _annotate(table, test, roles, options)
+    texts = np.array(as_texts(table.cells(column)), dtype=object)
+    if not np.isnan(table.numbers[:, column]).any() or not NOT_TEXT.isdisjoint(texts):
+        raise BadInput(f"There are no texts in {table.title(column)}. Name another column with text=.")
+    rows = _drop_empty(table, texts, _find_labelled_rows(table, written, options), options)
+    y, task, known = _encode(table, written.take(rows))
+    table.warnings += _describe_swallowed(table, texts, y)
+    describe_columns(table, roles.places, known)
+    data = ReadData(
+        np.empty((len(rows), 0)),
+        y,
+        task=task,
+        scaling=options.scaling,
+        notes=table.notes,
+        warnings=table.warnings,
+        columns=known,
+        row_numbers=rows,
+        recipe=write_recipe(table, roles, [column], written.label[rows], y, task, options),
+    )
+    return survey_texts(
+        texts[rows].tolist(), lambda n: table.row(rows[n]), data, backbones, options.duplicates
+    )
+
+
+def _annotate(
+    table: Table, test: Table | None, roles: Roles, options: ReadOptions
+) -> tuple[Table, Annotations]:
+    """Return the table with the test set's rows below its own, and the annotations as they were written."""
+    if test is not None:
+        table = stack_tables(table, test, roles, options)
+    label = read_label(table, roles.label, options.label) if table.label is None else table.label
+    task = table.task if roles.task is None else table.cells(roles.task)
+    return table, Annotations(label, task, read_columns(table, roles.places))
+
+
+def _encode(table: Table, written: Annotations) -> Annotations:
+    """Turn written annotations into integers or texts, and warn of doubtful classes."""
+    for what, values in {"class": written.label, "task": written.task, **written.columns}.items():
+        if values is not None:
+            table.warnings += describe_merged(values, what)
+    coded = written.apply(as_labels)
+    table.warnings += check_classes(coded.label)
+    if table.test_start is not None:
+        table.warnings += describe_unseen_labels(coded.label, coded.columns["part"])
+    return coded
+
+
+def _read_features(
+    table: Table, views: Views, rows: NDArray[np.integer], options: ReadOptions
+) -> tuple[NDArray[np.floating], Views, NDArray[np.integer]]:
+    """Return the feature matrix, and the views and rows that `missing=` has left in it."""
+    columns = flatten_views(views)
+    X = _take(table.numbers, columns, np.float32 if table.float32.issuperset(columns) else np.float64)
+    if (gaps := find_gaps(X)).any():
+        if options.missing == "refuse":
+            raise reject_gaps(table, gaps, columns)
+        if options.missing == "drop-rows":
+            incomplete = np.flatnonzero(gaps.any(axis=1))
+            table.warnings.append(f"Dropped {table.rows(incomplete)} with missing values.")
+            rows = np.setdiff1d(rows, incomplete)
+        elif options.missing == "drop-columns":
+            complete = ~gaps.any(axis=0)
+            dropped = dict.fromkeys(np.array(columns)[~complete].tolist())
+            table.warnings.append(f"Dropped for missing values: {table.titles(dropped)}.")
+            views = {name: [c for c in members if c not in dropped] for name, members in views.items()}
+            X = _take(X, np.flatnonzero(complete).tolist(), X.dtype)
+        else:
+            fill_gaps(table, X, gaps, options.missing)
+    del gaps
+    if not len(rows) or not X.shape[1]:
+        raise BadInput(f"missing={options.missing} leaves nothing. Fill the gaps instead, as with missing=0.")
+    X = X if len(rows) == len(X) else X[rows]
+    if max(-X.min(), X.max()) > _LARGEST_FLOAT32:
+        X = X.astype(np.float64, copy=False)
+    return X, views, rows
+
+
+def _find_labelled_rows(table: Table, written: Annotations, options: ReadOptions) -> NDArray[np.integer]:
+    """Return the rows that have a label and every role, and are no row of totals."""
+    label, task, known = written
+    good = np.ones(len(label), dtype=bool)
+    for start, end in pairwise(sorted({0, table.test_start or 0, len(label)})):
+        if ends_in_summary(label[start:end]):
+            table.warnings.append(
+                f"Dropped {table.row(end - 1)}, which is labelled {quote_text(label[end - 1])}."
+            )
+            good[end - 1] = False
+    if options.unlabelled is not None:
+        if not (unlabelled := find_equal(label, options.unlabelled)).any():
+            raise BadInput(f"No row has the label {quote_text(options.unlabelled)}. Leave out unlabelled=.")
+        table.notes.append(f"Left out {table.rows(np.flatnonzero(unlabelled))} as unlabelled.")
+        good &= ~unlabelled
+    missing = {"label": find_missing(label)}
+    missing |= {} if task is None else {"task": find_missing(task)}
+    missing |= {role: find_missing_roles(role, values) for role, values in known.items()}
+    for what, absent in missing.items():
+        if (bad := np.flatnonzero(absent & good)).size:
+            if absent.all():
+                raise BadInput(f"No row has a {what}. Fill them in, or name another column with {what}=.")
+            if options.missing != "drop-rows":
+                why = table.why_no_label if what == "label" else ""
+                if what == "label" and str(label[bad[0]]).strip().lower() in ERRORS:
+                    why = f" {quote_text(label[bad[0]])} is a spreadsheet's error."
+                raise BadInput(
+                    f"There is no {what} in {table.rows(bad)}.{why} "
+                    "To leave out such rows, give missing=drop-rows."
+                )
+            table.warnings.append(f"Dropped {table.rows(bad)} without a {what}.")
+            good[bad] = False
+    return np.flatnonzero(good)
+
+
+def _take(numbers: NDArray[np.floating], columns: list[int], dtype: DTypeLike) -> NDArray[np.floating]:
+    """The columns in C order; in blocks of rows, which is quick whatever the order of `numbers`."""
+    if columns == list(range(numbers.shape[1])):
+        return np.ascontiguousarray(numbers, dtype)
+    X, chosen = np.empty((len(numbers), len(columns)), dtype), np.array(columns, dtype=np.intp)
+    for start in range(0, len(X), 512):
+        X[start : start + 512] = numbers[start : start + 512, chosen]
+    return X
+
+
+def _summarise(
+    X: NDArray[np.floating],
+    y: NDArray[Any],
+    task: NDArray[Any] | None,
+    views: dict[str, slice],
+    options: ReadOptions,
+) -> str:
+    classes = np.unique(y)
+    parts = [count_noun(len(X), "row"), count_noun(X.shape[1], "feature"), describe_classes(y)]
+    if len(views) > 1:
+        widths = (f"{name} ({view.stop - view.start})" for name, view in views.items())
+        parts[1] += f" in the views {join_words(widths, most=6)}"
+    if task is not None:
+        if len(classes) > 2:
+            raise BadInput(
+                f"With tasks there must be two labels, but there are {len(classes):,}: "
+                f"{quote_all(classes)}. "
+                "Relabel the rows, or give ignore= in place of task=."
+            )
+        parts.append(
+            f"{count_noun(len(np.unique(task)), 'task')} with {quote_text(classes[1])} as the positive label"
+        )
+    return f"Found {', '.join(parts)}; scaling={options.scaling}."
+
+
+def _drop_empty(table: Table, texts: NDArray[Any], rows: NDArray[Any], options: ReadOptions) -> NDArray[Any]:
+    is_empty = texts[rows] == ""
+    if is_empty.all():
+        raise BadInput("No row has both a text and a label. Name other columns with text= and label=.")
+    if is_empty.any():
+        empty = table.rows(rows[is_empty])
+        if options.missing != "drop-rows":
+            raise BadInput(f"There is no text in {empty}. To leave out such rows, give missing=drop-rows.")
+        table.warnings.append(f"Dropped {empty} without a text.")
+    return rows[~is_empty]
+
+
+def _describe_swallowed(table: Table, texts: NDArray[Any], y: NDArray[Any]) -> list[str]:
+    """In a file without quoting, a text that starts with a quote runs on to the next one, over other rows."""
+    classes = set(map(str, np.unique(y)))
+
+    def holds_rows(text: str) -> bool:
+        found = re.findall(r"[\t;|,]([^\t;|,\r\n]+)\r?\n|\n([^\t;|,\r\n]+)[\t;|,]", text)
+        return not classes.isdisjoint(after or before for after, before in found)
+
+    rows = [row for row, text in enumerate(texts) if "\n" in text and holds_rows(text)]
+    if table.lines is None or not rows:
+        return []
+    return [
+        f"The text of {table.rows(np.array(rows))} seems to hold further rows: {quote_text(texts[rows[0]])}. "
+        "Look for a quote that is not closed."
+    ]

@@ -1,0 +1,153 @@
+"""The data set of a user's table. The readers are imported on first use, to keep start-up quick."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchkit import Data, Reader
+from benchkit_datasets.backbones.resolve import Backbone, resolve_backbones, save_backbone
+from benchkit_datasets.backbones.survey import join_features
+from benchkit_datasets.tables.options import ReadOptions, is_frame, is_pair
+
+
+@dataclass(eq=False)
+class File(ReadOptions):
+    """Your own data: CSV, Parquet, xlsx, NPZ, MATLAB, ARFF, JSON Lines and more, a DataFrame, or (X, y).
+
+    A column is named by its header, its number from 1, a range such as `3-10`, or a pattern such as `sift*`.
+    A format's option that is left at None is found from the file.
+
+    Parameters
+    ----------
+    source : path, DataFrame or (X, y)
+        The data. X is of shape (n_rows, n_features), and y of shape (n_rows,). A Polars or Arrow table
+        counts as a DataFrame.
+    label : str or int, default=None
+        The label's column or key. Several columns are read as one-hot. None looks for it.
+    task : str or int, default=None
+        The column or key that holds each row's task.
+    features : sequence of str, default=()
+        The only columns or keys to use. By default, all the rest.
+    ignore : sequence of str, default=()
+        Columns to leave out.
+    keep : sequence of str, default=()
+        Columns that are features, although they look like ids.
+    views : sequence of str, default=()
+        Groups of features: `sift` takes the columns whose names start so, and `shape:1-40` a range.
+    scaling : {"standard", "none", "unit", "tfidf"}, default="standard"
+        Fitted in each trial, on its source or training rows.
+    missing : {"refuse", "drop-rows", "drop-columns"} or float, default="refuse"
+        What to do about an empty cell. A number fills it in.
+    duplicates : {"keep", "drop"}, default="keep"
+        "keep" warns of repeated rows, and "drop" keeps each row's first copy.
+    header : bool, default=None
+        Whether a text file or sheet has a header.
+    skip : int, default=0
+        The lines to skip first.
+    delimiter : str, default=None
+        "comma", "semicolon", "tab", "pipe", "space", or one character.
+    decimal : {"point", "comma"}, default=None
+        The decimal mark.
+    encoding : str, default=None
+        Of a text file, such as "cp1251".
+    sheet : str or int, default=None
+        A sheet's name or number.
+    transpose : bool, default=None
+        Whether an array has an example per column.
+    zero_based : bool, default=None
+        Whether svmlight indices start at 0.
+    subject : str or int, default=None
+        The column or key that says whose each row is. None looks for one called `subject`.
+    part : str or int, default=None
+        The column or key that holds train, val or test. None looks for one called `part` or `split`.
+    domain : str or int, default=None
+        The column or key that holds each row's domain. None looks for one called `domain`.
+    test : path, DataFrame or (X, y), default=None
+        The test set, read with the same options. Its rows follow those of `source`, in the part "test".
+    labels : path, default=None
+        A file with a label for each row of `source`. `label` then names its column or key.
+    test_labels : path, default=None
+        The same for `test`.
+    unlabelled : str or int, default=None
+        The label, such as -1, of the rows that have none. They are left out.
+    text : str or int, default=None
+        A column of texts, whose features come from a pretrained model. `scaling` then defaults to "unit".
+    backbone : str or sequence of str, default="sentence-transformers/all-MiniLM-L6-v2"
+        That model's name on Hugging Face, or its folder. With several, each method runs on each.
+    revision : str or sequence of str, default=()
+        A commit, branch or tag for each backbone. By default the pinned one, if any, else "main".
+    prompt : str, default=None
+        Put before each text. None takes the model's own, if it has one.
+    """
+
+    name = "file"
+
+    @staticmethod
+    def accepts(source: object) -> bool:
+        """Tell whether this class can read what was given as a data set.
+
+        Parameters
+        ----------
+        source : object
+            What was given.
+
+        Returns
+        -------
+        bool
+            True for a `Path`, a DataFrame or an (X, y) pair.
+        """
+        return isinstance(source, Path) or is_frame(source) or is_pair(source)
+
+    def load(self) -> Data:
+        """Read and check the data.
+
+        Returns
+        -------
+        benchkit.Data
+            With `X` of shape (n_rows, n_features) and `y` of shape (n_rows,).
+
+        Raises
+        ------
+        benchkit.BadInput
+            If the data cannot be read, or could be read in two ways.
+        """
+        from benchkit_datasets.tables.assemble import load_numbers
+
+        survey = self.survey()
+        return load_numbers(self) if survey is None else join_features(survey)
+
+    def survey(self) -> Data | None:
+        """Read and check a table of texts, without a model.
+
+        Returns
+        -------
+        benchkit.Data or None
+            With `extractors`; None without `text`.
+        """
+        if self.text is None:
+            return None
+        from benchkit_datasets.tables.assemble import load_texts
+
+        return load_texts(self, self._resolve_backbones())
+
+    def make_reader(self, data: Data) -> Reader:
+        """Give the way from new files to the same features, for a saved model.
+
+        Parameters
+        ----------
+        data : benchkit.Data
+            From `survey` or `load`. Of another data set's, the features are taken as they are.
+
+        Returns
+        -------
+        benchkit.Reader
+        """
+        from benchkit_datasets.tables.reader import TableReader
+        from benchkit_datasets.tables.recipe import find_recipe
+
+        backbone = None if self.text is None else save_backbone(self._resolve_backbones(), data)
+        return TableReader(**find_recipe(data), backbone=backbone)
+
+    def _resolve_backbones(self) -> dict[str, Backbone]:
+        return resolve_backbones("text", self.backbone, self.revision, self.prompt)

@@ -1,0 +1,408 @@
+"""Makes a `Table` of arrays, sparse or masked too: the named ones of a file, or an (X, y) pair."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchkit import BadInput
+from benchkit._utils.notices import join_words
+from benchkit_datasets.common import limits
+from benchkit_datasets.tables.labels import ELSEWHERE, from_one_hot, looks_like_labels
+from benchkit_datasets.tables.options import ReadOptions, find_role
+from benchkit_datasets.tables.roles import fits_role
+from benchkit_datasets.tables.table import LABEL_NAMES, Table, match_names, quote_all, quote_name, quote_text
+
+
+def is_vector(value: Any) -> bool:
+    return (
+        isinstance(value, np.ndarray) and not value.dtype.names and value.size == max(value.shape, default=0)
+    )
+
+
+def read_label_vector(key: str, value: Any, sides: Sequence[int]) -> NDArray[Any]:
+    value = densify(value)
+    if is_vector(value):
+        limits.check_shape(value.size, 1)
+        return value.ravel()
+    if value.ndim == 2:
+        for matrix in (value, value.T):
+            if len(matrix) in sides and (columns := from_one_hot(matrix)) is not None:
+                return columns
+    raise BadInput(f"{quote_text(key)} has the shape {value.shape}. Give one label per row, or one-hot rows.")
+
+
+def unmask(values: Any) -> NDArray[Any]:
+    """A plain array, with NaN or None for what was masked. The rows of a list may each have a mask."""
+    array = np.ma.asarray(values)
+    if not np.ma.is_masked(array):
+        return np.asarray(array)
+    return np.where(array.mask, np.array(np.nan if array.dtype.kind in "biuf" else None), array.data)
+
+
+def is_sparse(value: object) -> bool:
+    return hasattr(value, "toarray")
+
+
+def densify(value: Any) -> Any:
+    if is_sparse(value):
+        limits.check_values(math.prod(value.shape))
+        return value.toarray()
+    return value
+
+
+def make_table(blocks: dict[str, Any], options: ReadOptions) -> Table:
+    """The blocks side by side, each a view."""
+    first = next(iter(blocks.values()))
+    widths = [math.prod(block.shape[1:]) for block in blocks.values()]
+    limits.check_shape(first.shape[0], sum(widths))
+    if len(blocks) == 1 and (hasattr(first, "columns") or first.dtype.kind not in "biuf"):
+        import pandas as pd
+
+        from benchkit_datasets.tables.formats.frames import read_frame
+
+        if hasattr(first, "columns"):
+            return read_frame(first, options)
+        flat = first if first.dtype.names else unmask(first).reshape(len(first), widths[0])
+        table = read_frame(pd.DataFrame(flat), options)
+        table.names = table.names if first.dtype.names else [""] * len(table.names)
+        return table
+    is_float32 = all(block.dtype.char == "f" for block in blocks.values())
+    table, start = Table(np.empty((first.shape[0], sum(widths)), np.float32 if is_float32 else np.float64)), 0
+    table.float32 = set(range(sum(widths))) if is_float32 else set()
+    for (key, block), width in zip(blocks.items(), widths, strict=True):
+        if block.dtype.kind not in "biuf":
+            raise BadInput(
+                f"{quote_text(key)} holds {block.dtype.name} values. Features must be real numbers."
+            )
+        values = densify(block) if is_sparse(block) else unmask(block)
+        table.numbers[:, start : start + width] = values.reshape(first.shape[0], width)
+        if len(blocks) > 1:
+            table.views[key] = range(start, start + width)
+        start += width
+    return table
+
+
+def turn_upright(key: str, X: Any, rows: int, options: ReadOptions, matlab: bool, notes: list[str]) -> Any:
+    """With the examples along the first axis."""
+    X = X.reshape(-1, 1) if len(X.shape) < 2 else X
+    turn = options.transpose
+    if turn is None:
+        if matlab and X.shape[0] == X.shape[-1] == rows:
+            raise BadInput(
+                f"{quote_text(key)} is square. Give transpose=false if its rows are the examples, "
+                "or transpose=true if its columns are."
+            )
+        turn = X.shape[0] != rows
+    if X.shape[-1 if turn else 0] != rows:
+        raise BadInput(f"{quote_text(key)} has the shape {X.shape}, which does not fit {rows:,} labels.")
+    if not turn:
+        return X
+    notes.append(f"{quote_text(key)} has an example per column, so it is transposed.")
+    return turn_over(X)
+
+
+def turn_over(X: Any) -> Any:
+    return X.T if is_sparse(X) else np.moveaxis(X, -1, 0)
+
+
+LABEL_KEYS = (*LABEL_NAMES, "targets", "gnd", "gt", "truth", "truelabel")
+FEATURE_KEYS = ("x", "features", "feature", "feat", "feats", "fea", "fts", "data", "embeddings")
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """Stands for a variable that is a fault only if it is needed."""
+
+    reason: str
+
+
+PANDAS_STORE = Unreadable(
+    "is a pandas store that holds pickles, and loading those could run code. "
+    "If you trust it, save it again: pandas.read_hdf(path).to_parquet(...)"
+)
+
+
+def read_arrays(arrays: dict[str, Any], options: ReadOptions, matlab: bool = False) -> Table:
+    """`features`, `label` and `task` name keys here; so does `views`, if all its entries are keys."""
+    options.refuse_unused("arrays", "decimal", "transpose")
+    by_views = bool(options.views) and all(view in arrays for view in options.views)
+    named = [
+        key for spec in (options.views if by_views else options.features) for key in find_keys(arrays, spec)
+    ]
+    beside = _find_role_keys(arrays, options, named)
+    arrays = {key: value for key, value in arrays.items() if key not in beside or key == options.task}
+    task_key = options.task if options.task in arrays else None
+    label_key = None if options.labels is not None else _find_label_key(arrays, options, named)
+    if options.labels is not None:
+        keys = named or [_find_feature_key(arrays, None, task_key)]
+        blocks = {
+            key: X.reshape(-1, 1) if is_vector(X) and X.ndim < 2 else X
+            for key, X in _list_blocks(arrays, keys).items()
+        }
+        if len({X.shape[-1 if options.transpose else 0] for X in blocks.values()}) > 1:
+            raise BadInput(f"The features differ in their rows. It holds {describe_contents(arrays)}.")
+        table = make_table(
+            {key: turn_over(X) if options.transpose else X for key, X in blocks.items()}, options
+        )
+        used = keys
+    elif label_key is None and options.label is None and beside:
+        raise BadInput(
+            "Say where the labels are, with labels=FILE, "
+            f"label=NUMBER or label={quote_name(next(iter(beside)))}."
+        )
+    elif label_key is None:  # one matrix, with the labels in a column
+        key = (named or _matrices(arrays))[0]
+        matrix = get_value(arrays, key)
+        table = make_table({key: matrix.T if options.transpose else matrix}, options)
+        used = [key]
+    else:
+        keys = named or [_find_feature_key(arrays, label_key, task_key)]
+        table = _attach_labels(arrays, keys, label_key, options, matlab)
+        table.notes.insert(0, f"The features are {quote_all(keys)}, the labels {quote_text(label_key)}.")
+        used = [*keys, label_key]
+    tasks = {}
+    if task_key:
+        table.task = tasks[task_key] = read_label_vector(
+            task_key, get_value(arrays, task_key), [len(table.numbers)]
+        )
+    for key, values in (beside | tasks).items():
+        if len(values) != len(table.numbers):
+            raise BadInput(
+                f"{quote_text(key)} has {len(values):,} values for {len(table.numbers):,} rows. "
+                "Give one per row."
+            )
+    table.keys = beside
+    for key, value in arrays.items():
+        if isinstance(value, Unreadable) and find_role(key.rpartition(".")[2]):
+            table.warnings.append(f"{quote_text(key)} is not used: it {value.reason}.")
+    if unused := [quote_text(key) for key in arrays if key not in (*used, task_key)]:
+        table.notes.append(f"Not used: {join_words(unused, most=6)}.")
+    table.consumed = {"features", "views"} if by_views else {"features"}
+    return table
+
+
+def _find_role_keys(arrays: dict[str, Any], options: ReadOptions, features: Sequence[str]) -> dict[str, Any]:
+    """The vectors that hold subjects or the like, and so are neither the labels nor features."""
+    named = [spec.casefold() for spec in options.roles.values()]
+    taken = [spec.casefold() for spec in (*features, options.label, options.task) if spec]
+    sides = {
+        side
+        for key in _matrices(arrays)
+        for part in _parts(arrays[key])
+        for side in getattr(part, "shape", ())
+    }
+    found = {}
+    for key, value in arrays.items():
+        if key.casefold() in named:
+            if key.casefold() == str(options.label).casefold():
+                raise BadInput(f"{quote_text(key)} is the label, so it can have no other role.")
+            found[key] = np.concatenate(
+                [read_label_vector(key, part, [*sides]) for part in _parts(get_value(arrays, key))]
+            )
+        elif (role := find_role(key.rpartition(".")[2])) and key.casefold() not in taken:
+            parts = _parts(value)
+            if all(is_vector(part) and part.size in sides for part in parts):
+                values = np.concatenate([part.ravel() for part in parts])
+                if fits_role(role, values, options):
+                    found[key] = values
+    # With one matrix, an option may also name one of its columns.
+    for spec in options.roles.values():
+        if len(arrays) > 1 and not spec.isdigit():
+            find_keys(arrays, spec)
+    return found
+
+
+def find_keys(arrays: dict[str, Any], spec: str) -> list[str]:
+    keys = list(arrays)
+    if spec.isdigit() or not (found := match_names(spec, keys)):
+        raise BadInput(f"There is no key {quote_text(spec)}. It holds {describe_contents(arrays)}.")
+    return [keys[k] for k in found]
+
+
+def get_value(arrays: dict[str, Any], key: str) -> Any:
+    if isinstance(value := arrays[key], Unreadable):
+        raise BadInput(f"{quote_text(key)} {value.reason}.")
+    return value
+
+
+def describe_contents(arrays: dict[str, Any]) -> str:
+    def size(value: Any) -> str:
+        if isinstance(value, list):
+            return f"{len(value)} cells"
+        return "unreadable" if isinstance(value, Unreadable) else " x ".join(map(str, value.shape)) or "1"
+
+    return (
+        join_words((f"{quote_text(key)} ({size(value)})" for key, value in arrays.items()), most=12)
+        or "nothing"
+    )
+
+
+def _matrices(arrays: dict[str, Any]) -> list[str]:
+    return [
+        key
+        for key, value in arrays.items()
+        if isinstance(value, list)
+        or not (isinstance(value, Unreadable) or is_vector(value) or not value.shape)
+    ]
+
+
+def _find_called(arrays: dict[str, Any], names: Sequence[str]) -> list[str]:
+    return [key for key in arrays if key.rpartition(".")[2].casefold() in names]
+
+
+def _find_label_key(arrays: dict[str, Any], options: ReadOptions, features: Sequence[str]) -> str | None:
+    """None if the labels can only be a column of the one matrix."""
+    others = {key: value for key, value in arrays.items() if key not in (*features, options.task)}
+    matrices = features or _matrices(arrays)
+    single = len(matrices) == 1 and not isinstance(arrays[matrices[0]], list)
+    if options.label is not None:
+        is_key = options.label.casefold() in map(str.casefold, arrays)
+        in_matrix = single and (options.label[:1].isdigit() or len(arrays) == 1)
+        return None if in_matrix and not is_key else find_keys(arrays, options.label)[0]
+    sides = {side for key in matrices for part in _parts(arrays[key]) for side in getattr(part, "shape", ())}
+    found = _find_called(others, LABEL_KEYS)
+    # Beside `y`, a short `labels` is the names of the classes.
+    found = [key for key in found if not is_vector(others[key]) or others[key].size in sides] or found
+    if not found:
+        if pickled := [key for key, value in arrays.items() if value is PANDAS_STORE]:
+            get_value(arrays, pickled[0])
+        found = [
+            k for k, v in others.items() if is_vector(v) and v.size in sides and looks_like_labels(v.ravel())
+        ]
+    if len(found) == 1:
+        return found[0]
+    if not found:
+        for key in arrays:
+            get_value(arrays, key)  # the labels may well be in what cannot be read
+        if single and len(arrays) == 1:
+            return None
+    raise BadInput(
+        f"Say which key holds the labels, with label=KEY. It holds {describe_contents(arrays)}."
+        + ("" if found else ELSEWHERE)
+    )
+
+
+def _parts(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _find_feature_key(arrays: dict[str, Any], label_key: str | None, task_key: str | None) -> str:
+    others = {key: value for key, value in arrays.items() if key not in (label_key, task_key)}
+    fitting = _matrices(others)
+    if label_key is not None:
+        rows = max(_parts(get_value(arrays, label_key))[0].shape, default=0)
+        fitting = [key for key in fitting if rows in _parts(others[key])[0].shape]
+    found = _find_called(others, FEATURE_KEYS) or fitting or list(others)
+    if len(found) != 1:
+        both = (
+            f", or take each as a view: views=[{','.join(map(quote_name, fitting))}]"
+            if len(fitting) > 1
+            else ""
+        )
+        raise BadInput(
+            f"Say which key holds the features, with features=KEY{both}. "
+            f"It holds {describe_contents(arrays)}."
+        )
+    return found[0]
+
+
+def _list_blocks(arrays: dict[str, Any], keys: list[str]) -> dict[str, Any]:
+    blocks: dict[str, Any] = {}
+    for key in keys:
+        parts = _parts(get_value(arrays, key))
+        blocks |= {key if len(parts) == 1 else f"{key}{n}": part for n, part in enumerate(parts, 1)}
+    return blocks
+
+
+def _attach_labels(
+    arrays: dict[str, Any], keys: list[str], label_key: str, options: ReadOptions, matlab: bool
+) -> Table:
+    blocks = _list_blocks(arrays, keys)
+    sides = next(iter(blocks.values())).shape
+    labels = [read_label_vector(label_key, part, sides) for part in _parts(get_value(arrays, label_key))]
+    # Cells of labels mean a task per cell, unless they repeat one vector for views of several widths.
+    repeated = all(np.array_equal(labels[0], other) for other in labels[1:])
+    if len(labels) > 1 and not (repeated and len({block.shape for block in blocks.values()}) > 1):
+        return _tasks_in_cells(blocks, labels, options, matlab)
+    notes: list[str] = []
+    blocks = {key: turn_upright(key, X, len(labels[0]), options, matlab, notes) for key, X in blocks.items()}
+    table = make_table(blocks, options)
+    table.label = labels[0]
+    table.notes += notes
+    return table
+
+
+def _tasks_in_cells(blocks: dict[str, Any], labels: list[Any], options: ReadOptions, matlab: bool) -> Table:
+    if len(blocks) != len(labels):
+        raise BadInput(
+            f"It has {len(labels)} cells of labels, but {len(blocks)} of features. Give one per task."
+        )
+    notes: list[str] = []
+    parts = [
+        turn_upright(k, X, len(y), options, matlab, notes)
+        for (k, X), y in zip(blocks.items(), labels, strict=True)
+    ]
+    if len({part.shape[1:] for part in parts}) > 1:
+        raise BadInput("The cells of labels make each cell a task, but the tasks differ in their features.")
+    limits.check_shape(sum(map(len, labels)), math.prod(parts[0].shape[1:]))
+    table = make_table({"X": np.concatenate([densify(part) for part in parts])}, options)
+    table.label = np.concatenate(labels)
+    table.task = np.repeat(np.arange(1, len(labels) + 1), [len(y) for y in labels])
+    table.notes += ["Each cell is a task.", *notes[:1]]
+    return table
+
+
+def read_pair(X: Any, y: Any, options: ReadOptions) -> Table:
+    options.refuse_unused("an (X, y) pair", "decimal", "transpose")
+    if options.label is not None:
+        raise BadInput("An (X, y) pair has its labels in y. Leave out label=.")
+    try:
+        X, label = X if hasattr(X, "shape") else np.ma.asarray(X), _read_labels(y)
+    except ValueError:
+        raise BadInput("The rows of X or y differ in length. Give each row the same features.") from None
+    X = X if is_sparse(X) or hasattr(X, "columns") else np.asanyarray(X)
+    X = X.T if options.transpose else X
+    if len(X.shape) < 2:
+        raise BadInput(f"X has the shape {X.shape}. Give a matrix, with a row per example.")
+    label = read_label_vector("y", label, X.shape[:1])
+    if X.shape[0] != len(label):
+        turned = " If the examples are its columns, pass X.T." if X.shape[-1] == len(label) else ""
+        raise BadInput(f"X has {X.shape[0]:,} rows, but y has {len(label):,} labels.{turned}")
+    table = make_table({"X": X}, options)
+    table.label = label
+    table.warnings += _check_indexes(X, y)
+    return table
+
+
+def _read_labels(y: Any) -> NDArray[Any]:
+    """With None for each missing label."""
+    if is_sparse(y):
+        return densify(y)
+    if hasattr(y, "isna"):  # pandas has several kinds of missing value
+        return np.where(np.asarray(y.isna()), np.array(None), np.asarray(y, dtype=object))
+    if isinstance(y, list | tuple):  # as objects, since NumPy would turn a NaN among texts into "nan"
+        y = np.ma.array([None if label is np.ma.masked else label for label in y], dtype=object)
+    return np.where(y.mask, np.array(None), y.data.astype(object)) if np.ma.is_masked(y) else np.asarray(y)
+
+
+def _check_indexes(X: Any, y: Any) -> list[str]:
+    """Rows are paired by position. Refuse indexes that contradict it, and warn of those that may."""
+    if not (hasattr(X, "iloc") and hasattr(y, "iloc")) or X.index.equals(y.index):
+        return []
+    # A plain 0, 1, 2, ... may be what `reset_index` left, and then says nothing of the rows.
+    keyed = all(any(index.names) or list(index) != list(range(len(index))) for index in (X.index, y.index))
+    if keyed and X.index.is_unique and set(X.index) == set(y.index):
+        raise BadInput(
+            "X and y have the same index in different orders. "
+            "Pass y.loc[X.index] to pair their rows by index, or y.to_numpy() to pair them by position."
+        )
+    return [
+        "X and y have different indexes, and their rows are paired by position. "
+        "Pass y.loc[X.index] to pair them by index, or y.to_numpy() if position is right."
+    ]

@@ -1,0 +1,349 @@
+"""Labels: the same values whatever the format, their checks, and which column holds them."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchkit import BadInput
+from benchkit._utils.notices import join_words
+from benchkit_datasets.tables.table import (
+    ERRORS,
+    LABEL_NAMES,
+    MISSING,
+    Notation,
+    Table,
+    clean,
+    quote_name,
+    quote_text,
+)
+
+MAX_LABEL_LENGTH = 300
+SUMMARY_WORDS = ("total", "totals", "grand total", "sum", "mean", "average")
+
+
+def _text(value: object) -> str:
+    """Empty for a label that is missing. The text NA is not missing, but a spreadsheet's error is."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    if isinstance(value, float | np.floating):
+        if not math.isfinite(value):
+            return ""
+        return str(int(value)) if float(value).is_integer() else str(value)
+    text = "" if value is None else clean(str(value))
+    return "" if text.lower() in ERRORS else text
+
+
+def _whole(text: str) -> int | None:
+    for notation in (Notation("."), Notation(",")):
+        number = notation.number(text)
+        if abs(number) < 2**63 and number.is_integer() and not (notation.mark == "," and text[-4:-3] == ","):
+            # Beyond 2**53 a float would merge neighbours.
+            return int(number) if abs(number) < 2**53 else int(Decimal(text.replace(",", ".")))
+    return None
+
+
+def find_distinct(values: NDArray[Any]) -> tuple[list[str], NDArray[Any]]:
+    """The values' texts, and (rows,) each row's place among them."""
+    if values.dtype != object:
+        unique, codes = np.unique(values, return_inverse=True)
+        return [_text(value) for value in unique], codes
+    places: dict[object, int] = {}
+    try:
+        codes = np.array([places.setdefault(value, len(places)) for value in values], dtype=np.intp)
+    except TypeError:
+        raise BadInput("A label is a list or the like. Give each row one number or text.") from None
+    return [_text(value) for value in places], codes
+
+
+def as_texts(values: NDArray[Any]) -> list[str]:
+    """Return each value as text, which is empty where the value is missing."""
+    texts, codes = find_distinct(values)
+    return [texts[code] for code in codes]
+
+
+def find_missing(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """(rows,) True where there is no label."""
+    texts, codes = find_distinct(values)
+    return np.array([not text for text in texts], dtype=bool)[codes]
+
+
+def ends_in_summary(values: NDArray[Any]) -> bool:
+    """Whether the last row is a spreadsheet's row of totals."""
+    return _text(values[-1]).casefold() in SUMMARY_WORDS and (values == values[-1]).sum() == 1
+
+
+def drop_summary_rows(table: Table) -> Table:
+    """Last rows such as totals, if they stand out by an empty cell or a word among numbers."""
+    while table.label is None and len(table.numbers) > 2:
+        words = [c for c, texts in table.texts.items() if ends_in_summary(texts)]
+        if not words:
+            break
+        empty = (c for c in np.flatnonzero(np.isnan(table.numbers[-1])).tolist() if c not in words)
+        has_gap = any(find_missing(table.cells(c)[[0, -1]]).tolist() == [False, True] for c in empty)
+        if not (has_gap or np.isnan(table.numbers[:, words[0]]).mean() < 0.5):
+            break
+        word = quote_text(table.texts[words[0]][-1])
+        table.warnings.append(f"Dropped {table.row(len(table.numbers) - 1)}, which is labelled {word}.")
+        table = table.take(slice(-1))
+    return table
+
+
+def as_labels(values: NDArray[Any]) -> NDArray[Any]:
+    """int64 if all are whole numbers (3, 3.0 or "3"), else text."""
+    texts, codes = find_distinct(values)
+    wholes = [_whole(text) for text in texts]
+    if None not in wholes:
+        digits = {text for text in texts if text.isdigit()}
+        if len({int(text) for text in digits if len(text) < 100}) == len(digits):  # else 07 and 7 would merge
+            return np.array(wholes, dtype=np.int64)[codes]
+    longest = max(texts, key=len)
+    if len(longest) > MAX_LABEL_LENGTH:
+        raise BadInput(
+            f"{quote_text(longest)} is too long for a label. Look for an open quote, or give label=."
+        )
+    return np.array(texts, dtype=str)[codes]
+
+
+def looks_like_labels(values: NDArray[Any]) -> bool:
+    """Text or whole numbers, of a few kinds that repeat."""
+    counts = count_labels(values)
+    if len(counts) < 2 or 2 * len(counts) > counts.total() or are_measurements(list(counts)):
+        return False
+    if any(_whole(text) is None and text.lower() not in MISSING for text in counts):
+        return True
+    return 4 * len(counts) <= counts.total() and sum(n < 3 for n in counts.values()) <= len(counts) // 10
+
+
+def count_labels(values: NDArray[Any]) -> Counter[str]:
+    texts, codes = find_distinct(values)
+    counts: Counter[str] = Counter()
+    for text, number in zip(texts, np.bincount(codes, minlength=len(texts)).tolist(), strict=True):
+        if text:
+            counts[text] += number
+    return counts
+
+
+def are_measurements(texts: Sequence[str]) -> bool:
+    numbers = [Notation().number(text.replace(",", ".")) for text in texts]
+    numbers = [number for number in numbers if math.isfinite(number)]
+    return 2 * len(numbers) > len(texts) and not all(number.is_integer() for number in numbers)
+
+
+def from_one_hot(matrix: NDArray[Any]) -> NDArray[Any] | None:
+    """(rows,) the column of each row's 1, if every row has one and is otherwise 0 or -1."""
+    ones = matrix == 1
+    if (ones.sum(axis=1) == 1).all() and (ones | (matrix == 0) | (matrix == -1)).all():
+        return ones.argmax(axis=1)
+    return None
+
+
+def find_alike(names: Sequence[str]) -> list[str]:
+    """The sets of names that differ only in case, spaces or a last full stop, for a sentence."""
+    spellings = defaultdict(list)
+    for name in names:
+        spellings["".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")].append(
+            quote_text(name)
+        )
+    return [" and ".join(alike) for alike in spellings.values() if len(alike) > 1]
+
+
+def describe_merged(values: NDArray[Any], what: str) -> list[str]:
+    """For codes such as 1E1 and 10, which are one number. 3 and 3.0 are not worth a word."""
+    if values.dtype.kind in "biuf":
+        return []
+    spellings: dict[int | None, dict[str, str]] = defaultdict(dict)
+    for text in find_distinct(values)[0]:
+        spellings[_whole(text)].setdefault(re.sub(r"^\+|[.,]0*$", "", text.lower()), quote_text(text))
+    merged = [" and ".join(written.values()) for written in spellings.values() if len(written) > 1]
+    if not merged or as_labels(values).dtype.kind != "i":
+        return []
+    return [
+        f"Read as one {what}, being the same number: {join_words(merged, most=6)}. "
+        "If they differ, rename one."
+    ]
+
+
+def find_equal(values: NDArray[Any], label: str) -> NDArray[np.bool_]:
+    """(rows,) True where the label is this one, however it is written."""
+    texts, codes = find_distinct(values)
+    whole = _whole(label)
+    return np.array(
+        [text == clean(label) or (whole is not None and _whole(text) == whole) for text in texts]
+    )[codes]
+
+
+def check_classes(y: NDArray[Any]) -> list[str]:
+    """Refuse what cannot be classes, and return warnings."""
+    classes = [str(name) for name in np.unique(y)]
+    if len(classes) < 2:
+        raise BadInput(f"Every row has the label {quote_text(classes[0])}. Name another column with label=.")
+    if len(classes) > max(20, len(y) / 2) or (len(classes) > len(y) / 4 and are_measurements(classes)):
+        raise BadInput(
+            f"The labels have {len(classes):,} values in {len(y):,} rows, such as {quote_text(classes[0])}, "
+            "so they are not classes. Name another column with label=, or group the values into classes."
+        )
+    warnings = []
+    if alike := find_alike(classes):
+        warnings.append(
+            f"Labels that differ only in case or spelling are separate classes: {join_words(alike, most=6)}."
+        )
+    words = [name for name in classes if _whole(name) is None]
+    if len(words) == 1 and words[0].lower() in MISSING:
+        warnings.append(
+            f"The label {quote_text(words[0])} is read as a class, not as a missing label. "
+            f"To leave its rows out, give unlabelled={quote_name(words[0])}."
+        )
+    if len(classes) > 2 and classes[:2] == ["-1", "0"]:
+        warnings.append(
+            "The label -1 is read as a class, but beside labels from 0 it often means no label. "
+            "To leave its rows out, give unlabelled=-1."
+        )
+    return warnings
+
+
+ELSEWHERE = " If the labels are in another file, give labels=FILE."
+
+
+def find_label_column(table: Table, free: Sequence[int]) -> int:
+    """The label among the columns that have no other role, if it is plain which one that is."""
+    if table.declared_label is not None and table.declared_label in free:
+        return table.declared_label
+    named = [c for c in free if table.names[c].casefold() in LABEL_NAMES]
+    # Beside a column x, y may be a coordinate; so may a y of fractions.
+    has_x = "x" in map(str.casefold, table.names)
+    likely = [c for c in named if looks_like_labels(table.cells(c))]
+    sure = likely or [c for c in named if table.names[c].casefold() != "y"]
+    last = free[-1]
+    if has_x and len(sure) == 1 and table.names[sure[0]].casefold() == "y" and sure[0] != last:
+        sure += [last] if looks_like_labels(table.cells(last)) else []
+    if len(sure) == 1:
+        return sure[0]
+    if sure:
+        raise _ask(table, "Several columns could be the label", sure)
+
+    worded = [c for c in free[:-1] if c in table.texts and np.isnan(table.numbers[:, c]).mean() > 0.5]
+    rivals = [c for c in worded if looks_like_labels(table.cells(c))]
+    first = [free[0]] if free[0] not in (last, *rivals) and looks_like_labels(table.cells(free[0])) else []
+    if not looks_like_labels(table.cells(last)):
+        cause = "No column is called label, class, target or y, and the last one does not look like classes"
+        raise _ask(table, cause, rivals + first, ELSEWHERE)
+    if not np.isnan(table.numbers[:, last]).mean() > 0.5:
+        _reject_one_hot(table, free)
+        if first and _rivals_last(table, free):
+            rivals += first
+        if not rivals and _passes_for_feature(table, free):
+            cause = "No column is called label, class, target or y, and the last one is much like the others"
+            raise _ask(table, cause, [*first, last], ELSEWHERE)
+    if rivals:
+        raise _ask(table, "Several columns could be the label", [*rivals, last])
+    return last
+
+
+def list_likely_labels(table: Table, free: Sequence[int]) -> list[int]:
+    """Beside texts, a column's place says little: a priority or a rating looks as much like classes."""
+    if named := [c for c in free if table.names[c].casefold() in LABEL_NAMES or c == table.declared_label]:
+        return named
+    likely = [c for c in free if looks_like_labels(table.cells(c))]
+    if len(likely) != 1:
+        cause = "Several columns could be the label" if likely else "No column looks like classes"
+        raise _ask(table, cause, likely or free, ELSEWHERE)
+    return likely
+
+
+def _rivals_last(table: Table, free: Sequence[int]) -> bool:
+    """Among counts or pixels the first column is bound to look like classes, but classes are more even."""
+    first, last = free[0], free[-1]
+    if not _are_whole(table, free[1:-1]) or 2 * _evenness(table, first) >= _evenness(table, last):
+        return True
+    if _continues(table, free[-2], last) and not _continues(table, first, free[1]):  # outcome, f0, ..., f11
+        return True
+    if not _is_doubtful(table, free):
+        return False
+    told_by_first, told_by_last = _measure_telling(table, free, [first, last])
+    return told_by_first > max(0.01, 2 * told_by_last)
+
+
+def _passes_for_feature(table: Table, free: Sequence[int]) -> bool:
+    """Whether the last column tells less of the others than most of them do, as labels seldom do."""
+    if not _is_doubtful(table, free):
+        return False
+    others = free[: -1 : max(1, len(free) // 30)]
+    *told_by_others, told_by_last = _measure_telling(table, free, [*others, free[-1]])
+    # A column with fewer values than the others is bound to tell less, so it must tell next to nothing.
+    *kinds, kinds_of_last = (len(np.unique(table.numbers[:1000, c])) for c in (*others, free[-1]))
+    handicap = 1 if 2 * kinds_of_last > np.median(kinds) else 10
+    return bool(np.median(told_by_others) > max(0.01, handicap * told_by_last))
+
+
+def _is_doubtful(table: Table, free: Sequence[int]) -> bool:
+    """Whether nothing sets the last column apart: its name, or its values' kind, order or balance."""
+    last = free[-1]
+    if len(free) < 4 or not _are_whole(table, free):
+        return False
+    if table.names[last] and not _continues(table, free[-2], last):
+        return False
+    values = table.numbers[:, last]
+    is_sorted = np.count_nonzero(np.diff(values)) < 2 * len(np.unique(values))
+    return not is_sorted and _evenness(table, last) < 0.75
+
+
+def _are_whole(table: Table, columns: Sequence[int]) -> bool:
+    head = table.numbers[:200, columns]
+    return bool((head == np.round(head)).all())
+
+
+def _continues(table: Table, column: int, after: int) -> bool:
+    """Whether two names differ only in their numbers."""
+    stems = {re.sub(r"\d+", "0", table.names[c]) for c in (column, after)}
+    return len(stems) == 1 and stems != {""}
+
+
+def _evenness(table: Table, column: int) -> float:
+    counts = count_labels(table.cells(column)).values()
+    return min(counts) / max(counts)
+
+
+def _measure_telling(table: Table, free: Sequence[int], columns: Sequence[int]) -> list[float]:
+    """For each column, the mean share of the others' variance that its values explain beyond chance."""
+    rows = table.numbers[:: max(1, len(table.numbers) // 1000)]
+    sampled = np.array(free[:: max(1, len(free) // 200)])
+    X = np.nan_to_num(rows[:, sampled]).clip(-1e100, 1e100)
+    varies = X.std(axis=0) > 0
+    X, sampled = (X[:, varies] - X[:, varies].mean(axis=0)) / X[:, varies].std(axis=0), sampled[varies]
+
+    def explain(values: NDArray[Any], others: NDArray[Any]) -> float:
+        _, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
+        sums = np.zeros((len(sizes), others.shape[1]))
+        np.add.at(sums, codes, others)
+        share = (sums**2 / sizes[:, None]).sum() / max(others.size, 1)
+        return float(share - (len(sizes) - 1) / (len(values) - 1))
+
+    return [explain(rows[:, c], X[:, sampled != c]) for c in columns]
+
+
+def _reject_one_hot(table: Table, free: Sequence[int]) -> None:
+    total = np.zeros(len(table.numbers))
+    for column in reversed(free):
+        values = table.numbers[:, column]
+        total += values
+        if not np.isin(values, (0, 1)).all() or total.max() > 1:
+            return
+        if total.min() == 1:
+            span = f"{column + 1}-{free[-1] + 1}"
+            raise BadInput(f"Columns {span} are one-hot. Name the label: label={span} takes them all.")
+
+
+def _ask(table: Table, cause: str, columns: Sequence[int], more: str = "") -> BadInput:
+    choices = (
+        join_words((f"label={table.spec(c)}" for c in columns), "or", most=6) or "label=NAME or label=NUMBER"
+    )
+    return BadInput(f"{cause}. Name it: {choices}.{more}")

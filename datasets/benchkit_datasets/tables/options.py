@@ -1,0 +1,158 @@
+"""What a user can say about their data."""
+
+import codecs
+import math
+import sys
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, get_args
+
+from benchkit import BadInput
+from benchkit_datasets.common.options import as_tuple, check_choice
+
+Scaling = Literal["standard", "none", "unit", "tfidf"]
+Missing = Literal["refuse", "drop-rows", "drop-columns"]
+Duplicates = Literal["keep", "drop"]
+DecimalMark = Literal["point", "comma"]
+
+FORMAT_OPTIONS = ("header", "skip", "delimiter", "decimal", "encoding", "sheet", "transpose", "zero_based")
+# What may be known of a row besides its label and task, with the names that take each role by themselves.
+ROLE_NAMES = {"subject": ("subject",), "part": ("part", "split"), "domain": ("domain",)}
+DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
+
+
+class _Unset(str):
+    """A default that can be told from the same word, typed: texts have another."""
+
+
+_STANDARD: Any = _Unset("standard")
+
+
+@dataclass(eq=False)
+class ReadOptions:
+    source: Any = None
+    label: str | None = None
+    task: str | None = None
+    features: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    views: tuple[str, ...] = ()
+    scaling: Scaling = _STANDARD
+    missing: Missing | float = "refuse"
+    duplicates: Duplicates = "keep"
+    header: bool | None = None
+    skip: int = 0
+    delimiter: str | None = None
+    decimal: DecimalMark | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    transpose: bool | None = None
+    zero_based: bool | None = None
+    _: KW_ONLY
+    subject: str | None = None
+    part: str | None = None
+    domain: str | None = None
+    test: Any = None
+    labels: Any = None
+    test_labels: Any = None
+    unlabelled: str | None = None
+    text: str | None = None
+    backbone: tuple[str, ...] = ()
+    revision: tuple[str, ...] = ()
+    prompt: str | None = None
+
+    least_lines = 2  # of JSON Lines. One line is more likely a whole table as one JSON object
+    takes_row_names = True  # whether a header may lack its first name, as R writes it
+
+    def __post_init__(self) -> None:
+        # From Python, a column may be named by an int, and one column needs no tuple.
+        for option in ("label", "task", "sheet", "unlabelled", "text", *ROLE_NAMES):
+            value = getattr(self, option)
+            if not isinstance(value, str | int | None):
+                hint = f" Give its values as benchkit.Data(X, y, columns={{{option!r}: ...}})."
+                raise BadInput(
+                    f"{option} must be a name or a number, not a {type(value).__name__}."
+                    + (hint if option in ROLE_NAMES else "")
+                )
+            setattr(self, option, None if value is None else str(value))
+        for option in ("features", "ignore", "keep", "views", "backbone", "revision"):
+            setattr(self, option, as_tuple(getattr(self, option)))
+        self._check_text_options()
+        check_choice("scaling", self.scaling, get_args(Scaling))
+        check_choice("duplicates", self.duplicates, get_args(Duplicates))
+        if self.decimal is not None:
+            check_choice("decimal", self.decimal, get_args(DecimalMark))
+        if not (isinstance(self.missing, int | float) and math.isfinite(self.missing)):
+            check_choice("missing", self.missing, get_args(Missing), "a number")
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
+            check_choice("delimiter", self.delimiter, list(DELIMITERS), "one character")
+        if self.skip < 0:
+            raise BadInput(f"skip is a number of lines, so it cannot be {self.skip}.")
+        if self.encoding is not None:
+            try:
+                "a".encode(self.encoding)
+                codecs.getincrementaldecoder(self.encoding)
+            except LookupError:
+                raise BadInput(f"There is no encoding {self.encoding!r}. Try utf-8 or cp1252.") from None
+
+    def _check_text_options(self) -> None:
+        if isinstance(self.scaling, _Unset):
+            self.scaling = "standard" if self.text is None else "unit"
+        if self.text is None:
+            if self.backbone or self.revision or self.prompt is not None:
+                raise BadInput("A backbone needs texts. Name their column, as in text=message.")
+            return
+        unused = [f"{option}=" for option in ("features", "keep", "views") if getattr(self, option)]
+        if self.scaling == "tfidf":
+            unused.append("scaling=tfidf")
+        if self.missing not in ("refuse", "drop-rows"):
+            unused.append(f"missing={self.missing}")
+        if unused:
+            raise BadInput(f"{unused[0]} does not apply to texts. Leave it out, or leave out text=.")
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The column or key that the user has named, by role."""
+        return {role: spec for role in ROLE_NAMES if (spec := getattr(self, role)) is not None}
+
+    def find_header(self, rows: Sequence[Sequence[Any]]) -> tuple[int | None, int] | None:
+        """The places of the header and of the first row of data, where they need not be guessed."""
+        return None
+
+    def is_used(self, name: str) -> bool:
+        """False for a column that is known to be of no use."""
+        return True
+
+    def may_have_role(self, name: str) -> bool:
+        return find_role(name) is not None or name.casefold() in map(str.casefold, self.roles.values())
+
+    def refuse_unused(self, kind: str, *used: str) -> None:
+        """An option for another format would do nothing here, and the user would not know."""
+        if self.labels is not None:
+            used += ("encoding",)  # it may be meant for the other file
+        for option in FORMAT_OPTIONS:
+            if option not in used and getattr(self, option) != getattr(ReadOptions, option):
+                raise BadInput(f"{option}= does not apply to {kind}. Leave it out.")
+
+
+def find_role(name: str) -> str | None:
+    """The role that a column or key of this name takes if its values fit."""
+    return next((role for role, names in ROLE_NAMES.items() if name.casefold() in names), None)
+
+
+def is_frame(given: object) -> bool:
+    pandas = sys.modules.get("pandas")  # whoever has a DataFrame has imported it
+    return (pandas is not None and isinstance(given, pandas.DataFrame)) or is_arrow(given)
+
+
+def is_arrow(given: object) -> bool:
+    """Whether it is a table of Arrow's, or of a library such as Polars that is built on it."""
+    return hasattr(type(given), "schema") and hasattr(type(given), "to_pandas")
+
+
+def is_pair(given: object) -> bool:
+    if not isinstance(given, tuple | list) or len(given) != 2:
+        return False
+    return all(
+        hasattr(part, "shape") or hasattr(part, "__array__") or isinstance(part, list) for part in given
+    )

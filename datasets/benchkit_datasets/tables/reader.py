@@ -1,0 +1,414 @@
+"""Replays a stored recipe: reads a saved model's new rows as its training table was read.
+
+Columns are found by name or, without names, by position. No row is dropped, since each gets a label.
+"""
+
+from __future__ import annotations
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from benchkit import BadInput, NewRows
+from benchkit._utils.notices import count_noun
+from benchkit_datasets.backbones.extraction import embed_new
+from benchkit_datasets.backbones.resolve import describe_backbone, list_requirements
+from benchkit_datasets.common.files import explain_errors
+from benchkit_datasets.common.options import check_new_options
+from benchkit_datasets.tables.formats.arrays import is_sparse, make_table, read_arrays
+from benchkit_datasets.tables.formats.dispatch import open_path, read_source
+from benchkit_datasets.tables.formats.text import scan
+from benchkit_datasets.tables.labels import as_labels, as_texts, ends_in_summary, find_distinct
+from benchkit_datasets.tables.missing import describe_cell, fill_gaps, find_gaps
+from benchkit_datasets.tables.options import ReadOptions, is_frame
+from benchkit_datasets.tables.recipe import order_columns
+from benchkit_datasets.tables.roles import find_key
+from benchkit_datasets.tables.table import (
+    NOT_TEXT,
+    Table,
+    clean,
+    is_missing,
+    is_number,
+    is_text,
+    quote_all,
+    quote_text,
+)
+from benchkit_datasets.tables.vectors import expand_vectors, find_written_vectors, read_vector
+from benchkit_datasets.texts.items import index_texts
+
+_FORMAT_OPTIONS: dict[str, Any] = {
+    **dict.fromkeys(("header", "transpose", "zero_based"), bool),
+    **dict.fromkeys(("delimiter", "decimal", "encoding"), str),
+    "skip": int,
+    "sheet": str | int,
+}
+_NUMBER_OPTIONS = _FORMAT_OPTIONS | {"missing": int | float, "features": str | list | tuple}
+_TEXT_OPTIONS = _FORMAT_OPTIONS | {"backbone": str | os.PathLike}
+_HEADER_WITHIN = 200  # rows
+
+
+@dataclass(eq=False)
+class NewOptions(ReadOptions):
+    """A few new rows are too little to guess a layout from, but the names to look for are known."""
+
+    expected: frozenset[str] = frozenset()  # in lower case; none if the training file had no header
+    takes_row_names: bool = False
+
+    least_lines = 1
+
+    def find_header(self, rows: Sequence[Sequence[Any]]) -> tuple[int | None, int] | None:
+        if self.header is False or not self.expected:
+            # Nothing tells a header from a text, so none is taken for one unless the user says so.
+            return None if self.text is None or self.header else (None, 0)
+        for header, cells in enumerate(rows[:_HEADER_WITHIN]):
+            if len(cells) >= len(self.expected) and self.expected <= set(map(_fold, cells)):
+                used = [c for c, cell in enumerate(cells) if _fold(cell) in self.expected]
+                has_units = self.text is None and header + 2 < len(rows) and _is_units(rows[header + 1], used)
+                return header, header + 1 + has_units
+        return None
+
+    def is_used(self, name: str) -> bool:
+        return not self.expected or name.casefold() in self.expected
+
+
+def _fold(cell: Any) -> str:
+    return (clean(cell).removeprefix("# ") if isinstance(cell, str) else f"{cell:.15g}").casefold()
+
+
+def _is_units(row: Sequence[Any], columns: Sequence[int]) -> bool:
+    """Words and no number, under the names of several features."""
+    cells = [row[c] for c in columns if c < len(row)]
+    has_values = any(is_number(cell) or read_vector(cell) is not None for cell in cells)
+    return len(cells) > 1 and not has_values and any(map(is_text, cells))
+
+
+@dataclass
+class TableReader:
+    """Turns new tables into a saved model's features.
+
+    The fields are the recipe, which saved models store as JSON: keep their names, and give a new one a
+    default. A column's number is its place in `names`, where a vector has a column for each value.
+    """
+
+    names: list[str]  # all empty without a header
+    used: list[int]  # in the order of the features
+    _: KW_ONLY
+    label: list[int] = field(default_factory=list)
+    labels: dict[str, Any] = field(default_factory=dict)
+    vectors: dict[str, int] = field(default_factory=dict)  # the length of each
+    fractions: list[int] = field(default_factory=list)  # the columns that hold more than whole numbers
+    fill: float | None = None
+    keys: list[str] = field(default_factory=list)  # of the features, in a file of arrays
+    zero_based: bool | None = None
+    task: str | None = None
+    task_column: int | None = None
+    tasks_are_numbers: bool = False
+    backbone: dict[str, Any] | None = None  # with one, the only column in `used` holds texts
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        inputs = {self._text_name: "text"} if self.backbone else self._list_number_inputs()
+        if self.task is None:
+            return inputs
+        return (inputs or {"features": "any"}) | {self.task: "any" if self.tasks_are_numbers else "text"}
+
+    @property
+    def extractor(self) -> str:
+        return describe_backbone(self.backbone) if self.backbone else ""
+
+    @property
+    def requires(self) -> tuple[str, ...]:
+        return list_requirements(self.backbone) if self.backbone else ()
+
+    def read(self, given: Any, **options: Any) -> NewRows:
+        check_new_options(options, _TEXT_OPTIONS if self.backbone else _NUMBER_OPTIONS)
+        backbone_folder = options.pop("backbone", None)
+        with explain_errors(given):
+            table = self._open(given, self._make_options(options))
+            if not len(table.numbers):
+                raise BadInput("It has no rows.")
+            if "features" in options and not table.consumed:
+                raise BadInput("features= names the keys of a file of arrays. Leave it out.")
+            table, columns, task = self._match(table)
+            if self.backbone:
+                items = index_texts(_read_texts(table, columns[0]), table.row)
+            else:
+                X = _read_numbers(table, columns, options.get("missing", self.fill))
+        warnings = table.warnings + _describe_odd_rows(table)
+        if self.backbone:
+            X, more = embed_new(items, self.backbone, backbone_folder, cached=isinstance(given, Path))
+            warnings += more
+        return NewRows(X, task, notes=table.notes, warnings=warnings)
+
+    @property
+    def _text_name(self) -> str:
+        return self.names[self.used[0]] or "text"
+
+    def _list_number_inputs(self) -> dict[str, str]:
+        """Return the kind of each column that is needed, or nothing if names do not tell them apart."""
+        counts, fractions, inputs = Counter(self.names), set(self.fractions), {}
+        for c in sorted(self.used):
+            if not self.names[c] or counts[self.names[c]] > 1:
+                return {}
+            title = self._get_title(c)
+            # Whole numbers get no type: MLflow would reject them as floats, or cut fractions down to them.
+            inputs[title] = "float" if c in fractions and title == self.names[c] else "any"
+        return inputs
+
+    def _make_options(self, given: Mapping[str, Any]) -> NewOptions:
+        expected = frozenset(self._get_title(c).casefold() for c in self.used) - {""}
+        text = (self.names[self.used[0]] or str(self.used[0] + 1)) if self.backbone else None
+        task = self.task if self.task_column is None or self.names[self.task_column] else None
+        if self.task_column is not None and not expected:
+            task = str(self.task_column + 1)  # so that its cells are kept as they are written
+        options = NewOptions(**given, task=task, text=text, expected=expected)
+        options.takes_row_names = text is None and bool(expected) and not self.names[0]
+        return options
+
+    def _open(self, given: Any, options: NewOptions) -> Table:
+        is_list = isinstance(given, list | tuple | np.ndarray | pd.Series)
+        if self.backbone and is_list and np.ndim(np.asarray(given, object)) == 1:
+            given = pd.DataFrame({self._text_name: list(given)})
+        if is_frame(given):
+            return read_source(given, options)
+        if not isinstance(given, Path):
+            return _open_matrix(given, options)
+        if os.path.isdir(given):
+            raise BadInput("It is a folder, and the model was fitted on a table. Name a file.")
+        if (
+            self.backbone
+            and not self.task
+            and (lines := _read_lines(given, self.names[self.used[0]], options))
+        ):
+            return lines
+        content = open_path(given, options)
+        if isinstance(content, Table):
+            # An svmlight file does not show where its indices start.
+            if options.zero_based is None and {content.zero_based, self.zero_based} == {True, False}:
+                if content.zero_based:
+                    raise BadInput(
+                        "Its indices start at 0, and the model's at 1. Number them as the model's."
+                    )
+                return self._open(given, replace(options, zero_based=True))
+            return content
+        if self.backbone:
+            raise BadInput("It holds arrays, and the model takes texts. Save them as CSV or Parquet.")
+        features = options.features or tuple(self.keys if set(self.keys) <= set(content.arrays) else ())
+        # With labels elsewhere, none are looked for.
+        return read_arrays(content.arrays, replace(options, features=features, labels=given), content.matlab)
+
+    def _get_title(self, column: int) -> str:
+        """The name that the user knows: of a vector's value, the vector's."""
+        vector = self.names[column].rpartition(".")[0]
+        return vector if vector in self.vectors else self.names[column]
+
+    def _match(self, table: Table) -> tuple[Table, list[int], list[str] | None]:
+        """The table with its vectors spelt out, its column for each one that is used, and the rows' tasks."""
+        numbered = [str(number) for number in range(len(table.names))]  # as pandas names a matrix's columns
+        has_names = any(table.names) and (table.names != numbered or "0" in self.names)
+        by_name = has_names and any(self.names)
+        wanted = {name.casefold() for name in self.vectors}
+        columns = [c for c in table.texts if not by_name or table.names[c].casefold() in wanted]
+        expanded = {} if self.backbone else find_written_vectors(table, columns)
+        table, _ = expand_vectors(table, {"": list(expanded)}, expanded)
+        if table.zero_based is not None:
+            table = self._fit_width(table)
+        order = order_columns(table, expanded)
+        values = self._find_task_values(table, order)
+        if by_name:
+            partners = self._match_names(table, order)
+        else:
+            # One column of vectors or of texts can be in no other order.
+            has_names &= len({table.find_vector(c) or c for c in order}) > 1
+            partners = self._match_places(table, order, has_names, with_task=values is None)
+        if self.task is not None and values is None:
+            if self.task_column not in partners:
+                raise BadInput(f"It lacks the column {quote_text(self.task)}, with each row's task. Add it.")
+            values = table.cells(partners[self.task_column or 0])
+        return table, [partners[c] for c in self.used], None if values is None else self._name_tasks(values)
+
+    def _fit_width(self, table: Table) -> Table:
+        """An svmlight file ends at its highest index."""
+        width = len(self.names)
+        if len(table.names) > width:
+            table.warnings.append(f"The model knows {count_noun(width, 'feature')}; the rest are left out.")
+            table.numbers, table.names = table.numbers[:, :width], table.names[:width]
+        return table.widen(width)
+
+    def _find_task_values(self, table: Table, order: list[int]) -> Any:
+        """If they have a name. Their column is taken out of `order`."""
+        if self.task is None or table.task is not None:
+            return table.task
+        if key := find_key(table, self.task):
+            return table.keys[key]
+        column = next((c for c in order if table.names[c].casefold() == self.task.casefold()), None)
+        if column is None:
+            return None
+        order.remove(column)
+        return table.cells(column)
+
+    def _name_tasks(self, values: Any) -> list[str]:
+        texts, codes = find_distinct(values)
+        if self.tasks_are_numbers:
+            texts = [str(as_labels(np.array([text]))[0]) for text in texts]
+        return [texts[code] for code in codes]
+
+    def _match_names(self, table: Table, order: Sequence[int]) -> dict[int, int]:
+        stored, given, folded = defaultdict(list), defaultdict(list), defaultdict(list)
+        for c, name in enumerate(self.names):
+            stored[name].append(c)
+        for c in order:
+            given[table.names[c]].append(c)
+            if table.names[c] not in stored:
+                folded[table.names[c].casefold()].append(c)
+        self._check_vectors(table)
+        partners, lacking = {}, dict[str, None]()
+        for c in self.used:
+            name = self.names[c]
+            found = given.get(name) or folded.get(name.casefold(), [])
+            if len(found) > len(stored[name]):
+                raise BadInput(f"It has {len(found)} columns called {quote_text(name)}. Keep the right one.")
+            if len(found) < len(stored[name]):
+                lacking[self._get_title(c) or f"column {c + 1}, which had no name"] = None
+            else:
+                partners[c] = found[stored[name].index(c)]
+        if lacking:
+            raise BadInput(self._describe_lacking(list(lacking), [n for n in given if n and n not in stored]))
+        if len(set(partners.values())) < len(partners):
+            raise BadInput("The model has columns whose names differ only in case. Spell each as it does.")
+        return partners
+
+    def _check_vectors(self, table: Table) -> None:
+        lengths = {name.casefold(): len(view) for name, view in table.views.items()}
+        for name, length in self.vectors.items():
+            if (found := lengths.get(name.casefold(), length)) != length:
+                raise BadInput(
+                    f"Column {quote_text(name)} has {found:,} numbers in a cell, and the model needs "
+                    f"{length:,}. Make the vectors as those that it was fitted on."
+                )
+
+    def _describe_lacking(self, lacking: list[str], others: list[str]) -> str:
+        near = get_close_matches(lacking[0], others[:5000], n=1, cutoff=0.75)
+        hint = f"Add {'it' if len(lacking) == 1 else 'them'}"
+        if near:
+            hint += f" or, if {quote_text(near[0])} is {quote_text(lacking[0])}, rename that"
+        elif len(lacking) == len({*map(self._get_title, self.used)}):
+            hint = f"Its header has {quote_all(others)}. Name the columns as the model's"
+            hint += " or, if that row is data, give header=false"
+        names = quote_all(lacking)
+        return f"It lacks the column{'s' if len(lacking) > 1 else ''} {names}. {hint}."
+
+    def _match_places(
+        self, table: Table, order: Sequence[int], has_names: bool, with_task: bool
+    ) -> dict[int, int]:
+        everything = [c for c in range(len(self.names)) if with_task or c != self.task_column]
+        wanted = {*self.used, self.task_column}
+        needed = [c for c in everything if c in wanted]
+        layouts: dict[str, Sequence[int]] = {
+            "the model's inputs alone": needed,
+            "the training table's without the label": [c for c in everything if c not in self.label],
+            "the training table's": everything,
+        }
+        for what, layout in layouts.items():
+            if len(layout) == len(order):
+                if has_names or any(self.names):
+                    who = "The model has" if has_names else "It has"
+                    table.warnings.append(f"{who} no column names, so they are taken by position, as {what}.")
+                elif len(layout) > len(needed):
+                    table.notes.append(f"The columns are taken by position, as {what}.")
+                return dict(zip(layout, order, strict=True))
+        widths = {len(layout): what for what, layout in reversed(layouts.items())}
+        choices = ", or ".join(f"{width:,} ({what})" for width, what in sorted(widths.items()))
+        hint = " Or give it a header with the model's names." if any(self.names) else ""
+        if len(table.numbers) == len(needed) and table.lines is None:
+            hint += " If the examples are its columns, transpose it."
+        raise BadInput(f"It has {count_noun(len(order), 'column')}, to go by position. Give {choices}.{hint}")
+
+
+def _read_lines(path: Path, name: str, options: NewOptions) -> Table | None:
+    """Read a .txt file without tabs or a header as a text per line, commas and quotes included."""
+    if path.suffix.lower() != ".txt" or not path.is_file() or options.delimiter or options.header:
+        return None
+    with scan(path, options.encoding).open() as file:
+        lines = {n: text for n, line in enumerate(file, 1) if n > options.skip and (text := clean(line))}
+    texts = list(lines.values())
+    if all("\t" in text for text in texts):
+        return None
+    first = [cell.strip(' "').casefold() for cell in texts[0].replace(";", ",").split(",")]
+    if options.header is None and name and name.casefold() in first:
+        return None
+    numbers, cells = np.full((len(texts), 1), np.nan), {0: np.array(texts, dtype=object)}
+    return Table(numbers, [name], cells, np.array(list(lines)), notes=["Each line is read as one text."])
+
+
+def _read_texts(table: Table, column: int) -> list[str]:
+    texts = as_texts(table.cells(column))
+    if not NOT_TEXT.isdisjoint(texts) or (column not in table.texts and any(texts)):
+        raise BadInput(f"There are no texts in {table.title(column)}. Put one in each row.")
+    if (empty := np.flatnonzero([not text for text in texts])).size:
+        raise BadInput(
+            f"There is no text in {table.rows(empty)}. Every row gets a label, so fill or remove it."
+        )
+    return texts
+
+
+def _read_numbers(table: Table, columns: list[int], fill: float | None) -> NDArray[np.floating]:
+    """Return the features. Missing values are filled in or, without `fill`, rejected."""
+    X = table.numbers[:, columns]
+    if not (gaps := find_gaps(X)).any():
+        return X
+    if fill is None:
+        row, place = divmod(int(gaps.argmax()), gaps.shape[1])
+        count = int(gaps.any(axis=1).sum())
+        total = f" In all, {count:,} rows have such cells." if count > 1 else ""
+        raise BadInput(
+            f"{describe_cell(table, row, columns[place])}{total} Every row gets a label, so fix it, "
+            "or give a number to fill in, such as missing=0."
+        )
+    for column in np.array(columns)[gaps.all(axis=0)].tolist():
+        for row, text in enumerate(table.texts.get(column, ())):
+            if text is not None and not is_missing(text):
+                raise BadInput(f"{describe_cell(table, row, column)} Features must be numbers.")
+    fill_gaps(table, X, gaps, fill)
+    return X
+
+
+def _open_matrix(given: Any, options: NewOptions) -> Table:
+    options.refuse_unused("an array", "decimal")
+    try:
+        X = given if is_sparse(given) else np.ma.asarray(given)
+    except ValueError:
+        raise BadInput("The rows differ in length. Give each row the same features.") from None
+    if len(X.shape) < 2:
+        what = f"The input has the shape {X.shape}" if X.shape else f"A {type(given).__name__} holds no rows"
+        raise BadInput(f"{what}. Give a path, a DataFrame, or a matrix with a row per example.")
+    return make_table({"X": X}, options)
+
+
+def _describe_odd_rows(table: Table) -> list[str]:
+    """Those that keep the labels from lining up with the rows that the user sees."""
+    warnings = []
+    if totals := [texts[-1] for texts in table.texts.values() if ends_in_summary(texts)]:
+        last = table.row(len(table.numbers) - 1).capitalize()
+        warnings.append(f"{last} says {quote_text(totals[0])}, and gets a label like any other row.")
+    if table.lines is None:
+        return warnings
+    ends = table.lines.copy()
+    for texts in table.texts.values() if table.is_delimited else ():
+        ends += [(text or "").count("\n") for text in texts]
+    if (blank := np.flatnonzero(ends[:-1] + 1 < table.lines[1:])).size:
+        warnings.append(f"Row {ends[blank[0]] + 1} is blank. Blank rows get no label, and no line of output.")
+    if (long := np.flatnonzero(ends > table.lines)).size:
+        warnings.append(
+            f"A quoted value runs over several lines in {table.rows(long)}. A row gets one label, "
+            "so if those lines are rows of their own, close the quote."
+        )
+    return warnings

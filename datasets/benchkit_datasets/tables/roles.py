@@ -1,0 +1,340 @@
+"""Gives each column of a `Table` its role: feature, label, task, subject, part, domain or id."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchkit import BadInput
+from benchkit._utils.notices import count_noun, join_words
+from benchkit_datasets.common.rows import PARTS
+from benchkit_datasets.tables.labels import (
+    are_measurements,
+    find_alike,
+    find_distinct,
+    find_label_column,
+    find_missing,
+    from_one_hot,
+    list_likely_labels,
+    looks_like_labels,
+)
+from benchkit_datasets.tables.leakage import find_counters, find_named_ids, reject_doubtful
+from benchkit_datasets.tables.missing import reject_only_texts
+from benchkit_datasets.tables.options import ROLE_NAMES, ReadOptions, find_role
+from benchkit_datasets.tables.table import (
+    LABEL_NAMES,
+    MISSING,
+    Table,
+    is_number,
+    match_names,
+    quote_name,
+    quote_text,
+)
+from benchkit_datasets.tables.vectors import find_written_vectors, get_vector_name
+
+Place = int | str  # a column of a table, or one of its keys
+
+
+def get_values(table: Table, place: Place) -> NDArray[Any]:
+    return table.keys[place] if isinstance(place, str) else table.cells(place)
+
+
+def get_title(table: Table, place: Place) -> str:
+    return quote_text(place) if isinstance(place, str) else table.title(place)
+
+
+def _get_spec(table: Table, place: Place) -> str:
+    return quote_name(place) if isinstance(place, str) else table.spec(place)
+
+
+def find_key(table: Table, spec: str) -> str | None:
+    return next((key for key in table.keys if key.casefold() == spec.casefold()), None)
+
+
+def find_missing_roles(role: str, values: NDArray[Any]) -> NDArray[np.bool_]:
+    """(rows,) No subject is called NA, since its rows could be anyone's; but a domain among names may be."""
+    if role == "domain" and not all(map(is_number, _list_present(values))):
+        return find_missing(values)
+    texts, codes = find_distinct(values)
+    return np.array([text.lower() in MISSING for text in texts], dtype=bool)[codes]
+
+
+def _list_present(values: NDArray[Any]) -> list[str]:
+    return [text for text in find_distinct(values)[0] if text.lower() not in MISSING]
+
+
+def fits_role(role: str, values: NDArray[Any], options: ReadOptions) -> bool:
+    """Whether a column that is called by a role's name holds what that role needs."""
+    texts = set(_list_present(values))
+    if role == "part":
+        return bool(texts) and all(text.lower() in PARTS for text in texts)
+    if not texts or are_measurements(list(texts)):
+        return False
+    if role == "domain":
+        return True
+    # One subject for all rows, or one for each, groups nothing, unless a test set has more rows of them.
+    return options.test is not None or 1 < len(texts) < (~find_missing_roles(role, values)).sum()
+
+
+def find_places(
+    table: Table, options: ReadOptions, claimed: set[Place]
+) -> tuple[dict[str, Place], list[Place]]:
+    """Return the column or key of each role, and those that fit a role which the user gave to another.
+
+    `claimed` is what other options name.
+    """
+    named = {
+        role: find_key(table, spec) or table.find_one(role, spec) for role, spec in options.roles.items()
+    }
+    places, passed_over = dict(named), []
+    called: dict[Place, str] = {key: key.rpartition(".")[2] for key in table.keys}
+    called |= {c: name for c, name in enumerate(table.names) if find_role(name)}
+    for place, name in called.items():
+        if (role := find_role(name)) is None or place in claimed or place in named.values():
+            continue
+        values, spec = get_values(table, place), _get_spec(table, place)
+        if not fits_role(role, values, options):
+            # Most likely a misspelt part, which must not pass for the label.
+            if role == "part" and any(text.lower() in PARTS for text in _list_present(values)):
+                _read_parts(table, place, values, f", or give ignore={spec} or label={spec}")
+        elif role in named:
+            passed_over.append(place)
+        elif (rival := places.setdefault(role, place)) != place:
+            raise BadInput(
+                f"Both {get_title(table, rival)} and {get_title(table, place)} could hold the {role}s. "
+                f"Name one: {role}={_get_spec(table, rival)} or {role}={spec}."
+            )
+    return {role: places[role] for role in ROLE_NAMES if role in places}, passed_over
+
+
+def _read_parts(table: Table, place: Place, values: NDArray[Any], hint: str = "") -> NDArray[Any]:
+    texts, codes = find_distinct(values)
+    unknown = np.array([text.lower() not in PARTS and text.lower() not in MISSING for text in texts])[codes]
+    if unknown.any():
+        row = int(unknown.argmax())
+        raise BadInput(
+            f"{table.row(row).capitalize()}, {get_title(table, place)} "
+            f"holds {quote_text(texts[codes[row]])}, which is no part. Write train, val or test{hint}."
+        )
+    return np.array([PARTS.get(text.lower(), "") for text in texts], dtype="U5")[codes]
+
+
+def read_columns(table: Table, places: Mapping[str, Place]) -> dict[str, NDArray[Any]]:
+    """By role, (rows,) with the gaps still in."""
+    found = {role: get_values(table, place) for role, place in places.items()}
+    start = table.test_start
+    if "part" in places:
+        found["part"] = _read_parts(table, places["part"], found["part"])
+    if start is not None:
+        parts = found.setdefault("part", np.full(len(table.numbers), "train"))
+        if (parts[:start] == "test").any():
+            raise BadInput(
+                f"By {get_title(table, places['part'])} it has test rows of its own. Leave out test=, "
+                f"or give ignore={_get_spec(table, places['part'])} to train on them too."
+            )
+        parts[start:] = "test"
+    return found
+
+
+def describe_columns(table: Table, places: Mapping[str, Place], found: Mapping[str, NDArray[Any]]) -> None:
+    for role, values in found.items():
+        names, sizes = np.unique(values, return_counts=True)
+        origins = [get_title(table, places[role])] if role in places else []
+        if role == "part":
+            if table.test_start is not None:
+                origins.append("test=")
+            size_of = dict(zip(names.tolist(), sizes.tolist(), strict=True))
+            counts = ", ".join(
+                f"{size_of[part]:,} {part}" for part in ("train", "val", "test") if part in size_of
+            )
+            table.notes.append(f"The parts are from {' and '.join(origins)}: {counts} rows.")
+            continue
+        table.notes.append(f"The {role} is {origins[0]}: {count_noun(len(names), role)}.")
+        if alike := find_alike([*map(str, names)]):
+            table.warnings.append(
+                f"Names that differ only in case or spelling are separate {role}s: "
+                f"{join_words(alike, most=6)}."
+            )
+
+
+Views = dict[str, list[int]]  # the table's columns that each view has
+
+
+@dataclass
+class Roles:
+    label: list[int]  # several if one-hot; none if the table keeps its labels apart
+    task: int | None
+    views: Views
+    places: dict[str, Place]  # of the subject and the like
+    vectors: dict[int, int]  # by column of texts, the length of the vectors that they spell
+
+
+def flatten_views(views: Views) -> list[int]:
+    return [column for members in views.values() for column in members]
+
+
+def _find_named(table: Table, options: ReadOptions) -> tuple[list[int], int | None, set[Any]]:
+    """Return the columns that `label=` and `task=` name, and all columns and keys that are no features."""
+    ignored_keys = {find_key(table, spec) for spec in options.ignore}
+    ignored = table.find("ignore", [spec for spec in options.ignore if find_key(table, spec) is None])
+    task = table.find_one("task", options.task) if table.task is None and options.task is not None else None
+    label = table.find("label", [options.label]) if table.label is None and options.label is not None else []
+    return label, task, {*label, task, *ignored, *ignored_keys, *find_blank_columns(table)}
+
+
+def assign_text_roles(table: Table, text: int, options: ReadOptions) -> Roles:
+    """Assign the roles in a table whose only input is the column `text`."""
+    label, task, taken = _find_named(table, options)
+    taken.add(text)
+    places, _ = find_places(table, options, taken)
+    named = [("text", text), ("task", task), *(("label", c) for c in label), *places.items()]
+    for role, place in named[1:]:
+        rival = next(other for other, its_place in named if its_place == place)
+        if place is not None and rival != role and (rival == "text" or "label" in (rival, role)):
+            raise BadInput(
+                f"{rival}= and {role}= both name {get_title(table, place)}. Leave out one of them."
+            )
+    free = [c for c in range(len(table.names)) if c not in taken and c not in places.values()]
+    if table.label is None and not label:
+        label = [_guess_label(table, list_likely_labels(table, free), places, options)]
+    if unused := [c for c in free if c not in label]:
+        table.notes.append(f"Left out beside the texts: {table.titles(unused)}.")
+    return Roles(label, task, {"text": [text]}, places, {})
+
+
+def assign_roles(table: Table, options: ReadOptions) -> Roles:
+    """Assign the roles in a table of numbers. Ids are left out, and the other free columns are features."""
+    label, task, taken = _find_named(table, options)
+    kept_columns = set(table.find("keep", options.keep))
+    chosen = table.find("features", () if "features" in table.consumed else options.features)
+
+    viewed = [c for view in options.views for c in match_names(view.partition(":")[2] or view, table.names)]
+    claimed: set[Any] = {*taken, *kept_columns, *chosen, *viewed}
+    places, passed_over = find_places(table, options, claimed)
+    for role, place in places.items():
+        if place in label or place in kept_columns:
+            other = "label" if place in label else "keep"
+            raise BadInput(
+                f"{role}= and {other}= both name {get_title(table, place)}. Leave out one of them."
+            )
+    if passed_over:
+        table.notes.append(
+            f"Left out: {join_words((get_title(table, place) for place in passed_over), most=6)}."
+        )
+    taken |= {place for place in (*places.values(), *passed_over) if isinstance(place, int)}
+
+    if copies := [c for c in table.label_copies if c not in claimed]:
+        table.notes.append(f"Left out, as the labels are in another file: {table.titles(copies)}.")
+        taken.update(copies)
+
+    free = [c for c in range(len(table.names)) if c not in taken]
+    wanted = set(chosen or free)
+    vectors = find_written_vectors(table, free)
+    if table.label is None and not label:
+        for c in [c for c in free if table.names[c].casefold() in LABEL_NAMES] or free[-1:]:
+            if c in vectors and looks_like_labels(table.cells(c)):  # classes may be written as (1, 2)
+                del vectors[c]
+    if not vectors:
+        reject_only_texts(table, [*free, *label])
+    doubted = [c for c in free if c in wanted and c not in kept_columns and c not in vectors]
+    by_name = find_named_ids(table, doubted)
+    by_value = [c for c in find_counters(table, doubted) if c not in by_name]
+    ids = {*by_name, *by_value}
+    free = [c for c in free if c not in ids]
+    if table.label is None and not label and free:
+        label = [_guess_label(table, [c for c in free if c not in vectors] or free, places, options)]
+        free.remove(label[0])
+
+    views = _find_views(table, [c for c in free if c in wanted], vectors, options)
+    keep = f"keep=[{','.join(map(table.spec, sorted(ids)[:6]))}]"
+    if not flatten_views(views):
+        hint = (
+            f"If the columns that look like ids are features, give {keep}."
+            if ids
+            else "A table needs numeric features beside its label."
+        )
+        raise BadInput(f"No column is left as a feature. {hint}")
+    reject_doubtful(table, [c for c in flatten_views(views) if c not in kept_columns and c not in vectors])
+    if by_name:
+        table.notes.append(f"Left out as an id: {table.titles(by_name)}.")
+    if by_value:
+        titles = table.titles(by_value)
+        table.warnings.append(f"Left out as a row number or id: {titles}. If it is a feature, give {keep}.")
+    return Roles(label, task, views, places, vectors)
+
+
+def _guess_label(table: Table, free: Sequence[int], places: dict[str, Place], options: ReadOptions) -> int:
+    """`places` took their roles by themselves, yet in a file of faces the subject is the class."""
+    hint = "".join(
+        f" If the {role}s are the classes, give label={table.spec(place)}."
+        for role, place in places.items()
+        if isinstance(place, int) and role not in ("part", *options.roles)
+    )
+    try:
+        column = find_label_column(table, free)
+    except BadInput as error:
+        raise BadInput(f"{error}{hint}") from None
+    is_sure = table.names[column].casefold() in LABEL_NAMES
+    table.notes.insert(0, f"The label is {table.title(column)}.{'' if is_sure else hint}")
+    return column
+
+
+def find_blank_columns(table: Table) -> set[int]:
+    """Without a name or a value: a margin in a sheet, or a separator at each line's end."""
+    if table.lines is None or table.label is not None:
+        return set()
+    suspects = [c for c in np.flatnonzero(np.isnan(table.numbers[0])).tolist() if not table.names[c]]
+    return {c for c in suspects if find_missing(table.cells(c)).all()}
+
+
+def read_label(table: Table, columns: Sequence[int], spec: str | None) -> NDArray[Any]:
+    if len(columns) == 1:
+        return table.cells(columns[0])
+    hot = from_one_hot(table.numbers[:, columns])
+    if hot is None:
+        raise BadInput(
+            f"label={spec} matches {len(columns)} columns that are not one-hot. "
+            f"Give one of them by its number, such as label={columns[-1] + 1}."
+        )
+    return np.array([table.names[c] or str(c + 1) for c in columns], dtype=object)[hot]
+
+
+def _find_views(table: Table, features: list[int], vectors: Iterable[int], options: ReadOptions) -> Views:
+    """Each entry of `views` is NAME:COLUMNS, a view that the file has, or the start of columns' names."""
+    usable = set(features)
+    if not options.views or "views" in table.consumed:
+        views = {name: [c for c in members if c in usable] for name, members in table.views.items()}
+        for c in sorted(usable.intersection(vectors)):
+            views.setdefault(get_vector_name(table, c), []).append(c)
+        in_views = set(flatten_views(views))
+        views.setdefault("features", []).extend(c for c in features if c not in in_views)
+        return views
+    views, owners = {}, dict[int, str]()
+    for entry in options.views:
+        name, _, spec = entry.partition(":")
+        members = (
+            match_names(spec, table.names)
+            if spec
+            else table.views.get(name) or match_names(f"{name}*", table.names)
+        )
+        if not (members := [c for c in members if c in usable]):
+            known = f"one of {join_words(table.views, most=6)}, " if table.views else ""
+            raise BadInput(
+                f"The view {quote_text(entry)} has no features. "
+                f"Give {known}the start of some columns' names, "
+                "or a name and a range such as shape:1-40."
+            )
+        for c in members:
+            if owners.setdefault(c, entry) != entry:
+                raise BadInput(
+                    f"The views {quote_text(owners[c])} and {quote_text(entry)} share {table.title(c)}. "
+                    "Give each a range of its own, such as shape:1-40."
+                )
+        views[name] = list(dict.fromkeys([*views.get(name, ()), *members]))
+    if outside := [table.title(c) for c in features if c not in owners]:
+        table.notes.append(f"In no view, so left out: {join_words(outside, most=6)}.")
+    return views

@@ -1,0 +1,132 @@
+"""Puts the rows of `test=` below the others, so that both are checked and coded as one."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchkit import BadInput
+from benchkit._utils.notices import count_noun
+from benchkit_datasets.common import limits
+from benchkit_datasets.tables.leakage import find_counters, find_named_ids
+from benchkit_datasets.tables.options import ReadOptions, find_role
+from benchkit_datasets.tables.roles import Roles, find_blank_columns, find_key, flatten_views
+from benchkit_datasets.tables.table import Table, quote_all, quote_text
+
+SAME = "Save both sets in the same way."
+
+
+def stack_tables(train: Table, test: Table, roles: Roles, options: ReadOptions) -> Table:
+    """With the columns of `train`, whose roles they keep. The test set may lack those that are not used."""
+    if not len(test.numbers):
+        raise BadInput("The test set has no rows.")
+    for what in ("label", "task"):
+        if (getattr(train, what) is None) != (getattr(test, what) is None):
+            raise BadInput(
+                f"Only one of the training and test sets has its {what}s apart from its columns. {SAME}"
+            )
+    partners = _match_columns(train, test, roles, options)
+    start, rows = len(train.numbers), len(train.numbers) + len(test.numbers)
+    limits.check_shape(rows, len(train.names))
+    numbers = np.full((rows, len(train.names)), np.nan, np.result_type(train.numbers, test.numbers))
+    numbers[:start] = train.numbers
+    numbers[start:, list(partners)] = test.numbers[:, list(partners.values())]
+    texts = {}
+    for c in range(len(train.names)):
+        if c in train.texts or partners.get(c) in test.texts:
+            texts[c] = np.full(rows, None)
+            texts[c][:start] = train.texts.get(c)
+            texts[c][start:] = test.texts.get(partners.get(c, -1))
+    keys = {}
+    for role, key in roles.places.items():
+        if isinstance(key, str):
+            partner = find_key(test, key)
+            if partner is None and role != "part":
+                raise BadInput(f"The test set lacks {quote_text(key)}, with a {role} for each row. {SAME}")
+            keys[key] = _join(train.keys[key], test.keys[partner] if partner else np.full(rows - start, None))
+    lines = [
+        np.arange(1, len(part.numbers) + 1) if part.lines is None else part.lines for part in (train, test)
+    ]
+    return replace(
+        train,
+        numbers=numbers,
+        texts=texts,
+        lines=np.concatenate(lines),
+        label=None if train.label is None else _join(train.label, test.label),
+        task=None if train.task is None else _join(train.task, test.task),
+        keys=keys,
+        notes=train.notes + [f"In the test set: {note}" for note in test.notes if note not in train.notes],
+        warnings=train.warnings + [f"In the test set: {warning}" for warning in test.warnings],
+        test_start=start,
+        float32={c for c in train.float32 if partners.get(c) in test.float32},
+    )
+
+
+def _join(*parts: Any) -> NDArray[Any]:
+    # As objects, since NumPy would spell the number 3.0 as a text unlike "3".
+    return np.concatenate(parts, dtype=object)
+
+
+def _match_columns(train: Table, test: Table, roles: Roles, options: ReadOptions) -> dict[int, int]:
+    """The test set's column for each one that is used."""
+    used: set[object] = {*flatten_views(roles.views), *roles.label, roles.task}
+    used |= {place for role, place in roles.places.items() if role != "part"}
+    needed = [c for c in range(len(train.names)) if c in used]
+    train_columns, test_columns = (
+        [c for c in range(len(table.names)) if c not in blank]
+        for table, blank in ((train, find_blank_columns(train)), (test, find_blank_columns(test)))
+    )
+    if not (any(train.names) and any(test.names)):
+        if len(train_columns) != len(test_columns):
+            raise BadInput(
+                f"The test set has {count_noun(len(test_columns), 'column')}, "
+                f"and the training set {len(train_columns):,}. {SAME}"
+            )
+        if list(train.views.items()) != list(test.views.items()):
+            raise BadInput(f"The test set has other views than the training set. {SAME}")
+        if any(train.names) or any(test.names):
+            train.warnings.append(
+                "Only one set has names, so the test set's columns are matched by position."
+            )
+        return {c: partner for c, partner in zip(train_columns, test_columns, strict=True) if c in used}
+
+    # Case counts only where it tells two columns apart.
+    fold = all(len({*map(str.casefold, table.names)}) == len({*table.names}) for table in (train, test))
+    train_names, test_names = (
+        _number_names(train, train_columns, fold),
+        _number_names(test, test_columns, fold),
+    )
+    partners = {c: test_names[name] for name, c in train_names.items() if name in test_names}
+    lacking = [c for c in needed if c not in partners]
+    is_chosen = options.features or options.views or options.text
+    extra = [] if is_chosen else [c for name, c in test_names.items() if name not in train_names]
+    ids = {*find_named_ids(test, extra), *find_counters(test, extra)}
+    extra = [c for c in extra if c not in ids and find_role(test.names[c]) != "part"]
+    problems = [f"lacks {train.titles(lacking)}"] if lacking else []
+    if extra:
+        problems.append(f"alone has {test.titles(extra)}")
+    if problems:
+        raise BadInput(f"The test set {', and '.join(problems)}. Give both sets the same columns.")
+    return {c: partners[c] for c in needed}
+
+
+def _number_names(table: Table, columns: Sequence[int], fold: bool) -> dict[tuple[str, int], int]:
+    """Columns by name; those of one name are told apart by their order."""
+    seen: Counter[str] = Counter()
+    found = {}
+    for c in columns:
+        name = table.names[c].casefold() if fold else table.names[c]
+        found[name, seen[name]] = c
+        seen[name] += 1
+    return found
+
+
+def describe_unseen_labels(y: NDArray[Any], part: NDArray[Any]) -> list[str]:
+    if unseen := quote_all(np.setdiff1d(y[part == "test"], y[part != "test"])):
+        return [f"Only the test set has the labels {unseen}. Check that both sets write them alike."]
+    return []

@@ -1,0 +1,1 @@
+"""Texts as the items of a backbone, whichever file they come from."""

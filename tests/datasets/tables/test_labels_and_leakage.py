@@ -1,0 +1,137 @@
+"""What would give wrong scores in silence."""
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from sklearn.datasets import load_digits
+
+ROWS = np.arange(60)
+CLASSES = ROWS // 20
+
+
+def draw_grades(seed):
+    """Lopsided classes in no order, and grades from 0 to 2 that depend on them."""
+    random = np.random.default_rng(seed)
+    y = random.choice(3, 400, p=[0.7, 0.15, 0.15])
+    return random.binomial(2, np.where(np.arange(12) % 3 == y[:, None], 0.8, 0.35)), y
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_lopsided_label_is_asked_for_if_first_and_found_if_last(seed, load, refusal):
+    X, y = draw_grades(seed)
+    table = pd.DataFrame(X).add_prefix("f")
+    assert "label=outcome or label=f11" in refusal(pd.DataFrame({"outcome": y}).join(table))
+    assert "label=1 or label=13" in refusal(pd.DataFrame(np.c_[y, X]).to_csv(index=False, header=False))
+    counts = np.c_[np.arange(400) ** 2 % 997, X]
+    assert load(pd.DataFrame(np.c_[counts, y]).to_csv(index=False, header=False)).y.tolist() == y.tolist()
+
+
+@pytest.mark.parametrize("digit", [0, 8])
+def test_a_rare_class_after_pixels_is_the_label(digit, tmp_path, load):
+    X, y = load_digits(return_X_y=True)
+    np.save(tmp_path / "a.npy", np.c_[X, y == digit])
+    assert load(tmp_path / "a.npy").y.tolist() == (y == digit).tolist()
+
+
+def test_a_last_count_is_not_taken_for_the_label(tmp_path, refusal):
+    random = np.random.default_rng(0)
+    counts = random.poisson(0.1 + 2 * (np.arange(40) % 3 == np.arange(420)[:, None] // 140))
+    counts[:, -1] = random.choice(3, 420, p=[0.5, 0.3, 0.2])
+    np.save(tmp_path / "a.npy", counts)
+    assert "labels=FILE" in refusal(tmp_path / "a.npy")
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {f"is{k}": (k == CLASSES) * 1 for k in range(3)},
+        {"is1": CLASSES == 1},
+        {"mean": np.array([0.3, 0.3, 0.7])[CLASSES]},
+        {"amount": CLASSES + np.random.default_rng(0).uniform(0, 1, 60)},
+        {"amount": CLASSES + ROWS * 7 % 5 / 4},
+        {"record": 10**6 + np.cumsum(np.where(ROWS % 10 == 9, 0, ROWS * 37 % 700 + 200))},
+        {"record": np.where(ROWS % 25 == 9, 5, ROWS * 500 + ROWS % 3)},
+    ],
+    ids=["one-hot", "one flag", "coded", "binned", "binned and rounded", "repeating ids", "stray ids"],
+)
+def test_a_leak_is_warned_of(columns, frame, load, assert_clean):
+    table = frame.assign(**columns).rename(columns={"record": "n"})
+    names = list(table.columns[4:])
+    assert f"ignore=[{','.join(names)}]" in load(table).warnings[0]
+    assert not load(table, keep=names).warnings
+    assert_clean(load(table, ignore=names))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_honest_features_get_no_warning(seed, load):
+    random = np.random.default_rng(seed)
+    X = np.c_[
+        random.normal(size=(60, 20)) + CLASSES[:, None],
+        random.normal(size=60) + 50 * CLASSES,
+        random.poisson(0.05, (60, 50)) * random.random((60, 50)),
+        random.integers(0, 9, (60, 20)),
+        np.ones(60),
+    ]
+    data = load((X, CLASSES))
+    assert data.X.shape == X.shape and not data.warnings
+
+
+def test_a_count_with_gaps_is_left_out(frame, load, assert_clean):
+    table = pd.concat([pd.Series(1 + ROWS % 20 + ROWS % 20 // 6), frame], axis=1)
+    assert_clean(load(table.to_csv(index=False, header=False)))
+
+
+@pytest.mark.parametrize("error", ["#N/A", "#REF!", "#DIV/0!", "#WERT!"])
+def test_a_spreadsheet_error_is_no_class(error, frame, tmp_path, load, refusal):
+    frame.loc[[3, 30, 50], "label"] = error
+    book = openpyxl.Workbook()
+    for row in [list(frame), *frame.to_numpy().tolist()]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    for source in (tmp_path / "a.xlsx", frame.to_csv(index=False)):
+        assert f"(the first is row 5). '{error}' is a spreadsheet's error" in refusal(source)
+        assert load(source, missing="drop-rows").y.tolist() == frame["label"].drop([3, 30, 50]).tolist()
+
+
+def test_codes_that_are_one_number_are_warned_of(frame, load):
+    assert "'1E1' and '10'" in load(frame.assign(label=["1E1", "10", "2E1"] * 20).to_csv()).warnings[0]
+    assert "one subject" in load(frame.assign(subject=["1E1", "10", "2E1"] * 20).to_csv()).warnings[0]
+    assert not load(frame.assign(label=["1.0", "+1", "2"] * 20).to_csv()).warnings
+
+
+@pytest.mark.parametrize("marks", [[0, 1, -1], [0.0, 1.0, -1.0], ["0", "1", "?"]])
+def test_unlabelled_rows(marks, frame, load, refusal):
+    table, mark = frame.assign(label=marks * 20), "?" if "?" in marks else -1
+    assert f"unlabelled={mark}" in load(table).warnings[0].replace('"', "")
+    data = load(table, unlabelled=mark)
+    assert data.y.tolist() == [0, 1] * 20 and not data.warnings
+    np.testing.assert_array_equal(data.X, table.iloc[ROWS % 3 < 2, :3])
+    assert "No row has the label '9'" in refusal(table, unlabelled=9)
+    assert not load(frame.assign(label=[-1, 1] * 30)).warnings
+
+
+@pytest.mark.parametrize("ids", [ROWS + 1, [f"s{n}" for n in ROWS]])
+def test_rows_of_totals_are_dropped_and_named(ids, frame, load, assert_clean):
+    data = load(frame.set_axis(ids).to_csv(index_label="id") + "Total,1,2,3,\nMean,1,2,3,\n")
+    assert_clean(data)
+    assert "Dropped row 62, which is labelled 'Total'." in data.warnings
+
+
+def test_a_last_word_is_no_total(frame, load, assert_clean):
+    assert_clean(load(frame.assign(name=[*(f"w{n}" for n in range(59)), "mean"])))
+
+
+@pytest.mark.parametrize("missing", ["refuse", "drop-rows", 0])
+def test_codes_that_are_partly_numbers_are_not_missing_values(missing, frame, load, refusal, assert_clean):
+    table = frame.assign(batch=[f"Q-{n}" if n % 4 == 1 else str(n % 7) for n in ROWS])
+    message = refusal(table, missing=missing)
+    assert "ignore=batch" in message and "missing=" not in message
+    assert_clean(load(table, missing="drop-columns"))
+
+
+def test_only_options_that_help_are_named(frame, refusal):
+    frame.iloc[::2, 0] = frame.iloc[1::2, 1] = np.nan
+    assert refusal(frame).endswith(
+        "Give missing=drop-columns, or a number to fill in such as missing=0, or ignore=[width,height]."
+    )
