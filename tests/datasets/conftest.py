@@ -193,7 +193,7 @@ def encode():
 
 @pytest.fixture
 def plant(tmp_path, encode):
-    """Writes images into folders. Each has the colour of its folder's name, and noise of its found."""
+    """Writes images into folders. Each has the colour of its folder's name, and its own noise."""
     random = np.random.default_rng(0)
 
     def plant(*folders, count=2, top="photos"):

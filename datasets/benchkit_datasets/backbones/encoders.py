@@ -36,7 +36,7 @@ def choose_device() -> str:
 
 @contextmanager
 def silence_transformers() -> Iterator[None]:
-    """It reports at length on unused weights, such as a classifier's head. Missing ones are checked here."""
+    """Silence transformers' long reports on unused weights. Missing ones are checked here."""
     level, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
@@ -80,7 +80,7 @@ def _require_plain_files(folder: Path) -> None:
 
 @contextmanager
 def infer(model: Any, inputs: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """Yields the inputs on the model's device. A GPU would round convolutions to 10 bits."""
+    """Yield the inputs on the model's device, and keep a GPU from rounding convolutions to 10 bits."""
     with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         yield {name: torch.as_tensor(values).to(model.device) for name, values in inputs.items()}
 
@@ -168,7 +168,7 @@ class TextEncoder:
     def encode(
         self, numbers: Sequence[int], read: Callable[[int], str]
     ) -> Generator[tuple[int, Stored], None, None]:
-        """Texts of one length go together, so that little is padding."""
+        """Embed texts in batches of similar length, so that little is padding."""
         for start in range(0, len(numbers), _SORTED_AT_ONCE):
             part = numbers[start : start + _SORTED_AT_ONCE]
             texts = [self._prompt + (read(n).lower() if self._lowers else read(n)) for n in part]

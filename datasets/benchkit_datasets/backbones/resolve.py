@@ -48,7 +48,7 @@ class Backbone:
 
     @property
     def recipe(self) -> tuple[object, ...]:
-        """All that decides an item's vector. The model's files hold its preprocessing, pooling and limit."""
+        """Return all that decides an embedding. The model's files hold its preprocessing and pooling."""
         return self.kind, VERSIONS[self.kind], self.revision, self.prompt, list_versions(self.kind)
 
     @property
@@ -70,7 +70,7 @@ def list_versions(kind: Kind) -> list[str]:
 def resolve_backbones(
     kind: Kind, names: Sequence[str], revisions: Sequence[str], prompt: str | None
 ) -> dict[str, Backbone]:
-    """By the shortest names that tell them apart."""
+    """Return the backbones, by the shortest names that tell them apart."""
     list_versions(kind)
     names = names or [DEFAULTS[kind]]
     if revisions and len(revisions) != len(names):
@@ -94,7 +94,7 @@ def resolve_backbones(
 
 
 def _guess_prompt(name: str) -> str | None:
-    """Only their model cards give that of the e5 models."""
+    """Return the prompt of an e5 model, which only its model card gives."""
     return "query: " if re.search(r"(^|[/-])e5-(small|base|large)(-v2)?/?$", name) else None
 
 
@@ -126,7 +126,7 @@ def _digest_folder(folder: Path) -> str:
 
 
 def _find_commit(name: str, revision: str) -> str:
-    """Asked once, so that later runs need no network and do not change under the user."""
+    """Resolve a branch or tag once, so that later runs need no network and get the same model."""
     key = repr((name, revision)).encode()
     with FeatureStore().open("commits") as cache:
         if (stored := cache.get(key)) is None:

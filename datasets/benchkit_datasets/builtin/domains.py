@@ -60,7 +60,7 @@ def _read_office(path: Path) -> tuple[NDArray[Any], NDArray[Any]]:
 
 
 def _read_batch(path: Path) -> tuple[NDArray[Any], NDArray[Any]]:
-    """A line is `label;concentration 1:value ... 128:value`. The concentration is no feature."""
+    """Read lines of the form `label;concentration 1:value ... 128:value`, without the concentration."""
     with path.open(encoding="ascii") as file:
         table = np.loadtxt(line.replace(";", " ").replace(":", " ") for line in file)
     return table[:, 3::2], table[:, 0].astype(np.int64)

@@ -37,7 +37,7 @@ def on_github(repository: str, commit: str, path: str, sha256: str, folder: str 
 
 
 def find(remote: Remote) -> Path | None:
-    """The file's place on this machine, if it is here and intact."""
+    """Return the file's place on this machine, if it is here and intact."""
     if folder := os.environ.get("BENCHKIT_DATA"):
         path = Path(folder).expanduser() / remote.folder / remote.name
         if path.is_file():
@@ -52,7 +52,7 @@ def find(remote: Remote) -> Path | None:
 
 
 def fetch(*remotes: Remote) -> list[Path]:
-    """The places on this machine of one data set's files, after downloading those that are missing."""
+    """Return the places on this machine of one data set's files, after downloading those that are missing."""
     try:
         return [find(remote) or _download(remote) for remote in remotes]
     except OSError as error:  # the errors of `requests` are among these

@@ -50,7 +50,7 @@ def open_folder(folder: Path | None, name: str, holding: str) -> Path:
 
 
 def search(folder: Path, *patterns: str) -> list[Path]:
-    """The matching files and folders, a few levels down, without the hidden ones that macOS leaves."""
+    """Return the matching files and folders, a few levels down, without the hidden ones that macOS leaves."""
     found = []
     for root, folders, files in os.walk(folder, followlinks=True):
         hits = [n for n in folders + files if n[0] != "." and any(fnmatch(n, p) for p in patterns)]
@@ -71,7 +71,7 @@ def check_finite(values: NDArray[Any]) -> None:
 
 
 def keep_present(groups: Mapping[str, Sequence[str]], classes: Iterable[str]) -> dict[str, tuple[str, ...]]:
-    """The groups, cut down to the classes that the folder has."""
+    """Return the groups, cut down to the classes that the folder has."""
     known = set(classes)
     kept = {group: tuple(name for name in names if name in known) for group, names in groups.items()}
     return {group: names for group, names in kept.items() if names}
@@ -183,7 +183,7 @@ class Awa(FolderWithViews):
 
 
 def _list_images(folders: list[Path], per_class: int | None) -> list[Path]:
-    """Each image as class/file. It has that name under every descriptor."""
+    """List each image as class/file, its name under every descriptor."""
     listed = [
         {file.relative_to(top) for kind in list_visible(top) if kind.is_dir() for file in _texts(kind)}
         for top in folders
@@ -423,13 +423,13 @@ def _read_synonyms(path: Path) -> dict[str, list[str]]:
 
 
 def _unique_names(names: dict[str, str]) -> dict[str, str]:
-    """Two classes may share a word, as the bird and the machine share crane."""
+    """Tell apart the classes that share a word, as the bird and the machine share crane."""
     uses = Counter(names.values())
     return {wnid: name if uses[name] == 1 else f"{name}-{wnid}" for wnid, name in names.items()}
 
 
 def _count_words(path: Path, most: int) -> NDArray[np.floating]:
-    """(images, WORDS). The file lists each image's words, numbered from 0."""
+    """Return the word counts, (images, WORDS). The file lists each image's words, numbered from 0."""
     images = _read_structs(path, "image_sbow")[:most]
     limits.check_shape(len(images), WORDS)
     counts = np.empty((len(images), WORDS), dtype=np.float32)  # exact for counts, at half the size

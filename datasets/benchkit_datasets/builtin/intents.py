@@ -41,7 +41,7 @@ class _Intents(WithBackbone):
     def _survey(
         self, parts: Mapping[str, Sequence[Sequence[str]]], groups: Mapping[str, Sequence[str]]
     ) -> Data:
-        """`parts` holds pairs of a text and its label."""
+        """Index the texts. `parts` holds pairs of a text and its label."""
         texts, y = zip(*(pair for pairs in parts.values() for pair in pairs), strict=True)
         part = np.repeat(list(parts), [len(pairs) for pairs in parts.values()])
         rows = Data(

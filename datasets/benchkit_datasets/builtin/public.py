@@ -130,7 +130,7 @@ def _drop_repeats(
     task: NDArray[Any] | None = None,
     **rest: Any,
 ) -> Data:
-    """A repeated row could be both trained and tested on, so only its first copy stays."""
+    """Keep only each row's first copy, since a duplicate could leak from training into the test."""
     keep = find_first_copies(join_views(blocks)[0]) == np.arange(len(y))
     X, views = join_views({name: block[keep] for name, block in blocks.items() if name in wanted})
     return Data(X, y[keep], views=views, task=None if task is None else task[keep], **rest)

@@ -44,7 +44,7 @@ class SyntheticTree:
                 raise benchkit.BadInput(f"{name} is {value}; give at most the number of tasks, {self.tasks}.")
 
     def paths(self) -> list[list[int]]:
-        """For each leaf, from left to right, the features from the root down to it."""
+        """Return for each leaf, from left to right, the features from the root down to it."""
         shared = [0] if self.trees > 1 else []
         waiting = deque((leaves, shared) for leaves in self._groups())
         paths: list[list[int]] = [[] for _ in range(self.tasks)]
@@ -60,7 +60,7 @@ class SyntheticTree:
         return paths
 
     def draw(self, seed: int, rows: int) -> benchkit.Data:
-        """`rows` positive and `rows` negative rows for each task."""
+        """Draw `rows` positive and `rows` negative rows for each task."""
         paths = self.paths()
         nodes = 1 + max(path[-1] for path in paths)
         leaves = self._choose_leaves(seed)
@@ -87,7 +87,7 @@ class SyntheticTree:
 def _draw_rows(
     rng: np.random.Generator, rows: int, nodes: int, path: list[int], positive: bool
 ) -> NDArray[np.integer]:
-    """(rows, nodes) of -1 and +1. The stream is read row by row, so more rows leave the first ones alone."""
+    """Draw -1 and +1, (rows, nodes), row by row, so that more rows leave the first ones alone."""
     on = np.empty((0, nodes), dtype=bool)
     while len(on) < rows:
         drawn = rng.random((rows, nodes)) < 0.5

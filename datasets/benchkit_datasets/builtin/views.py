@@ -44,7 +44,7 @@ def join_views(blocks: Mapping[str, NDArray[Any]]) -> tuple[NDArray[Any], dict[s
 
 
 def normalise_rows(block: NDArray[np.floating]) -> NDArray[np.floating]:
-    """Each row at length 1. No row affects another, so this cannot leak test rows."""
+    """Scale each row to length 1. No row affects another, so there is no leakage from test rows."""
     block = np.asarray(block, dtype=np.float64)
     lengths = np.sqrt(np.einsum("ij,ij->i", block, block))[:, None]
     return block / np.where(lengths > 0, lengths, 1)

@@ -47,12 +47,12 @@ def check_text(size: int) -> None:
 
 
 def check_held(size: int) -> None:
-    """For a format that is unpacked into memory."""
+    """Check the size of a file that is unpacked into memory."""
     check_count(size, min(MAX_VALUES * 8, memory_bytes() / 3), "bytes when unpacked")
 
 
 def check_streamed(size: int, packed: int) -> None:
-    """For a format that is unpacked piece by piece: it costs time, if not memory."""
+    """Check the size of a file that is unpacked piece by piece, which costs time, if not memory."""
     check_count(size, MAX_UNPACKED_BYTES, "bytes when unpacked")
     if size > max(HARMLESS_BYTES, MAX_COMPRESSION * packed):
         raise BadInput(

@@ -15,7 +15,7 @@ _MOST_THREADS = 8
 
 @contextmanager
 def map_ahead(function: Callable[[T], U], items: Iterable[T], ahead: int = 4) -> Iterator[Iterator[U]]:
-    """The results in order. Only a few are made before they are asked for, so memory does not grow."""
+    """Map on threads, in order. Only a few results are made ahead, so memory does not grow."""
     threads = min(_MOST_THREADS, os.cpu_count() or 1)
     pool = ThreadPoolExecutor(threads)
 

@@ -20,7 +20,7 @@ _TOO_LARGE = f"over the limit of {MAX_PIXELS // 10**6} megapixels; shrink it"
 
 @contextmanager
 def decode_strictly() -> Iterator[None]:
-    """These settings are the whole process's, so they go round all the threads that decode."""
+    """Make Pillow strict. Its settings are global, so enter this outside the threads that decode."""
     before, ImageFile.LOAD_TRUNCATED_IMAGES = ImageFile.LOAD_TRUNCATED_IMAGES, False
     try:
         with warnings.catch_warnings():
@@ -31,7 +31,7 @@ def decode_strictly() -> Iterator[None]:
 
 
 def decode_image(content: bytes, side: int) -> tuple[Image.Image, str]:
-    """The image, and `DARK`, `BRIGHT` or nothing. A JPEG may come smaller, down to `side` pixels a side."""
+    """Return the image, and `DARK`, `BRIGHT` or nothing. A JPEG may shrink to `side` pixels a side."""
     try:
         image: Image.Image = Image.open(io.BytesIO(content), formats=FORMATS)
         _check_header(image)

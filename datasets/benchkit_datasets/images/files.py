@@ -45,7 +45,7 @@ class Entry:
 
 @contextmanager
 def open_entries(path: Path) -> Iterator[Iterator[Entry]]:
-    """All that is not hidden, in no particular order."""
+    """Yield the entries that are not hidden, in no particular order."""
     if path.is_dir():
         yield _limit(_walk(path))
     else:
@@ -89,7 +89,7 @@ def _is_hidden(name: str) -> bool:
 
 
 def _spell(name: str) -> str:
-    """macOS stores an accent apart from its letter, and Linux allows bytes that are no text."""
+    """Normalise a name: macOS stores an accent apart from its letter, and Linux allows any bytes."""
     return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
 
 

@@ -21,7 +21,7 @@ class Layout:
 
 
 def read_layout(files: Sequence[Parts], folders: Sequence[Parts]) -> Layout:
-    """`files` are the images' paths, and `folders` all folders, with or without images."""
+    """Read classes, parts and domains from the images' paths. `folders` includes the empty ones."""
     _require_one_depth(files)
     levels = list(zip(*(parts[:-1] for parts in files), strict=True))
     # A folder that all images share, such as a zip's top one, says nothing of them.
@@ -61,7 +61,7 @@ def _require_one_depth(files: Sequence[Parts]) -> None:
 
 
 def _read_parts(level: Sequence[str], is_last: bool) -> list[str] | None:
-    """Each image's part, if this level's folders are parts. At the last level, `train` may be a class."""
+    """Return each image's part, if this level holds parts. At the last level, `train` may be a class."""
     found = {}
     for name in sorted(set(level)):
         words = [name.lower()] if is_last else re.findall("[a-z]+", name.lower())

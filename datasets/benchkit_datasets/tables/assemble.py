@@ -303,7 +303,7 @@ def _find_labelled_rows(table: Table, written: Annotations, options: ReadOptions
 
 
 def _take(numbers: NDArray[np.floating], columns: list[int], dtype: DTypeLike) -> NDArray[np.floating]:
-    """The columns in C order; in blocks of rows, which is quick whatever the order of `numbers`."""
+    """Copy the columns to C order, in blocks of rows, which is quick whatever the order of `numbers`."""
     if columns == list(range(numbers.shape[1])):
         return np.ascontiguousarray(numbers, dtype)
     X, chosen = np.empty((len(numbers), len(columns)), dtype), np.array(columns, dtype=np.intp)
@@ -350,7 +350,7 @@ def _drop_empty(table: Table, texts: NDArray[Any], rows: NDArray[Any], options: 
 
 
 def _describe_swallowed(table: Table, texts: NDArray[Any], y: NDArray[Any]) -> list[str]:
-    """In a file without quoting, a text that starts with a quote runs on to the next one, over other rows."""
+    """Warn of texts that start with an unclosed quote, and so run on over other rows."""
     classes = set(map(str, np.unique(y)))
 
     def holds_rows(text: str) -> bool:

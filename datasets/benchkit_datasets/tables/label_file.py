@@ -48,7 +48,7 @@ class LabelFile:
         )
 
     def leave_rest(self, options: ReadOptions) -> ReadOptions:
-        """The options that are left for the file of features."""
+        """Return the options that are left for the file of features."""
         settled: dict[str, Any] = {
             role: None for role in ("task", *ROLE_NAMES) if self.find(getattr(options, role)) is not None
         }
@@ -143,7 +143,7 @@ def attach_labels(table: Table, file: LabelFile, options: ReadOptions) -> None:
 
 
 def _pair_rows(table: Table, file: LabelFile) -> tuple[NDArray[np.integer], str]:
-    """(rows,) each row's place in the file of labels: by an id that both have, or else by position."""
+    """Return each row's place in the file of labels: by an id that both have, or else by position."""
     rows = len(table.numbers)
     places = {name.casefold(): c for c, name in reversed(list(enumerate(table.names)))}
     keys = {name.casefold(): values for name, values in table.keys.items()}

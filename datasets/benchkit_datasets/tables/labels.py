@@ -31,7 +31,7 @@ SUMMARY_WORDS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 def _text(value: object) -> str:
-    """Empty for a label that is missing. The text NA is not missing, but a spreadsheet's error is."""
+    """Return a label's text, empty if it is missing. NA is not missing, but a spreadsheet's error is."""
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
     if isinstance(value, float | np.floating):
@@ -52,7 +52,7 @@ def _whole(text: str) -> int | None:
 
 
 def find_distinct(values: NDArray[Any]) -> tuple[list[str], NDArray[Any]]:
-    """The values' texts, and (rows,) each row's place among them."""
+    """Return the values' distinct texts, and each row's place among them."""
     if values.dtype != object:
         unique, codes = np.unique(values, return_inverse=True)
         return [_text(value) for value in unique], codes
@@ -71,18 +71,18 @@ def as_texts(values: NDArray[Any]) -> list[str]:
 
 
 def find_missing(values: NDArray[Any]) -> NDArray[np.bool_]:
-    """(rows,) True where there is no label."""
+    """Mark the rows that have no label."""
     texts, codes = find_distinct(values)
     return np.array([not text for text in texts], dtype=bool)[codes]
 
 
 def ends_in_summary(values: NDArray[Any]) -> bool:
-    """Whether the last row is a spreadsheet's row of totals."""
+    """Tell whether the last row is a spreadsheet's row of totals."""
     return _text(values[-1]).casefold() in SUMMARY_WORDS and (values == values[-1]).sum() == 1
 
 
 def drop_summary_rows(table: Table) -> Table:
-    """Last rows such as totals, if they stand out by an empty cell or a word among numbers."""
+    """Drop last rows such as totals, if they stand out by an empty cell or a word among numbers."""
     while table.label is None and len(table.numbers) > 2:
         words = [c for c, texts in table.texts.items() if ends_in_summary(texts)]
         if not words:
@@ -98,7 +98,7 @@ def drop_summary_rows(table: Table) -> Table:
 
 
 def as_labels(values: NDArray[Any]) -> NDArray[Any]:
-    """int64 if all are whole numbers (3, 3.0 or "3"), else text."""
+    """Convert labels to int64 if all are whole numbers (3, 3.0 or "3"), else to text."""
     texts, codes = find_distinct(values)
     wholes = [_whole(text) for text in texts]
     if None not in wholes:
@@ -114,7 +114,7 @@ def as_labels(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def looks_like_labels(values: NDArray[Any]) -> bool:
-    """Text or whole numbers, of a few kinds that repeat."""
+    """Tell whether the values are text or whole numbers, of a few kinds that repeat."""
     counts = count_labels(values)
     if len(counts) < 2 or 2 * len(counts) > counts.total() or are_measurements(list(counts)):
         return False
@@ -139,7 +139,7 @@ def are_measurements(texts: Sequence[str]) -> bool:
 
 
 def from_one_hot(matrix: NDArray[Any]) -> NDArray[Any] | None:
-    """(rows,) the column of each row's 1, if every row has one and is otherwise 0 or -1."""
+    """Return the column of each row's 1, if every row has one and is otherwise 0 or -1."""
     ones = matrix == 1
     if (ones.sum(axis=1) == 1).all() and (ones | (matrix == 0) | (matrix == -1)).all():
         return ones.argmax(axis=1)
@@ -147,7 +147,7 @@ def from_one_hot(matrix: NDArray[Any]) -> NDArray[Any] | None:
 
 
 def find_alike(names: Sequence[str]) -> list[str]:
-    """The sets of names that differ only in case, spaces or a last full stop, for a sentence."""
+    """Return the sets of names that differ only in case, spaces or a last full stop, for a sentence."""
     spellings = defaultdict(list)
     for name in names:
         spellings["".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")].append(
@@ -157,7 +157,7 @@ def find_alike(names: Sequence[str]) -> list[str]:
 
 
 def describe_merged(values: NDArray[Any], what: str) -> list[str]:
-    """For codes such as 1E1 and 10, which are one number. 3 and 3.0 are not worth a word."""
+    """Warn of codes such as 1E1 and 10, which are one number, but not of 3 and 3.0."""
     if values.dtype.kind in "biuf":
         return []
     spellings: dict[int | None, dict[str, str]] = defaultdict(dict)
@@ -173,7 +173,7 @@ def describe_merged(values: NDArray[Any], what: str) -> list[str]:
 
 
 def find_equal(values: NDArray[Any], label: str) -> NDArray[np.bool_]:
-    """(rows,) True where the label is this one, however it is written."""
+    """Mark the rows that have this label, however it is written."""
     texts, codes = find_distinct(values)
     whole = _whole(label)
     return np.array(
@@ -214,7 +214,7 @@ ELSEWHERE = " If the labels are in another file, give labels=FILE."
 
 
 def find_label_column(table: Table, free: Sequence[int]) -> int:
-    """The label among the columns that have no other role, if it is plain which one that is."""
+    """Return the label among the columns that have no other role, if it is plain which one that is."""
     if table.declared_label is not None and table.declared_label in free:
         return table.declared_label
     named = [c for c in free if table.names[c].casefold() in LABEL_NAMES]
@@ -249,7 +249,7 @@ def find_label_column(table: Table, free: Sequence[int]) -> int:
 
 
 def list_likely_labels(table: Table, free: Sequence[int]) -> list[int]:
-    """Beside texts, a column's place says little: a priority or a rating looks as much like classes."""
+    """List the columns that could be the label beside texts, where a column's place says little."""
     if named := [c for c in free if table.names[c].casefold() in LABEL_NAMES or c == table.declared_label]:
         return named
     likely = [c for c in free if looks_like_labels(table.cells(c))]
@@ -260,7 +260,7 @@ def list_likely_labels(table: Table, free: Sequence[int]) -> list[int]:
 
 
 def _rivals_last(table: Table, free: Sequence[int]) -> bool:
-    """Among counts or pixels the first column is bound to look like classes, but classes are more even."""
+    """Tell whether the first column could be the label too. Classes are more even than counts are."""
     first, last = free[0], free[-1]
     if not _are_whole(table, free[1:-1]) or 2 * _evenness(table, first) >= _evenness(table, last):
         return True
@@ -273,7 +273,7 @@ def _rivals_last(table: Table, free: Sequence[int]) -> bool:
 
 
 def _passes_for_feature(table: Table, free: Sequence[int]) -> bool:
-    """Whether the last column tells less of the others than most of them do, as labels seldom do."""
+    """Tell whether the last column tells less of the others than most of them do, as labels seldom do."""
     if not _is_doubtful(table, free):
         return False
     others = free[: -1 : max(1, len(free) // 30)]
@@ -285,7 +285,7 @@ def _passes_for_feature(table: Table, free: Sequence[int]) -> bool:
 
 
 def _is_doubtful(table: Table, free: Sequence[int]) -> bool:
-    """Whether nothing sets the last column apart: its name, or its values' kind, order or balance."""
+    """Tell whether nothing sets the last column apart: its name, or its values' kind, order or balance."""
     last = free[-1]
     if len(free) < 4 or not _are_whole(table, free):
         return False
@@ -302,7 +302,7 @@ def _are_whole(table: Table, columns: Sequence[int]) -> bool:
 
 
 def _continues(table: Table, column: int, after: int) -> bool:
-    """Whether two names differ only in their numbers."""
+    """Tell whether two names differ only in their numbers."""
     stems = {re.sub(r"\d+", "0", table.names[c]) for c in (column, after)}
     return len(stems) == 1 and stems != {""}
 
@@ -313,7 +313,7 @@ def _evenness(table: Table, column: int) -> float:
 
 
 def _measure_telling(table: Table, free: Sequence[int], columns: Sequence[int]) -> list[float]:
-    """For each column, the mean share of the others' variance that its values explain beyond chance."""
+    """Return for each column the mean share of the others' variance that it explains beyond chance."""
     rows = table.numbers[:: max(1, len(table.numbers) // 1000)]
     sampled = np.array(free[:: max(1, len(free) // 200)])
     X = np.nan_to_num(rows[:, sampled]).clip(-1e100, 1e100)

@@ -36,13 +36,13 @@ def _is_whole(values: NDArray[Any]) -> NDArray[np.bool_] | np.bool_:
 
 
 def _is_index(table: Table, column: int) -> bool:
-    """Whether pandas or R would have written its index here."""
+    """Tell whether pandas or R would have written its index here."""
     name = table.names[column]
     return bool(PANDAS_INDEX.fullmatch(name)) or (column == 0 and not name and any(table.names))
 
 
 def find_named_ids(table: Table, columns: Sequence[int]) -> list[int]:
-    """The columns that never repeat a value, and are called an id or hold file names."""
+    """Return the columns that never repeat a value, and are called an id or hold file names."""
     found = []
     for c in columns:
         called = _is_index(table, c) or _last_word(table.names[c]) in (*ID_WORDS, *MAYBE_ID_WORDS)
@@ -59,7 +59,7 @@ def find_named_ids(table: Table, columns: Sequence[int]) -> list[int]:
 
 
 def reject_doubtful(table: Table, columns: Sequence[int]) -> None:
-    """For a column that is called an id or a task, and yet would be a feature."""
+    """Reject a column that is called an id or a task, and yet would be a feature."""
     for c in columns:
         name, numbers = table.names[c], table.numbers[:, c]
         called = name.casefold() in ("task", "fold", "split") or _last_word(name) in ID_WORDS
@@ -87,7 +87,7 @@ def describe_possible_subjects(
 
 
 def find_counters(table: Table, columns: Sequence[int]) -> list[int]:
-    """The columns whose values number the rows: in order, with gaps, afresh in each class, or shuffled."""
+    """Return the columns that number the rows: in order, with gaps, afresh in each class, or shuffled."""
     if len(table.numbers) < FEWEST_ROWS:
         return []
     head = table.numbers[:HEAD, columns]
@@ -107,12 +107,12 @@ def find_counters(table: Table, columns: Sequence[int]) -> list[int]:
 
 
 def _counts_up(steps: NDArray[np.floating]) -> NDArray[np.bool_] | np.bool_:
-    """Mostly by 1, and further where rows were taken out."""
+    """Tell whether values rise mostly by 1, and further where rows were taken out."""
     return ((steps == 1).mean(axis=0) >= 2 / 3) & ((steps >= 1).mean(axis=0) >= COUNTING)
 
 
 def _mostly_rises_or_falls(X: NDArray[np.floating]) -> NDArray[np.bool_]:
-    """As record numbers do, of which some repeat or are out of place."""
+    """Mark the columns that behave like record numbers, of which some repeat or are out of place."""
     rises, falls = (X[1:] > X[:-1]).sum(axis=0), (X[1:] < X[:-1]).sum(axis=0)
     return np.maximum(rises, falls) >= np.maximum(
         COUNTING * (rises + falls), max(len(X) / 2, FEWEST_ROWS - 1)
@@ -126,7 +126,7 @@ def _only_rises_or_falls(steps: NDArray[np.floating]) -> NDArray[np.bool_] | np.
 def describe_leaks(
     table: Table, X: NDArray[np.floating], y: NDArray[Any], columns: Sequence[int], kept_columns: set[int]
 ) -> list[str]:
-    """For features that may be honest, but behave like a time stamp or like a copy of the label."""
+    """Warn of possible leakage: features that behave like a time stamp or a copy of the label."""
     if len(X) < FEWEST_ROWS:
         return []
     codes = np.unique(y, return_inverse=True)[1]
@@ -155,7 +155,7 @@ def describe_leaks(
 
 
 def _tells_class(X: NDArray[np.floating], codes: NDArray[np.integer]) -> NDArray[np.bool_]:
-    """(columns,) True for codes that part the classes, a one-hot copy, or what they were cut from."""
+    """Mark the columns that give the class away: codes, a one-hot copy, or what it was cut from."""
     order = np.argsort(codes, kind="stable")
     _, starts, sizes = np.unique(codes[order], return_index=True, return_counts=True)
     lows, highs = (end.reduceat(X[order], starts) for end in (np.minimum, np.maximum))

@@ -53,7 +53,7 @@ def _advise_text(table: Table, columns: Sequence[int]) -> str:
 
 
 def reject_text_columns(table: Table, columns: Sequence[int], codes_too: bool) -> None:
-    """No option for missing values can fix a column that is mostly words, or has many codes such as Q-17."""
+    """Reject a column that is mostly words, or has many codes such as Q-17: those are no gaps."""
     first_words = {}
     for c in columns:
         if c in table.texts and table.find_vector(c) is None:
@@ -78,7 +78,7 @@ def reject_text_columns(table: Table, columns: Sequence[int], codes_too: bool) -
 
 
 def reject_gaps(table: Table, gaps: NDArray[Any], columns: Sequence[int]) -> BadInput:
-    """Names only the options that leave rows and features."""
+    """Return the error for missing values. It names only the options that leave rows and features."""
     if empty := [columns[place] for place in np.flatnonzero(gaps.all(axis=0))[:20]]:
         hint = f"give ignore={_advise_ignoring(table, empty)}, or missing=drop-columns"
         return BadInput(

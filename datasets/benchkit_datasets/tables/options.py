@@ -112,22 +112,22 @@ class ReadOptions:
 
     @property
     def roles(self) -> dict[str, str]:
-        """The column or key that the user has named, by role."""
+        """Return the column or key that the user has named, by role."""
         return {role: spec for role in ROLE_NAMES if (spec := getattr(self, role)) is not None}
 
     def find_header(self, rows: Sequence[Sequence[Any]]) -> tuple[int | None, int] | None:
-        """The places of the header and of the first row of data, where they need not be guessed."""
+        """Return the places of the header and of the first row of data, where they need not be guessed."""
         return None
 
     def is_used(self, name: str) -> bool:
-        """False for a column that is known to be of no use."""
+        """Tell whether a column of this name may be needed."""
         return True
 
     def may_have_role(self, name: str) -> bool:
         return find_role(name) is not None or name.casefold() in map(str.casefold, self.roles.values())
 
     def refuse_unused(self, kind: str, *used: str) -> None:
-        """An option for another format would do nothing here, and the user would not know."""
+        """Reject the options for other formats, which would silently do nothing here."""
         if self.labels is not None:
             used += ("encoding",)  # it may be meant for the other file
         for option in FORMAT_OPTIONS:
@@ -136,7 +136,7 @@ class ReadOptions:
 
 
 def find_role(name: str) -> str | None:
-    """The role that a column or key of this name takes if its values fit."""
+    """Return the role that a column or key of this name takes if its values fit."""
     return next((role for role, names in ROLE_NAMES.items() if name.casefold() in names), None)
 
 
@@ -146,7 +146,7 @@ def is_frame(given: object) -> bool:
 
 
 def is_arrow(given: object) -> bool:
-    """Whether it is a table of Arrow's, or of a library such as Polars that is built on it."""
+    """Tell whether it is a table of Arrow's, or of a library such as Polars that is built on it."""
     return hasattr(type(given), "schema") and hasattr(type(given), "to_pandas")
 
 

@@ -84,7 +84,7 @@ def _fold(cell: Any) -> str:
 
 
 def _is_units(row: Sequence[Any], columns: Sequence[int]) -> bool:
-    """Words and no number, under the names of several features."""
+    """Tell whether a row holds units: words and no number, under the names of several features."""
     cells = [row[c] for c in columns if c < len(row)]
     has_values = any(is_number(cell) or read_vector(cell) is not None for cell in cells)
     return len(cells) > 1 and not has_values and any(map(is_text, cells))
@@ -206,12 +206,12 @@ class TableReader:
         return read_arrays(content.arrays, replace(options, features=features, labels=given), content.matlab)
 
     def _get_title(self, column: int) -> str:
-        """The name that the user knows: of a vector's value, the vector's."""
+        """Return the name that the user knows: of a vector's value, the vector's."""
         vector = self.names[column].rpartition(".")[0]
         return vector if vector in self.vectors else self.names[column]
 
     def _match(self, table: Table) -> tuple[Table, list[int], list[str] | None]:
-        """The table with its vectors spelt out, its column for each one that is used, and the rows' tasks."""
+        """Return the table with its vectors expanded, its column for each used one, and the rows' tasks."""
         numbered = [str(number) for number in range(len(table.names))]  # as pandas names a matrix's columns
         has_names = any(table.names) and (table.names != numbered or "0" in self.names)
         by_name = has_names and any(self.names)
@@ -236,7 +236,7 @@ class TableReader:
         return table, [partners[c] for c in self.used], None if values is None else self._name_tasks(values)
 
     def _fit_width(self, table: Table) -> Table:
-        """An svmlight file ends at its highest index."""
+        """Pad or cut an svmlight table, which ends at its highest index, to the model's width."""
         width = len(self.names)
         if len(table.names) > width:
             table.warnings.append(f"The model knows {count_noun(width, 'feature')}; the rest are left out.")
@@ -244,7 +244,7 @@ class TableReader:
         return table.widen(width)
 
     def _find_task_values(self, table: Table, order: list[int]) -> Any:
-        """If they have a name. Their column is taken out of `order`."""
+        """Return the rows' tasks, if they are found by name, and take their column out of `order`."""
         if self.task is None or table.task is not None:
             return table.task
         if key := find_key(table, self.task):
@@ -394,7 +394,7 @@ def _open_matrix(given: Any, options: NewOptions) -> Table:
 
 
 def _describe_odd_rows(table: Table) -> list[str]:
-    """Those that keep the labels from lining up with the rows that the user sees."""
+    """Warn of rows that keep the predictions from lining up with the rows that the user sees."""
     warnings = []
     if totals := [texts[-1] for texts in table.texts.values() if ends_in_summary(texts)]:
         last = table.row(len(table.numbers) - 1).capitalize()

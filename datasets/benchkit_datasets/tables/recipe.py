@@ -35,7 +35,7 @@ def find_recipe(data: Data) -> Mapping[str, Any]:
 
 
 def order_columns(table: Table, expanded: Mapping[int, int]) -> list[int]:
-    """As in the file. `expanded` has the widths of the vectors that were spelt out at the table's end."""
+    """List the columns in the file's order. `expanded` has the widths of the vectors added at the end."""
     end = width = len(table.names) - sum(expanded.values())
     places = {column: range(end, end := end + length) for column, length in expanded.items()}
     blank = find_blank_columns(table)
@@ -52,7 +52,7 @@ def write_recipe(
     options: ReadOptions,
     X: NDArray[np.floating] | None = None,
 ) -> dict[str, Any]:
-    """`written` holds the cells that became `y`, and `X` the columns `used`, unless they are texts."""
+    """Return the recipe. `written` holds the cells that became `y`, and `X` the numeric columns `used`."""
     expanded = {c: roles.vectors[c] for c in flatten_views(roles.views) if c in roles.vectors}
     order = order_columns(table, expanded)
     place = {column: number for number, column in enumerate(order)}
@@ -87,7 +87,7 @@ def _describe_task(name: str, task: NDArray[Any]) -> dict[str, Any]:
 
 
 def _find_type(table: Table, roles: Roles, written: NDArray[Any], options: ReadOptions) -> type | None:
-    """Of the labels, if their source has types, and theirs is one that reading them as numbers hides."""
+    """Return the labels' type in their source, if reading them as numbers hides it."""
     if table.label is None:
         return table.types.get(roles.label[0]) if len(roles.label) == 1 else None
     if isinstance(written[0], bool | np.bool_):
@@ -96,7 +96,7 @@ def _find_type(table: Table, roles: Roles, written: NDArray[Any], options: ReadO
 
 
 def _find_spellings(written: NDArray[Any], y: NDArray[Any], kind: type | None) -> dict[str, Any]:
-    """Such as 007 or yes-or-no values, by the label that each became. Of several spellings, the first."""
+    """Map each label to how it was first written, such as 007 or True, where that differs."""
     classes, first = np.unique(y, return_index=True)
     names = [str(label) for label in classes.tolist()]
     texts = [
@@ -111,7 +111,7 @@ def _find_spellings(written: NDArray[Any], y: NDArray[Any], kind: type | None) -
 
 
 def _restore_values(texts: list[str]) -> list[Any]:
-    """Numbers or booleans, if Python prints each as it was written."""
+    """Convert texts to numbers or booleans, if Python prints each as it was written."""
     for parse in (int, float, _BOOLEANS.__getitem__):
         try:
             values = [parse(text) for text in texts]

@@ -56,7 +56,7 @@ def find_key(table: Table, spec: str) -> str | None:
 
 
 def find_missing_roles(role: str, values: NDArray[Any]) -> NDArray[np.bool_]:
-    """(rows,) No subject is called NA, since its rows could be anyone's; but a domain among names may be."""
+    """Mark the missing values. NA is no subject, as its rows could be anyone's, but may be a domain."""
     if role == "domain" and not all(map(is_number, _list_present(values))):
         return find_missing(values)
     texts, codes = find_distinct(values)
@@ -68,7 +68,7 @@ def _list_present(values: NDArray[Any]) -> list[str]:
 
 
 def fits_role(role: str, values: NDArray[Any], options: ReadOptions) -> bool:
-    """Whether a column that is called by a role's name holds what that role needs."""
+    """Tell whether a column that is called by a role's name holds what that role needs."""
     texts = set(_list_present(values))
     if role == "part":
         return bool(texts) and all(text.lower() in PARTS for text in texts)
@@ -124,7 +124,7 @@ def _read_parts(table: Table, place: Place, values: NDArray[Any], hint: str = ""
 
 
 def read_columns(table: Table, places: Mapping[str, Place]) -> dict[str, NDArray[Any]]:
-    """By role, (rows,) with the gaps still in."""
+    """Return each role's values, with the missing ones still in."""
     found = {role: get_values(table, place) for role, place in places.items()}
     start = table.test_start
     if "part" in places:
@@ -268,7 +268,7 @@ def assign_roles(table: Table, options: ReadOptions) -> Roles:
 
 
 def _guess_label(table: Table, free: Sequence[int], places: dict[str, Place], options: ReadOptions) -> int:
-    """`places` took their roles by themselves, yet in a file of faces the subject is the class."""
+    """Guess the label, minding the roles found by name: in a file of faces the subject is the class."""
     hint = "".join(
         f" If the {role}s are the classes, give label={table.spec(place)}."
         for role, place in places.items()
@@ -284,7 +284,7 @@ def _guess_label(table: Table, free: Sequence[int], places: dict[str, Place], op
 
 
 def find_blank_columns(table: Table) -> set[int]:
-    """Without a name or a value: a margin in a sheet, or a separator at each line's end."""
+    """Find columns without a name or a value: a sheet's margin, or a separator at each line's end."""
     if table.lines is None or table.label is not None:
         return set()
     suspects = [c for c in np.flatnonzero(np.isnan(table.numbers[0])).tolist() if not table.names[c]]
@@ -304,7 +304,7 @@ def read_label(table: Table, columns: Sequence[int], spec: str | None) -> NDArra
 
 
 def _find_views(table: Table, features: list[int], vectors: Iterable[int], options: ReadOptions) -> Views:
-    """Each entry of `views` is NAME:COLUMNS, a view that the file has, or the start of columns' names."""
+    """Resolve each entry of `views`: NAME:COLUMNS, a view of the file, or the start of columns' names."""
     usable = set(features)
     if not options.views or "views" in table.consumed:
         views = {name: [c for c in members if c in usable] for name, members in table.views.items()}

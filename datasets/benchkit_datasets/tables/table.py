@@ -60,14 +60,14 @@ class Table:
         return first if len(indices) == 1 else f"{len(indices):,} rows (the first is {first})"
 
     def title(self, column: int) -> str:
-        """A column, for a sentence."""
+        """Name a column in a sentence."""
         return f"column {quote_text(self.names[column])}" if self.names[column] else f"column {column + 1}"
 
     def titles(self, columns: Iterable[int]) -> str:
         return join_words(map(self.title, columns), most=6)
 
     def spec(self, column: int) -> str:
-        """A column, as it is typed in an option."""
+        """Name a column as it is typed in an option."""
         name = self.names[column]
         if not name or self.names.count(name) > 1:
             number = str(column + 1)
@@ -75,7 +75,7 @@ class Table:
         return quote_name(name)
 
     def cells(self, column: int) -> NDArray[Any]:
-        """(rows,) a column's text where it has any, else its numbers."""
+        """Return a column's texts where it has any, else its numbers."""
         if column not in self.texts:
             return self.numbers[:, column]
         texts = self.texts[column]
@@ -96,7 +96,7 @@ class Table:
         return list(found)
 
     def take(self, rows: slice) -> Table:
-        """For a table whose labels and tasks are still among its columns."""
+        """Select rows of a table whose labels and tasks are still among its columns."""
         return replace(
             self,
             numbers=self.numbers[rows],
@@ -106,12 +106,12 @@ class Table:
         )
 
     def find_vector(self, column: int) -> str | None:
-        """The name of the column of vectors that this one is a part of."""
+        """Return the name of the column of vectors that this one is a part of."""
         name = self.names[column].rpartition(".")[0]
         return name if column in self.views.get(name, ()) else None
 
     def widen(self, width: int) -> Table:
-        """With columns of zeros at the end; for a table without names."""
+        """Add columns of zeros at the end of a table without names."""
         limits.check_shape(len(self.numbers), width)
         return replace(self, numbers=np.pad(self.numbers, ((0, 0), (0, width - len(self.names)))), names=[])
 
@@ -125,7 +125,7 @@ class Table:
 
 
 def match_names(spec: str, names: Sequence[str]) -> list[int]:
-    """The columns meant by a name, a number from 1, a range such as 3-10, or a pattern such as sift*."""
+    """Find columns by a name, a number from 1, a range such as 3-10, or a pattern such as sift*."""
     spec = spec.strip()
     if exact := [c for c, name in enumerate(names) if name == spec]:
         return exact
@@ -138,7 +138,7 @@ def match_names(spec: str, names: Sequence[str]) -> list[int]:
 
 
 def quote_text(text: object) -> str:
-    """A user's text, quoted, short, and without control characters."""
+    """Return a user's text, quoted, short, and without control characters."""
     text = str(text)
     return repr(text if len(text) <= 50 else text[:47] + "...")
 
@@ -186,7 +186,7 @@ class Notation:
     certain: bool = False  # only then may the other mark be read as a separator of thousands
 
     def number(self, cell: Cell) -> float:
-        """NaN if the cell holds no number."""
+        """Return the cell's number, or NaN if it holds none."""
         if not isinstance(cell, str):
             return cell
         text = cell.strip()
@@ -207,7 +207,7 @@ POINT, COMMA = Notation(".", certain=True), Notation(",", certain=True)
 
 
 def clean(text: str) -> str:
-    """Without padding, and with accents stored in one way."""
+    """Strip a text, and normalise its accents."""
     return unicodedata.normalize("NFC", text.replace("\0", "").replace("\ufeff", "")).strip()
 
 
@@ -217,7 +217,7 @@ def is_missing(cell: Cell) -> bool:
 
 @lru_cache(maxsize=4096)
 def is_number(cell: Cell) -> bool:
-    """In either notation."""
+    """Tell whether a cell is a number, with a decimal point or a decimal comma."""
     return not (math.isnan(POINT.number(cell)) and math.isnan(COMMA.number(cell)))
 
 
@@ -226,7 +226,7 @@ def is_text(cell: Cell) -> bool:
 
 
 def find_notation(cells: Iterable[Cell], decimal: str | None, commas_likely: bool = False) -> Notation:
-    """The notation that `decimal` names, or else the one that the cells show."""
+    """Return the notation that `decimal` names, or else the one that the cells show."""
     if decimal is not None:
         return POINT if decimal == "point" else COMMA
     points = commas = 0

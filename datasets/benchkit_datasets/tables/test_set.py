@@ -22,7 +22,7 @@ SAME = "Save both sets in the same way."
 
 
 def stack_tables(train: Table, test: Table, roles: Roles, options: ReadOptions) -> Table:
-    """With the columns of `train`, whose roles they keep. The test set may lack those that are not used."""
+    """Stack the test set below `train`, whose columns and roles hold. It may lack those not used."""
     if not len(test.numbers):
         raise BadInput("The test set has no rows.")
     for what in ("label", "task"):
@@ -73,7 +73,7 @@ def _join(*parts: Any) -> NDArray[Any]:
 
 
 def _match_columns(train: Table, test: Table, roles: Roles, options: ReadOptions) -> dict[int, int]:
-    """The test set's column for each one that is used."""
+    """Return the test set's column for each one that is used."""
     used: set[object] = {*flatten_views(roles.views), *roles.label, roles.task}
     used |= {place for role, place in roles.places.items() if role != "part"}
     needed = [c for c in range(len(train.names)) if c in used]
@@ -116,7 +116,7 @@ def _match_columns(train: Table, test: Table, roles: Roles, options: ReadOptions
 
 
 def _number_names(table: Table, columns: Sequence[int], fold: bool) -> dict[tuple[str, int], int]:
-    """Columns by name; those of one name are told apart by their order."""
+    """Index columns by name; those of one name are told apart by their order."""
     seen: Counter[str] = Counter()
     found = {}
     for c in columns:

@@ -28,7 +28,7 @@ class Misfit(str):
 
 
 def read_vector(cell: Any) -> NDArray[np.floating] | None:
-    """None if the cell is something else."""
+    """Return the cell's vector, or None if it holds something else."""
     if isinstance(cell, str):
         return _parse(cell.strip())
     if not (isinstance(cell, list | tuple) or getattr(cell, "shape", None)):
@@ -70,7 +70,7 @@ def _is_absent(cell: Any, vector: NDArray[np.floating] | None) -> bool:
 
 
 def find_width(cells: Iterable[Any]) -> int:
-    """The length that most of a column's vectors have; 0 if it is no column of vectors."""
+    """Return the length that most of a column's vectors have; 0 if it is no column of vectors."""
     read = ((cell, read_vector(cell)) for cell in cells)
     present = (vector for cell, vector in read if not _is_absent(cell, vector))
     widths = Counter(0 if vector is None else len(vector) for vector in islice(present, SAMPLE_CELLS))
@@ -78,7 +78,7 @@ def find_width(cells: Iterable[Any]) -> int:
 
 
 def write_vectors(table: Table, start: int, width: int, name: str, cells: Iterable[Any]) -> None:
-    """Into the columns from `start` on. A cell that does not fit leaves its row without values."""
+    """Write vectors into the columns from `start` on. A cell that does not fit leaves missing values."""
     for row, cell in enumerate(cells):
         if isinstance(cell, str) and "..." in cell:
             raise BadInput(
@@ -98,7 +98,7 @@ def write_vectors(table: Table, start: int, width: int, name: str, cells: Iterab
 
 
 def find_written_vectors(table: Table, columns: Sequence[int]) -> dict[int, int]:
-    """By column of texts, the length of the vectors that they spell."""
+    """Return, by column of texts, the length of the vectors that they spell."""
     widths = {c: find_width(table.texts[c][:1000]) for c in columns if c in table.texts}
     return {c: width for c, width in widths.items() if width > 1}
 

@@ -18,7 +18,7 @@ def survey_texts(
     backbones: Mapping[str, Backbone],
     duplicates: str,
 ) -> Data:
-    """`rows` has all but X, for each text. None of the texts is empty."""
+    """Return the survey of texts, none of them empty. `rows` has all but X for each."""
     identities = [_digest(" ".join(_normalise(text).split())) for text in texts]
     return make_survey(index_texts(texts, name), identities, rows, backbones, duplicates)
 
@@ -29,7 +29,7 @@ def index_texts(texts: Sequence[str], name: Callable[[int], str]) -> Items:
 
 
 def _normalise(text: str) -> str:
-    """So that it does not matter which system saved the file."""
+    """Normalise line ends and accents, so that it does not matter which system saved the file."""
     return unicodedata.normalize("NFC", text.encode(errors="replace").decode().replace("\r\n", "\n").strip())
 
 

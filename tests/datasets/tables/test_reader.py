@@ -1,4 +1,4 @@
-"""A model reads new tables as it read its found. Its classifier shows the very features that it was given."""
+"""A model reads new tables as it read its own. Its classifier shows the very features that it was given."""
 
 from pathlib import Path
 
@@ -22,7 +22,7 @@ def own_folder(tmp_path, monkeypatch):
 
 
 def learn(source, **options):
-    """Returns the features that a saved model would make of new rows, and the training rows' found."""
+    """Returns the features that a saved model would make of new rows, and the training rows' own."""
     file = File(Path(source) if isinstance(source, str) else source, **options)
     reader = file.make_reader(data := file.load())
 

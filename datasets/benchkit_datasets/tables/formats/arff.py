@@ -74,7 +74,7 @@ def read_arff(text: TextFile, options: ReadOptions) -> Table:
 
 
 def _read_header(lines: Iterator[tuple[int, str]]) -> tuple[Header, int]:
-    """With the number of the line after @data."""
+    """Return the header, and the number of the line after @data."""
     header, declaration, start = Header(), list[str](), 0
     for number, whole_line in lines:
         line = _drop_comment(whole_line)

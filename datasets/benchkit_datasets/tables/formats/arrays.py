@@ -38,7 +38,7 @@ def read_label_vector(key: str, value: Any, sides: Sequence[int]) -> NDArray[Any
 
 
 def unmask(values: Any) -> NDArray[Any]:
-    """A plain array, with NaN or None for what was masked. The rows of a list may each have a mask."""
+    """Return a plain array, with NaN or None for what was masked. The rows of a list may each have a mask."""
     array = np.ma.asarray(values)
     if not np.ma.is_masked(array):
         return np.asarray(array)
@@ -57,7 +57,7 @@ def densify(value: Any) -> Any:
 
 
 def make_table(blocks: dict[str, Any], options: ReadOptions) -> Table:
-    """The blocks side by side, each a view."""
+    """Return the blocks side by side, each a view."""
     first = next(iter(blocks.values()))
     widths = [math.prod(block.shape[1:]) for block in blocks.values()]
     limits.check_shape(first.shape[0], sum(widths))
@@ -89,7 +89,7 @@ def make_table(blocks: dict[str, Any], options: ReadOptions) -> Table:
 
 
 def turn_upright(key: str, X: Any, rows: int, options: ReadOptions, matlab: bool, notes: list[str]) -> Any:
-    """With the examples along the first axis."""
+    """Return the array with the examples along its first axis."""
     X = X.reshape(-1, 1) if len(X.shape) < 2 else X
     turn = options.transpose
     if turn is None:
@@ -117,7 +117,7 @@ FEATURE_KEYS = ("x", "features", "feature", "feat", "feats", "fea", "fts", "data
 
 @dataclass(frozen=True)
 class Unreadable:
-    """Stands for a variable that is a fault only if it is needed."""
+    """Stands for a variable that is an error only if it is needed."""
 
     reason: str
 
@@ -129,7 +129,7 @@ PANDAS_STORE = Unreadable(
 
 
 def read_arrays(arrays: dict[str, Any], options: ReadOptions, matlab: bool = False) -> Table:
-    """`features`, `label` and `task` name keys here; so does `views`, if all its entries are keys."""
+    """Make a table of named arrays. `features`, `label` and `task` name keys, and `views` may."""
     options.refuse_unused("arrays", "decimal", "transpose")
     by_views = bool(options.views) and all(view in arrays for view in options.views)
     named = [
@@ -188,7 +188,7 @@ def read_arrays(arrays: dict[str, Any], options: ReadOptions, matlab: bool = Fal
 
 
 def _find_role_keys(arrays: dict[str, Any], options: ReadOptions, features: Sequence[str]) -> dict[str, Any]:
-    """The vectors that hold subjects or the like, and so are neither the labels nor features."""
+    """Return the vectors that hold subjects or the like, and so are neither the labels nor features."""
     named = [spec.casefold() for spec in options.roles.values()]
     taken = [spec.casefold() for spec in (*features, options.label, options.task) if spec]
     sides = {
@@ -257,7 +257,7 @@ def _find_called(arrays: dict[str, Any], names: Sequence[str]) -> list[str]:
 
 
 def _find_label_key(arrays: dict[str, Any], options: ReadOptions, features: Sequence[str]) -> str | None:
-    """None if the labels can only be a column of the one matrix."""
+    """Return the labels' key, or None if they can only be a column of the one matrix."""
     others = {key: value for key, value in arrays.items() if key not in (*features, options.task)}
     matrices = features or _matrices(arrays)
     single = len(matrices) == 1 and not isinstance(arrays[matrices[0]], list)
@@ -381,7 +381,7 @@ def read_pair(X: Any, y: Any, options: ReadOptions) -> Table:
 
 
 def _read_labels(y: Any) -> NDArray[Any]:
-    """With None for each missing label."""
+    """Return the labels, with None for each missing one."""
     if is_sparse(y):
         return densify(y)
     if hasattr(y, "isna"):  # pandas has several kinds of missing value
@@ -392,7 +392,7 @@ def _read_labels(y: Any) -> NDArray[Any]:
 
 
 def _check_indexes(X: Any, y: Any) -> list[str]:
-    """Rows are paired by position. Refuse indexes that contradict it, and warn of those that may."""
+    """Reject indexes that contradict pairing rows by position, and warn of those that may."""
     if not (hasattr(X, "iloc") and hasattr(y, "iloc")) or X.index.equals(y.index):
         return []
     # A plain 0, 1, 2, ... may be what `reset_index` left, and then says nothing of the rows.

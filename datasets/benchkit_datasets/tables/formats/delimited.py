@@ -61,7 +61,7 @@ def _head(lines: Iterable[str]) -> list[str]:
 
 
 def _find_delimiter(head: Sequence[str], options: ReadOptions) -> str:
-    """The separator that leaves the greatest share of numbers or, among texts, rows of one length."""
+    """Return the separator that leaves the greatest share of numbers or, among texts, rows of one length."""
     tables = {delimiter: _split_head(head, delimiter) for delimiter in DELIMITERS.values()}
     for delimiter, rows in tables.items():
         if (known := options.find_header(rows)) and known[0] is not None:
@@ -129,7 +129,7 @@ def _rows(lines: Iterable[str], start: int, delimiter: str) -> Iterator[Row]:
 
 
 def read_body(file: Iterator[str], grid: Grid, delimiter: str) -> None:
-    """From the first row of data on. Arrow parses the blocks that are clean; others are read cell by cell."""
+    """Read the rows of data. Arrow parses the blocks that are clean; others are read cell by cell."""
     line = grid.layout.first_line
     while block := _take_lines(file, max(BLOCK_CHARACTERS, 1000 * grid.width)):
         if (columns := _parse_clean(block, grid, delimiter)) is not None:
@@ -149,7 +149,7 @@ def _take_lines(file: Iterator[str], characters: int) -> list[str]:
 
 
 def _parse_messy(block: list[str], file: Iterator[str], start: int, grid: Grid, delimiter: str) -> None:
-    """A quoted value may run past the block's end; the lines that finish it are added to the block."""
+    """Parse a block cell by cell, with the further lines that finish a quoted value at its end."""
     taken = 0
 
     def lines() -> Iterator[str]:

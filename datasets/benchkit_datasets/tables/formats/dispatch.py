@@ -129,7 +129,7 @@ def _read_zip(path: Path, options: ReadOptions) -> Table | Arrays:
 
 
 def _sort_arrays(arrays: dict[str, Any], options: ReadOptions, matlab: bool = False) -> Table | Arrays:
-    """Some arrays are only the parts of a table or a matrix."""
+    """Join the arrays that are only the parts of a table or a sparse matrix."""
     if any(key.endswith(".block0_values") for key in arrays):
         from benchkit_datasets.tables.formats.pandas_store import read_store
 

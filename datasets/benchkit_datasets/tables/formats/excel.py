@@ -99,7 +99,7 @@ def _read_sheet(sheet: Worksheet, options: ReadOptions) -> Table:
 
 
 def _rows(sheet: Worksheet, skip: int) -> Iterator[Row]:
-    """The rows that are not blank."""
+    """Return the rows that are not blank."""
     sheet.reset_dimensions()  # some programs state a size that is too small, which would cut rows off
     for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
         limits.check_count(line, SHEET_ROWS, "rows in a sheet", AS_CSV)

@@ -51,7 +51,7 @@ def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Table:
 
 
 def _vector_width(values: pd.Series) -> int:
-    """The length of the vectors in a column of lists or arrays; 0 for any other column."""
+    """Return the length of the vectors in a column of lists or arrays; 0 for any other column."""
     if values.dtype.kind != "O" or isinstance(values.dtype, pd.CategoricalDtype | pd.StringDtype):
         return 0
     return find_width("text" if isinstance(cell, str) else cell for cell in values)
@@ -79,7 +79,7 @@ def _add_column(table: Table, column: int, values: pd.Series, options: ReadOptio
 
 
 def _as_texts(values: pd.Series) -> NDArray[Any]:
-    """(rows,) str objects, and None for what is missing."""
+    """Return the values as str objects, with None for what is missing."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         return np.append(_as_texts(pd.Series(values.cat.categories)), np.array([None]))[values.cat.codes]
     texts = [

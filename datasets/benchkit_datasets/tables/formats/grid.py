@@ -55,7 +55,7 @@ def used_width(cells: Sequence[Cell]) -> int:
 
 
 def find_layout(sample: Sequence[Row], options: ReadOptions) -> Layout:
-    """`sample` is the first rows that are not blank."""
+    """Find the header and the kinds of columns. `sample` holds the first rows that are not blank."""
     if not sample:
         raise BadInput("It is empty. Is skip= too large?" if options.skip else "It is empty.")
     known = options.find_header([cells for _, cells in sample])
@@ -105,14 +105,14 @@ def _find_labels(names: Sequence[str], options: ReadOptions) -> set[int]:
 
 
 def find_named_columns(names: Sequence[str], options: ReadOptions) -> set[int]:
-    """Those that their name or an option may give a role, so that their cells are kept as written."""
+    """Find the columns that a name or an option may give a role, whose cells are kept as written."""
     return _find_labels(names, options) | {c for c, name in enumerate(names) if find_role(name)}
 
 
 def _find_header_above_texts(
     sample: Sequence[Row], width: int, options: ReadOptions
 ) -> tuple[int | None, int]:
-    """In a table without numbers: the first full row, unless it has a vector, or a class that comes again."""
+    """Take the first full row for the header, unless it has a vector or a class that comes again."""
     if options.header is not None and (options.skip or not options.header):
         return (0, 1) if options.header else (None, 0)
     rows = [cells for _, cells in sample]
@@ -139,7 +139,7 @@ def _find_header_above_texts(
 def _find_header(
     sample: Sequence[Row], columns: Sequence[Sequence[Cell]], numeric: set[int], options: ReadOptions
 ) -> tuple[int | None, int]:
-    """The places in `sample` of the header and of the first data row."""
+    """Return the places in `sample` of the header and of the first data row."""
     if options.header is not None and (options.skip or not options.header):
         return (0, 1) if options.header else (None, 0)
 
@@ -209,7 +209,7 @@ def _has_class(cells: Sequence[Cell], known: set[tuple[int, Cell]], width: int) 
 
 
 def _may_be_data(cells: Sequence[Cell], width: int, numeric: set[int]) -> bool:
-    """For a row that is short or has gaps, which must be refused later and not skipped as a title."""
+    """Tell whether a short row, or one with gaps, is data, which must not be skipped as a title."""
     values = [cell for c, cell in enumerate(cells) if c in numeric]
     numbers, texts = sum(map(is_number, values)), sum(map(is_text, values))
     return numbers > texts or (len(cells) == width and not is_blank(cells[-1]))
@@ -232,7 +232,7 @@ def _mismatch(header: Row, width: int) -> BadInput:
 def _names_that_are_numbers(
     sample: Sequence[Row], r: int, numeric: set[int], options: ReadOptions, has_rival: bool
 ) -> bool:
-    """Whether a row of mostly numbers is a header: pandas' 0,1,2,... or a spectrum's wavelengths."""
+    """Tell whether a row of mostly numbers is a header: pandas' 0,1,2,... or a spectrum's wavelengths."""
     line, cells = sample[r]
     below = [other for _, other in sample[r + 1 :]]
     words = {c: cell.strip() for c, cell in enumerate(cells) if isinstance(cell, str) and is_text(cell)}
@@ -320,7 +320,7 @@ class Grid:
         self.size += 1
 
     def add_columns(self, first_line: int, columns: Sequence[Any]) -> None:
-        """Consecutive lines, by column: lists of text for the verbatim ones, else arrays of numbers."""
+        """Add consecutive lines, by column: lists of text for the verbatim ones, else arrays of numbers."""
         block = np.empty((self.width, len(columns[0])))
         for column, values in enumerate(columns):
             if column in self.layout.verbatim:

@@ -52,7 +52,7 @@ def read_matlab(path: Path) -> dict[str, Any]:
 
 
 def load_version5(path: Path, **arguments: Any) -> dict[str, Any]:
-    """`scipy.io.loadmat`, within the limits on size."""
+    """Call `scipy.io.loadmat`, within the limits on size."""
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         _check_unpacked_size(file)
         return scipy.io.loadmat(file, **arguments)
@@ -113,7 +113,7 @@ def _cell(items: list[Any], shape: tuple[int, ...] = ()) -> Any:
 
 
 def _is_pickled(node: h5py.HLObject) -> bool:
-    """Whether pandas needs a pickle to read this, or stored dates in it as numbers."""
+    """Tell whether pandas needs a pickle to read this, or stored dates in it as numbers."""
 
     def get(name: str) -> str:
         return str(np.asarray(node.attrs.get(name, "")).astype(str))

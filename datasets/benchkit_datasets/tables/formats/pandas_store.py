@@ -17,7 +17,7 @@ from benchkit_datasets.tables.table import LABEL_NAMES, Table, quote_all
 
 
 def read_store(arrays: dict[str, Any], options: ReadOptions) -> Table | None:
-    """None if the file holds more than one frame, or an option names one of its keys."""
+    """Read pandas' HDF5 frame. Return None if there are several, or an option names one of the keys."""
     prefix = next(key for key in arrays if key.endswith(".block0_values")).removesuffix("block0_values")
     if any(spec in arrays for spec in (options.label, *options.features)):
         return None

@@ -23,7 +23,7 @@ PARTS = {
 
 
 def join_sparse_parts(arrays: dict[str, Any]) -> dict[str, Any]:
-    """With one matrix in place of each set of keys such as data, indices, indptr and shape."""
+    """Replace each set of keys such as data, indices, indptr and shape with one matrix."""
     for prefix in [key.removesuffix("shape") for key in arrays if key.endswith("shape")]:
         fields = {
             key.removeprefix(prefix): value

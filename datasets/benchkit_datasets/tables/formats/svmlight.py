@@ -84,7 +84,7 @@ def _first_word(line: str) -> tuple[str, str]:
 
 
 def _pairs(text: str, line: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    """A row's indices, in rising order, and its values."""
+    """Return a row's indices, in rising order, and its values."""
     pairs = _parse(text)
     if pairs is None:
         wrong = next((word for word in text.split() if _parse(word) is None), text)
