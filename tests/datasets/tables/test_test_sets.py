@@ -103,6 +103,7 @@ def test_svmlight_files_agree_on_where_indices_start_and_end(swap, tmp_path, loa
     assert np.roll(data.X, 2 * swap, axis=0).tolist() == [[1, 2, 0], [0, 3, 0], [0, 4, 0], [0, 0, 5]]
 
 
+@pytest.mark.long
 def test_a_config_finds_the_test_set_beside_it(tmp_path):
     folder = tmp_path / "my study, (new)"
     folder.mkdir()
@@ -112,4 +113,5 @@ def test_a_config_finds_the_test_set_beside_it(tmp_path):
     (folder / "run.toml").write_text('dataset = "a.csv[label=kind,Test=b.csv,ignore=[f0,f1]]"')
     design = {"scenario": "holdout", "shots": [2], "splits": 1, "jobs": 0, "track": False, "cache": False}
     results = benchkit.compare("ncm", config=folder / "run.toml", **design)
-    assert "90 rows, 1 feature" in str(results.summary["datasets"])
+    (dataset,) = results.summary["datasets"]
+    assert (dataset["rows"], dataset["features"]) == (90, 1)
