@@ -84,7 +84,7 @@ def run_comparison(
         runs.check(store, options.experiment)
     runner.do_meanwhile(reports.warm_up)
 
-    run, question = _run_rounds(plan, runner, options.rounds if is_repeated else options.rounds[:1])
+    run, question = run_trials(plan, runner)
     question = replace(question, names=names)
     if experiment:
         about = ExperimentRecord(experiment.name, experiment.title, experiment.note, experiment.published)
@@ -107,8 +107,9 @@ def _match_names(plan: Plan) -> dict[str, str]:
     return revise_names({}, plan.options.rename, [methods, datasets], warn)
 
 
-def _run_rounds(plan: Plan, runner: Runner, rounds: tuple[int, ...]) -> tuple[Run, Question]:
+def run_trials(plan: Plan, runner: Runner) -> tuple[Run, Question]:
     """Run the splits. With several rounds, stop after the first that leaves more splits nothing to decide."""
+    rounds = plan.options.rounds[:1] if all(study.fixed for study in plan.studies) else plan.options.rounds
     asked = {key: vars(plan.options)[key] for key in ("alpha", "pairs", "family", "test", "margin", "spread")}
     for done, splits in itertools.pairwise((0, *rounds)):
         run = describe_run(plan, runner.run(range(done, splits)))
