@@ -11,7 +11,7 @@ import pytest
 import benchkit
 from benchkit import BadInput, sampling
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_figures")]
+pytestmark = pytest.mark.long
 
 RELEASED = Path(__file__).parents[2] / "released/fixtures"
 METHODS = ["keeper", "mean", "mean[noise=1]"]
@@ -163,13 +163,13 @@ def test_two_results_under_one_name_are_refused(run):
         benchkit.load(first, second)
 
 
-def test_the_command_merges_and_refuses(shell, run):
+def test_the_command_merges_and_refuses(cli, run):
     for out, options in {"a": {"methods": "keeper"}, "b": {"methods": "mean"}, "c": {"seed": 1}}.items():
         run(out=out, **options)
-    summary = json.loads(shell.run("report a b --out both --json").stdout)
+    summary = json.loads(cli.run("report a b --out both --json").stdout)
     assert summary["command"] == "benchkit report a b" and summary["overall"][0]["n"] == 3
-    assert Path("both/figures/differences.pdf").exists()
-    assert "Cannot merge a and c: their seeds" in shell.run("report a c --out none", 2).stderr
+    assert Path("both/report.html").exists()
+    assert "Cannot merge a and c: their seeds" in cli.run("report a c --out none", 2).stderr
     assert not Path("none").exists()
 
 

@@ -188,7 +188,9 @@ def measure_leads(studies):
 def measure_power(folder, pools):
     """Return the power at 1, 2 and 5 points of ridge against NCM, at 5 shots of 1,800 Fashion-MNIST rows."""
     images, labels = (
-        np.frombuffer(gzip.decompress((folder / f"train-{name}-ubyte.gz").read_bytes()), np.uint8, offset=skip)
+        np.frombuffer(
+            gzip.decompress((folder / f"train-{name}-ubyte.gz").read_bytes()), np.uint8, offset=skip
+        )
         for name, skip in (("images-idx3", 16), ("labels-idx1", 8))
     )
     X = PCA(32, random_state=0).fit_transform(images.reshape(-1, 784) / np.float32(255))
@@ -212,7 +214,10 @@ def main():
     for name, setting in SETTINGS.items():
         if asked.only in name:
             rates = measure_errors(setting, asked.pools)
-            print("{}: false winners {:.1%}, by Wilcoxon {:.1%}, coverage {:.1%}".format(name, *rates), flush=True)
+            print(
+                "{}: false winners {:.1%}, by Wilcoxon {:.1%}, coverage {:.1%}".format(name, *rates),
+                flush=True,
+            )
     for name, setting in AT_THE_MARGIN.items():
         if asked.only in name:
             rates = [measure_equivalence(setting, asked.pools, gift) for gift in (0.01, 0)]
@@ -220,7 +225,11 @@ def main():
     if asked.only in "leads":
         print(f"leads of 10 points found: {measure_leads(asked.pools // 20):.1%}")
     if asked.fashion:
-        print("power at 1, 2 and 5 points: {:.1%}, {:.1%}, {:.1%}".format(*measure_power(asked.fashion, asked.pools)))
+        print(
+            "power at 1, 2 and 5 points: {:.1%}, {:.1%}, {:.1%}".format(
+                *measure_power(asked.fashion, asked.pools)
+            )
+        )
 
 
 if __name__ == "__main__":

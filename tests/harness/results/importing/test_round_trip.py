@@ -14,9 +14,9 @@ import benchkit
 from benchkit import BadInput, Data, Selection, Trial
 from benchkit.reports.design import describe_design
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_figures")]
+pytestmark = pytest.mark.long
 
-TOYS = Path(__file__).parents[1] / "toys.py"
+TOYS = Path(__file__).parents[2] / "toys.py"
 DESIGN = {"plugin": TOYS, "dataset": "blobs", "shots": [2, 4], "splits": 3, "targets": 2}
 TRIAL = ["dataset", "split", "target", "shots", "rows_sha"]
 
@@ -191,8 +191,8 @@ def test_only_an_earlier_export_is_overwritten(compare):
         assert Path(name).read_text() == "mine"
 
 
-def test_the_command_prints_the_table(shell):
-    printed = pd.read_csv(io.StringIO(shell.run("splits --splits 2 --shots 3 --targets 1").stdout))
+def test_the_command_prints_the_table(cli):
+    printed = pd.read_csv(io.StringIO(cli.run("splits --splits 2 --shots 3 --targets 1").stdout))
     assert printed["row"].tolist() == benchkit.splits(splits=2, shots=3, targets=1)["row"].tolist()
     assert printed.query("split == 1")["role"].value_counts().to_dict() == {
         "test": 300,
