@@ -30,6 +30,7 @@ def run(compare):
 
 def assert_same(merged, whole):
     assert {key: merged.summary[key] for key in SAME} == {key: whole.summary[key] for key in SAME}
+    pd.testing.assert_frame_equal(merged.predictions, whole.predictions)
     for table in ("trials", "scores"):
         untimed = (getattr(one, table).query("metric != 'fit_seconds'") for one in (merged, whole))
         pd.testing.assert_frame_equal(*untimed, check_exact=True)
@@ -186,8 +187,8 @@ def repeat(old, run, **change):
 
 def test_format_1_merges_where_its_design_shows_the_same_rows(old, run):
     alone = benchkit.load(old)
-    merged = benchkit.load(old, repeat(old, run, methods="mean"), family="overall")
-    whole = repeat(old, run, methods=[*alone.summary["options"]["methods"], "mean"])
+    merged = benchkit.load(old, repeat(old, run, methods="mean"), family="overall", test="wilcoxon")
+    whole = repeat(old, run, methods=[*alone.summary["options"]["methods"], "mean"], test="wilcoxon")
     pd.testing.assert_frame_equal(merged.overall, whole.overall)
     assert merged.verdict == whole.verdict and not merged.summary["unverified"]
     assert benchkit.load(old, old).verdict == alone.verdict

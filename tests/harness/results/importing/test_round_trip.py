@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 from sklearn.naive_bayes import BernoulliNB
 from sklearn.neighbors import KNeighborsClassifier
 
 import benchkit
 from benchkit import BadInput, Data, Selection, Trial
-from benchkit.reports.design import describe_design
 
 pytestmark = pytest.mark.long
 
@@ -49,8 +49,9 @@ def score_outside(**design):
 
 
 def merge(ours, scores):
+    """Bare scores have no blocks, so only Wilcoxon's test is the same for them as for a method run here."""
     scores.to_csv("scores.csv", index=False)
-    return benchkit.load(ours.folder, "scores.csv")
+    return benchkit.load(ours.folder, "scores.csv", test="wilcoxon")
 
 
 def assert_same_tests(merged, whole):
@@ -74,7 +75,7 @@ def test_the_round_trip_equals_running_the_method_here(change, compare):
         compare(methods, **design, metrics="accuracy") for methods in ("mean[noise=1]", "mean[noise=1],mean")
     )
     merged = merge(ours, score_outside(**design))
-    assert_same_tests(merged, whole)
+    assert_same_tests(merged, benchkit.load(whole, test="wilcoxon"))
     assert not merged.summary["unverified"]
 
 
@@ -118,11 +119,10 @@ def test_the_round_trip_in_each_scenario(scenario, shots, metric, learn, compare
         compare({"bayes": BernoulliNB()}, **design, metrics=metric), scores.assign(method="nearest")
     )
     whole = compare({"bayes": BernoulliNB(), "nearest": KNeighborsClassifier(1)}, **design, metrics=metric)
-    assert_same_tests(merged, whole)
+    assert_same_tests(merged, benchkit.load(whole, test="wilcoxon"))
     assert merged.summary["targets"] == whole.summary["targets"] and not merged.summary["unverified"]
-    assert merged.figures() and "The scores of nearest were computed elsewhere" in describe_design(
-        merged._parse()
-    )
+    fallback = benchkit.load(merged, test="crossed").overall["test"][0]
+    assert fallback == ("wilcoxon" if learn is learn_in_episodes else "resampled")
 
 
 def test_the_rows_of_two_domains(compare):
@@ -142,7 +142,7 @@ def test_the_rows_of_two_domains(compare):
 def test_a_mean_per_split_merges_on_trust(compare):
     scores = score_outside(**DESIGN).groupby(["method", "metric", "split", "shots"])["value"].mean()
     merged = merge(compare("keeper", **DESIGN, metrics="accuracy"), scores.reset_index())
-    assert_same_tests(merged, compare("keeper,mean", **DESIGN, metrics="accuracy"))
+    assert_same_tests(merged, compare("keeper,mean", **DESIGN, metrics="accuracy", test="wilcoxon"))
     assert merged.summary["unverified"] == ["scores.csv"]
 
 
@@ -199,3 +199,85 @@ def test_the_command_prints_the_table(cli):
         "source": 270,
         "train": 30,
     }
+
+
+def predict_outside(design):
+    """Return the table of `benchkit splits`, with 1-NN's predictions on its test rows."""
+    rows, X = benchkit.splits(**design), design["dataset"].X
+    found = [rows[rows["role"] != "test"]]
+    for _, trial in rows.groupby([*TRIAL, *{"episode"} & set(rows)]):
+        for step in range(int(trial["stage"].max()) + 1) if "stage" in trial else [None]:
+            part = trial if step is None else trial[trial["stage"] <= step].assign(step=step)
+            train, test = (part[part["role"] == role] for role in ("train", "test"))
+            model = KNeighborsClassifier(1).fit(X[train["row"]], train["label"].astype(int))
+            found.append(test.assign(method="nearest", predicted=model.predict(X[test["row"]])))
+    return pd.concat(found)
+
+
+def make_subjects():
+    data = make_domains()
+    return Data(data.X, data.y, columns={"subject": np.arange(240) // 24})
+
+
+def make_official():
+    data = make_domains()
+    return Data(data.X, data.y, columns={"part": np.repeat(["train", "test"], 120)})
+
+
+@pytest.mark.parametrize(
+    ("scenario", "make", "shots", "metric"),
+    [
+        ("holdout", make_domains, [3, "all"], "macro_f1"),
+        ("holdout", make_subjects, "all", "accuracy"),
+        ("holdout", make_official, "all", "accuracy"),
+        ("incremental[source=10,test=10]", make_domains, 3, "accuracy"),
+        ("continual", make_domains, "all", "average_accuracy"),
+        ("episodes[ways=3,episodes=4]", make_domains, 2, "accuracy"),
+        ("domains", make_domains, [0, 2], "accuracy"),
+    ],
+)
+def test_imported_predictions_get_the_full_test(scenario, make, shots, metric, compare):
+    design = {"dataset": make(), "scenario": scenario, "shots": shots, "splits": 3}
+    predict_outside(design).to_csv("rows.csv", index=False)
+    merged = benchkit.load(compare({"bayes": BernoulliNB()}, **design, metrics=metric).folder, "rows.csv")
+    whole = compare({"bayes": BernoulliNB(), "nearest": KNeighborsClassifier(1)}, **design, metrics=metric)
+    assert_same_tests(merged, whole)
+    assert set(merged.overall["test"]) == {"crossed"} and not merged.summary["unverified"]
+
+
+def test_predictions_alone_need_no_run_of_ours(compare):
+    design = {"dataset": make_domains(), "scenario": "holdout", "shots": "all", "splits": 3}
+    whole = compare(
+        {"bayes": BernoulliNB(), "nearest": KNeighborsClassifier(1)}, **design, metrics="accuracy"
+    )
+    rows = benchkit.splits(**design).merge(whole.predictions.drop(columns="label"), how="left")
+    columns = ["difference", "ci_low", "p", "p_crossed", "decision"]
+    pd.testing.assert_frame_equal(benchkit.load(rows).overall[columns], whole.overall[columns])
+
+
+def test_predictions_with_a_fault_are_refused(compare):
+    design = {"dataset": make_domains(), "scenario": "holdout", "shots": "all", "splits": 2}
+    ours, rows = compare({"bayes": BernoulliNB()}, **design), predict_outside(design)
+    for theirs, message in (
+        (rows[:-1], "tested on other rows"),
+        (pd.concat([rows, rows[-1:]]), "predicted this row already"),
+        (rows.assign(predicted=rows["predicted"] + 1), "none of the labels"),
+        (rows.drop(columns="rows_sha"), "lacks rows_sha"),
+    ):
+        with pytest.raises(BadInput, match=message):
+            benchkit.load(ours, theirs)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_bare_scores_get_the_fallback_only_where_the_test_share_is_known():
+    values = np.random.default_rng(0).normal([0.8, 0.78], 0.01, (5, 2))
+    scores = pd.DataFrame(values, columns=["a", "b"])
+    error = np.std(values[:, 0] - values[:, 1], ddof=1) * np.sqrt(1 / 5 + 2 * 0.2 / 0.8)
+    expected = 2 * scipy.stats.t.sf(abs(np.mean(values[:, 0] - values[:, 1])) / error, 4)
+    for column, share in (("fold", None), ("seed", 0.2)):
+        results = benchkit.load(scores.assign(**{column: range(5)}), metric="accuracy", test_share=share)
+        assert results.overall[["test", "p_crossed"]].values.tolist() == [
+            ["resampled", pytest.approx(expected)]
+        ]
+    unknown = benchkit.load(scores.assign(seed=range(5)), metric="accuracy")
+    assert unknown.overall["test"][0] == "wilcoxon" and "on these runs" in unknown.verdict

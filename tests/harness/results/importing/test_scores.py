@@ -184,12 +184,12 @@ def test_a_table_of_trials_without_its_folder_is_a_file_of_scores(compare, load)
     ]
 
 
-def test_the_command_writes_the_whole_report(shell):
+def test_the_command_writes_the_whole_report(cli):
     LONG.replace("ours", "=ours<b>").to_csv("scores.csv", index=False)
-    summary = json.loads(shell.run("report scores.csv --out . --json").stdout)
-    assert benchkit.load(".").summary == summary and shell.rows(".")[0]["method"] == "'=ours<b>"
+    summary = json.loads(cli.run("report scores.csv --out . --json").stdout)
+    assert benchkit.load(".").summary == summary and cli.rows(".")[0]["method"] == "'=ours<b>"
     for name in ("report.html", "report.md", "design.tex"):
         text = " ".join(Path(name).read_text().split())
         assert "pairing is unverified" in text and "ours<b>" not in text
     LONG.assign(metric="loss").to_csv("losses.csv", index=False)
-    assert "is higher better?" in shell.run("report losses.csv", 2).stderr
+    assert "is higher better?" in cli.run("report losses.csv", 2).stderr
