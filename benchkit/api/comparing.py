@@ -49,7 +49,7 @@ def compare(methods: Any = None, dataset: Any = None, **options: Any) -> Results
     Raises
     ------
     BadInput
-        For a fault that the caller can mend.
+        If the input is invalid. The message says how to fix it.
     """
     checked = gather_options({"methods": methods, "dataset": dataset, **options})
     return run_comparison(checked, load_registry(checked))
@@ -61,7 +61,7 @@ def run_comparison(
     experiment: Experiment | None = None,
     show: Callable[[Results], None] = lambda results: None,
 ) -> Results:
-    """`show` gets the results as soon as they are stored, before the figures and MLflow."""
+    """Run a comparison. `show` gets the results as soon as they are stored, before the figures and MLflow."""
     plan = make_plan(options, registry)
     names = _match_names(plan)
     runner = Runner(plan)
@@ -73,9 +73,9 @@ def run_comparison(
         files.require_writable(files.home())
     pairs = len(list_pairs([entry.label for entry in plan.entries], options.pairs))
     corrected = pairs if options.family == "shots" else min(pairs, 1)
-    is_repeated = not all(study.fixed for study in plan.studies)
+    is_repeated = not all(dataset.fixed for dataset in plan.datasets)
     is_ranked = (options.test or ("wilcoxon" if options.family == "shots" else "crossed")) == "wilcoxon"
-    is_ranked |= any(study.provider.generated for study in plan.studies)
+    is_ranked |= any(dataset.provider.generated for dataset in plan.datasets)
     if is_repeated and is_ranked and (limit := explain_too_few(options.rounds[-1], corrected, options.alpha)):
         warn(limit)
     if store and store.database and not options.tracking_uri:
@@ -101,15 +101,17 @@ def run_comparison(
 
 
 def _match_names(plan: Plan) -> dict[str, str]:
-    """An unknown label is only warned of: a config may name more than the flags leave in."""
-    methods = {one.label: one.parameters.values() for one in plan.entries}
-    datasets = {one.label: get_values(one.provider.dataset).values() for one in plan.studies}
+    """Return the names to show. An unknown label only warns, as a config may name more than the flags keep."""
+    methods = {entry.label: entry.parameters.values() for entry in plan.entries}
+    datasets = {dataset.label: get_values(dataset.provider.dataset).values() for dataset in plan.datasets}
     return revise_names({}, plan.options.rename, [methods, datasets], warn)
 
 
 def run_trials(plan: Plan, runner: Runner) -> tuple[Run, Question]:
     """Run the splits. With several rounds, stop after the first that leaves more splits nothing to decide."""
-    rounds = plan.options.rounds[:1] if all(study.fixed for study in plan.studies) else plan.options.rounds
+    rounds = (
+        plan.options.rounds[:1] if all(dataset.fixed for dataset in plan.datasets) else plan.options.rounds
+    )
     asked = {key: vars(plan.options)[key] for key in ("alpha", "pairs", "family", "test", "margin", "spread")}
     for done, splits in itertools.pairwise((0, *rounds)):
         run = describe_run(plan, runner.run(range(done, splits)))

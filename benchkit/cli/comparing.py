@@ -1,19 +1,18 @@
-"""`compare`, `report`, `splits` and `reproduce`."""
+"""The commands `compare`, `report`, `splits` and `reproduce`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
-from benchkit._utils.notices import escape_controls, say, wrap_text
+from benchkit._utils.notices import escape_controls, results_only, say, wrap_text
 from benchkit.cli import flags
-from benchkit.cli.output import results_only
 
 if TYPE_CHECKING:
     from benchkit.api.results import Results
     from benchkit.planning.options import Options
     from benchkit.protocols import Experiment
-    from benchkit.registry.registry import Registry
+    from benchkit.registry.discovery import Registry
 
 _INTERRUPTED = "Interrupted. Finished trials are in the cache: the same command goes on from here."
 _BY_SHOTS = "As in the paper, each number of shots is tested by itself (--family shots)."
@@ -226,7 +225,7 @@ def reproduce(
             chosen = replace(chosen, note=f"{chosen.note} {_BY_SHOTS}".strip())
         if options.plugin != tuple(plugin or ()):
             registry = load_registry(options)
-        for shelf in registry.shelves if entry.built_in else ():  # its config means the built-in plugins
-            shelf.prefer_ours()
+        if entry.built_in:  # its config means the built-in plugins
+            registry.prefer_built_ins()
         results = _run(options, registry, chosen, as_json, output)
     raise typer.Exit(0 if results.ok else 1)

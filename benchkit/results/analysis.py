@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from benchkit._utils.jsonable import Json
+from benchkit._utils.files import Json
 from benchkit.protocols import Shots
 from benchkit.results.run import Scope as Scope
 from benchkit.results.run import Unit

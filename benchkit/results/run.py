@@ -6,7 +6,7 @@ from typing import Literal
 
 import pandas as pd
 
-from benchkit._utils.jsonable import Json
+from benchkit._utils.files import Json
 from benchkit._utils.notices import sort_shots
 from benchkit.protocols import Published, Shots
 

@@ -54,7 +54,7 @@ def read_rows(source: Path | pd.DataFrame, name: str) -> pd.DataFrame | None:
         if not _lists_rows(header):
             return None
         table = _collect_lines(lines, header, name)
-    return _parse_columns(table, name, "row" if isinstance(source, pd.DataFrame) else "line")
+    return _parse_columns(table, name, "position" if isinstance(source, pd.DataFrame) else "line")
 
 
 def _lists_rows(header: Sequence[str]) -> bool:
@@ -109,9 +109,12 @@ def _parse_columns(table: pd.DataFrame, name: str, place: str) -> pd.DataFrame:
             columns[column] = np.array(values, object if column == "shots" else int)[codes]
         else:
             columns[column] = np.array(cells, object)[codes]
-    table = pd.DataFrame(columns, table.index).rename_axis(place)
-    return table.sort_values(
-        [key for key in ("split", "episode", "task", "row") if key in table], kind="stable"
+    order = [key for key in ("split", "episode", "task", "row") if key in table]
+    return (
+        pd.DataFrame(columns, table.index)
+        .rename_axis(None)
+        .sort_values(order, kind="stable")
+        .rename_axis(place)
     )
 
 

@@ -1,4 +1,4 @@
-"""The runner's last step: from its record to a `Run`."""
+"""Describing a finished comparison as a `Run`, with what it takes to repeat it."""
 
 import contextlib
 import os
@@ -12,11 +12,11 @@ from importlib import metadata
 import numpy as np
 from numpy.typing import NDArray
 
-from benchkit._utils.jsonable import Json, to_jsonable
+from benchkit._utils.files import Json, to_jsonable
 from benchkit._utils.notices import sort_shots
+from benchkit.planning.design import DatasetPlan
 from benchkit.planning.options import Options
 from benchkit.planning.plan import Plan
-from benchkit.planning.study import DatasetPlan
 from benchkit.registry.discovery import DISTRIBUTION
 from benchkit.registry.parameters import get_values
 from benchkit.registry.specs import format_value, join_names
@@ -30,7 +30,7 @@ _SKETCH_SIZE = 48
 
 def describe_run(plan: Plan, record: Record) -> Run:
     """Return the run of all the trials that the record holds."""
-    options, recorders = plan.options, [record.datasets[study.label] for study in plan.studies]
+    options, recorders = plan.options, [record.datasets[dataset.label] for dataset in plan.datasets]
     for recorder in recorders:
         recorder.sort([entry.label for entry in plan.entries])
     results = [result for recorder in recorders for result in recorder.results]
@@ -41,7 +41,7 @@ def describe_run(plan: Plan, record: Record) -> Run:
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         trials=Counts(record.run, record.cached, sum(result.status != "ok" for result in results)),
         design=Design(
-            plan.kin[0],
+            plan.scenarios[0],
             settings,
             options.classes,
             len({result.split for result in results}),
@@ -52,25 +52,29 @@ def describe_run(plan: Plan, record: Record) -> Run:
         command=_write_command(plan),
         methods=[
             Origin(
-                one.label,
-                one.info.name,
-                one.package,
-                _to_json(one.parameters),
-                str(one.info.citation),
-                remarks=list(one.remarks),
-                variant=one.variant,
-                candidates=len(one.candidates),
-                tuned_by=_list_ways(plan) if one.candidates else (),
-                transductive=bool(one.info.transductive) or one.label in record.transductive,
-                is_baseline=any(name.rpartition(":")[2] in one.info.reference_for for name in plan.kin),
+                entry.label,
+                entry.info.name,
+                entry.package,
+                _to_json(entry.parameters),
+                str(entry.info.citation),
+                remarks=list(entry.remarks),
+                variant=entry.backbone,
+                candidates=len(entry.candidates),
+                tuned_by=_list_fold_kinds(plan) if entry.candidates else (),
+                transductive=bool(entry.info.transductive) or entry.label in record.transductive,
+                is_baseline=any(
+                    name.rpartition(":")[2] in entry.info.reference_for for name in plan.scenarios
+                ),
             )
-            for one in plan.entries
+            for entry in plan.entries
         ],
-        datasets=[_describe_dataset(study, record) for study in plan.studies],
+        datasets=[_describe_dataset(dataset, record) for dataset in plan.datasets],
         metrics={
-            label: MetricRecord(bool(one.info.higher_is_better), bool(one.info.percent), str(one.info.role))
-            for study in plan.studies
-            for label, one in study.metrics.items()
+            label: MetricRecord(
+                bool(measure.info.higher_is_better), bool(measure.info.percent), str(measure.info.role)
+            )
+            for dataset in plan.datasets
+            for label, measure in dataset.metrics.items()
         },
         broken_metrics={name: why for recorder in recorders for name, why in recorder.scorer.errors.items()},
         notes=plan.notes,
@@ -83,46 +87,46 @@ def describe_run(plan: Plan, record: Record) -> Run:
     )
 
 
-def _list_ways(plan: Plan) -> list[str]:
-    return list(dict.fromkeys(way for ways in plan.folds for way in ways))
+def _list_fold_kinds(plan: Plan) -> list[str]:
+    return list(dict.fromkeys(kind for kinds in plan.folds for kind in kinds))
 
 
 def _to_json(values: Mapping[str, object]) -> dict[str, Json]:
     return {name: to_jsonable(value) for name, value in values.items()}
 
 
-def _describe_dataset(study: DatasetPlan, record: Record) -> DatasetRecord:
-    provider, data = study.provider, study.on("").data
+def _describe_dataset(dataset: DatasetPlan, record: Record) -> DatasetRecord:
+    provider, data = dataset.provider, dataset.features.get_data("")
     # A table given from Python is a parameter too, but its rows have no place in a report.
     parameters = {name: value for name, value in get_values(provider.dataset).items() if _is_setting(value)}
-    recorder = record.datasets[study.label]
+    recorder = record.datasets[dataset.label]
     shots = sort_shots(recorder.coverage)
     return DatasetRecord(
         *(
-            study.label,
+            dataset.label,
             provider.info.name,
             provider.package,
             _to_json(parameters),
             str(provider.info.citation),
         ),
-        remarks=[note for one in study.variants.values() for note in one.data.notes],
-        sha256=list(record.data_hashes[study.label]),
+        remarks=[note for embedded in dataset.features.extracted.values() for note in embedded.notes],
+        sha256=list(record.data_hashes[dataset.label]),
         generated=provider.generated,
         rows=data.X.shape[0],
         features=data.X.shape[1],
         classes=len(np.unique(data.y)),
         tasks=None if data.task is None else len(np.unique(data.task)),
         scaling=data.scaling,
-        scenario=_to_json(get_values(study.scenario)),
-        design=" ".join(filter(None, [str(study.info.describe() or ""), *study.describe_data()])),
+        scenario=_to_json(get_values(dataset.scenario)),
+        design=" ".join(filter(None, [str(dataset.info.describe() or ""), *dataset.describe_data()])),
         targets=len(recorder.targets),
         shots=shots,
         test_shares=[recorder.coverage[value].test_ratio for value in shots],
-        metrics=list(study.metrics),
-        tested=study.tested,
-        unit=study.fixed.unit if study.fixed else "split",
-        adapts=study.label in record.adapting,
-        setting=str(getattr(study.scenario, "setting", "")),
+        metrics=list(dataset.metrics),
+        tested=dataset.tested,
+        unit=dataset.fixed.unit if dataset.fixed else "split",
+        adapts=dataset.label in record.adapting,
+        setting=str(getattr(dataset.scenario, "setting", "")),
         resampling=recorder.describe_resampling(shots),
         minhash=_sketch_rows(data.X),
     )
@@ -130,9 +134,7 @@ def _describe_dataset(study: DatasetPlan, record: Record) -> DatasetRecord:
 
 def _sketch_rows(X: NDArray) -> str:
     """Return the smallest hashes of the rows. Two sets that share rows share some of these."""
-    weights = np.random.default_rng(0).integers(2**63, size=X.shape[1], dtype=np.uint64) * np.uint64(
-        2
-    ) + np.uint64(1)
+    weights = np.random.default_rng(0).integers(2**64, size=X.shape[1], dtype=np.uint64) | np.uint64(1)
     step = max(1, 2**20 // X.shape[1])
     # Whole numbers wrap exactly, where a sum of floats would depend on the row's place.
     chunks = (np.array(X[start : start + step], np.float32, order="C") for start in range(0, len(X), step))
@@ -147,7 +149,9 @@ def _is_setting(value: object) -> bool:
 
 
 def _list_versions(plan: Plan) -> dict[str, str]:
-    packages = [entry.package for entry in plan.entries] + [study.provider.package for study in plan.studies]
+    packages = [entry.package for entry in plan.entries] + [
+        dataset.provider.package for dataset in plan.datasets
+    ]
     versions = {"python": platform.python_version()}
     for name in dict.fromkeys([DISTRIBUTION, *NUMERIC.values(), *packages]):
         with contextlib.suppress(metadata.PackageNotFoundError):
@@ -156,18 +160,18 @@ def _list_versions(plan: Plan) -> dict[str, str]:
 
 
 def _write_command(plan: Plan) -> str | None:
-    """All that decides the results, and nothing about where they go. None if Python objects took part."""
+    """Return the command that gives the same results, or None if Python objects took part."""
     options = plan.options
-    typed = [entry.typed for entry in plan.entries] + [study.provider.typed for study in plan.studies]
+    typed = [entry.typed for entry in plan.entries] + [dataset.provider.typed for dataset in plan.datasets]
     if not all(typed + [isinstance(item, str | None) for item in (options.scenario, *options.metrics)]):
         return None
     words = ["--methods", ",".join(map(str, options.methods))]
-    words += [word for study in plan.studies for word in ("--dataset", study.label)]
-    words += ["--scenario", str(options.scenario or plan.kin[0])]
+    words += [word for dataset in plan.datasets for word in ("--dataset", dataset.label)]
+    words += ["--scenario", str(options.scenario or plan.scenarios[0])]
     words += [
         word for key, value in options.set.items() for word in ("--set", f"{key}={format_value(value)}")
     ]
-    words += ["--tune"] * options.tune
+    words += ["--tune"] if options.tune else []
     lists = {
         "--shots": ",".join(map(str, options.shots)),
         "--classes": join_names(options.classes),

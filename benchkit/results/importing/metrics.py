@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from benchkit._utils.notices import join_words
 from benchkit.protocols import BadInput
+from benchkit.registry.discovery import Catalog, Registry
 from benchkit.registry.info import MetricInfo
-from benchkit.registry.registry import Registry, Shelf
 from benchkit.results.importing.layout import Sheet, simplify_name
 from benchkit.results.run import MetricRecord
 
@@ -17,7 +17,7 @@ _PER_CENT = re.compile(r"\s*[(\[]?%[)\]]?$")
 
 
 @functools.cache
-def _get_installed() -> Shelf[MetricInfo]:
+def _get_installed() -> Catalog[MetricInfo]:
     return Registry().metrics
 
 

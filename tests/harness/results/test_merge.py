@@ -30,7 +30,11 @@ def run(compare):
 
 def assert_same(merged, whole):
     assert {key: merged.summary[key] for key in SAME} == {key: whole.summary[key] for key in SAME}
-    pd.testing.assert_frame_equal(merged.predictions, whole.predictions)
+    # A generator draws more rows for more shots, and so numbers them otherwise.
+    unstable = ["row"] if whole.summary["datasets"][0]["generated"] else []
+    pd.testing.assert_frame_equal(
+        *(results.predictions.drop(columns=unstable) for results in (merged, whole))
+    )
     for table in ("trials", "scores"):
         untimed = (getattr(one, table).query("metric != 'fit_seconds'") for one in (merged, whole))
         pd.testing.assert_frame_equal(*untimed, check_exact=True)

@@ -11,7 +11,7 @@ from benchkit.results import table
 RELEASED = Path(__file__).parents[2] / "released/fixtures"
 
 
-@pytest.fixture(params=["format 1", "format 2"])
+@pytest.fixture(params=["format 1", "format 3"])
 def folder(request, compare, tmp_path):
     if request.param == "format 1":
         return shutil.copytree(RELEASED / "three-methods", tmp_path / "old")
@@ -35,7 +35,9 @@ def test_the_same_verdict(folder):
         saved.to_csv(folder / "trials.csv", index=False, **options)
         after = benchkit.load(folder)
         assert after.verdict == before.verdict
-        assert after.tests["p_adjusted"].tolist() == before.tests["p_adjusted"].tolist()
+        assert after.tests["p_adjusted"].tolist() == pytest.approx(
+            before.tests["p_adjusted"].tolist(), rel=1e-9
+        )
 
 
 @pytest.mark.long

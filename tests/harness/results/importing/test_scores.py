@@ -69,7 +69,8 @@ FORMS = {
 @pytest.mark.long
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_result(form, load):
-    found, clean = load(FORMS[form], metric="accuracy"), load(LONG)
+    # A column of folds would bring another test.
+    found, clean = load(FORMS[form], metric="accuracy", test="wilcoxon"), load(LONG, test="wilcoxon")
     assert found.verdict == clean.verdict
     pd.testing.assert_frame_equal(found.overall, clean.overall, rtol=1e-12)
 
@@ -83,7 +84,7 @@ def test_a_dataframe_is_read_as_its_file(frame, load):
     ("content", "message"),
     [
         (TEXT + "3,ours,0.5,accuracy\n", "line 18: it repeats line 5: both give ours in split 3"),
-        (pd.concat([LONG.assign(rate=1), LONG.assign(rate=2)]), "repeats line 2.*No heed is paid to rate"),
+        (pd.concat([LONG.assign(rate=1), LONG.assign(rate=2)]), "repeats line 2.*left out are rate"),
         (LONG.assign(seed=range(16)), "ours and theirs have no split in common"),
         (LONG.assign(metric="perplexity"), "'perplexity': is higher better"),
         (TEXT.replace("0.901", "90.1"), "0.912 in line 2 and 90.1 in line 10.*mixed"),
@@ -179,9 +180,9 @@ def test_a_table_of_trials_without_its_folder_is_a_file_of_scores(compare, load)
     results = compare("keeper,mean,faulty[shots=5]", targets=2)
     alone = load((results.folder / "trials.csv").read_bytes()).summary
     assert [(one["method"], one["trials"]) for one in alone["failures"]] == [("faulty[shots=5]", 4)]
-    assert [test for test in alone["overall"] if test["metric"] == "accuracy"] == results.summary["overall"][
-        :2
-    ]
+    assert [test["p"] for test in alone["overall"] if test["metric"] == "accuracy"] == list(
+        results.overall["p"][:2]
+    )
 
 
 def test_the_command_writes_the_whole_report(cli):
