@@ -164,6 +164,18 @@ def tabulate_scores(findings: Findings, dataset: DatasetRecord, metric: str) -> 
     )
 
 
+def tabulate_scores_by_dataset(findings: Findings, shots: Shots) -> Table:
+    """Make one table of the verdict's metric with a column per data set, for scores that have no tests."""
+    datasets = [dataset for dataset in findings.datasets if shots in dataset.shots]
+    columns = [
+        replace(read_scores(findings, row, row.tested[0], shots), name=findings.name_dataset(row.label))
+        for row in datasets
+    ]
+    metrics = join_words(dict.fromkeys(findings.format_metric(row.tested[0]) for row in datasets), "or")
+    when = f", {format_shots(shots)}" if len(findings.run.shots) > 1 else ""
+    return tabulate_columns(findings, f"{metrics} by data set{when}", columns)
+
+
 def list_score_tables(findings: Findings, dataset: DatasetRecord) -> list[Table]:
     """Make a table per metric or, where that makes fewer than half as many, one per number of shots."""
     metrics = dataset.tested

@@ -7,7 +7,7 @@ from benchkit._utils.notices import count_noun, format_shots_list, join_words
 from benchkit.reports.findings import Findings
 from benchkit.reports.verdict import count_across_families, describe_omissions, describe_scopes, group_by
 from benchkit.results.analysis import Difference, Rule
-from benchkit.results.run import ELSEWHERE, DatasetRecord
+from benchkit.results.run import COST_ROLES, ELSEWHERE, DatasetRecord
 
 _TEST_NAMES: dict[Rule, str] = {
     "crossed": "crossed test",
@@ -85,6 +85,20 @@ def list_test_notes(findings: Findings) -> list[str]:
             "and no p is corrected for that choice."
         )
     return sentences
+
+
+def advise_test_share(findings: Findings) -> str:
+    """Say how imported scores can get a claim about new data. Empty unless that is all that they lack."""
+    is_limited = any(
+        test.scope == "these_runs" and test.n > 1 and findings.scales[test.metric].role not in COST_ROLES
+        for test in findings.list_deciding_tests()
+    )
+    if not is_limited or findings.question.test != "crossed" or findings.question.test_share:
+        return ""
+    return (
+        "If each run drew its own test rows from one data set, give their share, as in --test-share 0.2, "
+        "for a verdict on new data."
+    )
 
 
 def describe_design(findings: Findings) -> str:

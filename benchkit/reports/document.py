@@ -7,8 +7,20 @@ from dataclasses import replace
 from benchkit._utils.notices import count_noun, format_shots, join_words
 from benchkit.reports import tables
 from benchkit.reports.blocks import Block, Code, Folded, Heading, Image, Points, Table, Text
-from benchkit.reports.breakdowns import list_breakdowns, list_score_tables, tabulate_scores, write_legend
-from benchkit.reports.design import describe_design, list_test_notes, name_tests
+from benchkit.reports.breakdowns import (
+    list_breakdowns,
+    list_score_tables,
+    tabulate_scores,
+    tabulate_scores_by_dataset,
+    write_legend,
+)
+from benchkit.reports.design import (
+    advise_test_share,
+    describe_design,
+    describe_intervals,
+    list_test_notes,
+    name_tests,
+)
 from benchkit.reports.findings import TRANSDUCTIVE_NOTE, Findings
 from benchkit.reports.paper_table import PaperTable
 from benchkit.reports.verdict import write_verdict
@@ -73,11 +85,17 @@ def _get_doubt(findings: Findings) -> str:
     return findings.shorten_paths(findings.analysis.doubt or "")
 
 
+def _join_test_notes(findings: Findings) -> Text:
+    return Text(" ".join(filter(None, [*list_test_notes(findings), advise_test_share(findings)])))
+
+
 def _explain_scores(findings: Findings, between: str = " ") -> str:
     return between.join([write_legend(findings), *findings.list_footnotes()])
 
 
 def _list_main_scores(findings: Findings) -> list[Table]:
+    if findings.has_one_score_per_dataset:
+        return [tabulate_scores_by_dataset(findings, shots) for shots in findings.run.shots]
     return [tabulate_scores(findings, dataset, dataset.tested[0]) for dataset in findings.datasets]
 
 
@@ -121,7 +139,7 @@ def _generate_terminal(findings: Findings) -> Iterator[Block]:
             [_describe_failure(findings, row) + " " + row.example.partition("\n")[0] for row in failures]
         )
     if findings.pairs:
-        yield Text(" ".join(list_test_notes(findings)))
+        yield _join_test_notes(findings)
     yield Text(_get_doubt(findings))
     yield Heading("Verdict")
     yield Points(write_verdict(findings), "verdict")
@@ -138,7 +156,7 @@ def _generate_report(findings: Findings) -> Iterator[Block]:
     yield Heading("Verdict")
     yield Points(write_verdict(findings), "verdict")
     yield Points(list(map(findings.shorten_paths, findings.analysis.warnings)), "warning")
-    yield Text(" ".join(list_test_notes(findings)))
+    yield _join_test_notes(findings)
     yield Points(list(map(findings.shorten_paths, findings.run.notes)))
     yield Heading("The whole study")
     study = PaperTable(findings)
@@ -203,11 +221,12 @@ def _show_dataset(findings: Findings, dataset: DatasetRecord) -> Iterator[Block]
         reference = findings.name_method(findings.reference)
         note += f" Blue is significantly better than {reference}, and orange worse."
     yield replace(first, note=note)
+    interval = describe_intervals(findings, [dataset])
+    band = f", with its {interval}," if interval else ""
     for shots in dataset.shots:
         yield Image(
             name_figure(f"stages-{shots}", findings, dataset),
-            f"After each stage: the accuracy on all stages so far, with its {findings.confidence} confidence "
-            f"interval over {findings.format_units(dataset)}, and the memory kept.",
+            f"After each stage: the accuracy on all stages so far{band} and the memory kept.",
         )
         yield Image(
             name_figure(f"matrices-{shots}", findings, dataset),
@@ -226,9 +245,10 @@ def _show_dataset(findings: Findings, dataset: DatasetRecord) -> Iterator[Block]
         detailed = [tables.tabulate_tests(findings, dataset, name, full=True) for name in dataset.tested]
         yield Folded("Every test, with raw p", detailed)
     averaged = ", averaged over the shots" if len(dataset.shots) > 1 else ""
+    bars = f" A bar is the {interval}{', averaged likewise' if averaged else ''}." if interval else ""
     yield Image(
         name_figure("cost", findings, dataset),
-        f"Each method's {metric} against the memory that it kept and its time to fit{averaged}.",
+        f"Each method's {metric} against the memory that it kept and its time to fit{averaged}.{bars}",
     )
     yield tables.tabulate_costs(findings, dataset)
     yield tables.tabulate_hardest(findings, dataset)

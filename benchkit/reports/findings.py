@@ -110,16 +110,6 @@ class Findings:
         self._footnotes = {remark: number for number, remark in enumerate(remarks, start=1)}
         self._paths = list_paths(run, self.names)
 
-    @property
-    def shown(self) -> "Findings":
-        return self
-
-    def format_number(self, metric: str, value: float | None) -> str:
-        return self.scales[metric].format(value)
-
-    def format_difference(self, metric: str, value: float | None) -> str:
-        return self.scales[metric].format_difference(value)
-
     def name_method(self, label: str) -> str:
         """Return the name under which a method is shown."""
         return self.names.methods[label]
@@ -238,9 +228,9 @@ class Findings:
     def count_units(self, dataset: DatasetRecord, shots: Shots) -> int:
         return self.units[dataset.label].counts[dataset.shots.index(shots)]
 
-    def count_lacking(self, dataset: DatasetRecord, *names: str) -> int:
+    def count_lacking(self, dataset: DatasetRecord, method: str) -> int:
         """Return the most units in which the method lacks the verdict's metric, at any number of shots."""
         return max(
-            self.count_units(dataset, shots) - self.get_score(dataset, dataset.tested[0], shots, names[-1]).n
+            self.count_units(dataset, shots) - self.get_score(dataset, dataset.tested[0], shots, method).n
             for shots in dataset.shots
         )

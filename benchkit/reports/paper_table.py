@@ -244,7 +244,7 @@ def _spell(text: str) -> str:
 
 
 def _name_dataset(findings: Findings, dataset: DatasetRecord) -> str:
-    parts = [findings.name_dataset(dataset.label), getattr(dataset, "setting", "")]
+    parts = [findings.name_dataset(dataset.label), dataset.setting]
     if len({row.tested[0] for row in findings.datasets}) > 1 and not findings.analysis.stages:
         parts.append(dataset.tested[0])
     return ", ".join(filter(None, parts))

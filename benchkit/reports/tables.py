@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from benchkit._utils.notices import count_noun, format_shots, format_shots_list
+from benchkit._utils.notices import count_noun, format_shots, format_shots_list, sort_shots
 from benchkit.reports.blocks import MISSING, STAR, Cell, Table, Tone
 from benchkit.reports.breakdowns import ACCURACY, make_cell
 from benchkit.reports.design import list_rules, name_tests
@@ -33,6 +33,7 @@ def tabulate_headlines(findings: Findings, metric: str | None = None, *, full: b
     note = _explain_tests(findings, metric or findings.datasets[0].tested[0], tests)
     if any(test.decision == "undecided" and (test.ci_low or 0) * (test.ci_high or 0) > 0 for test in tests):
         note += " An interval is not corrected for the other tests, so it may miss 0 in an undecided pair."
+    note += _explain_unrepeated(findings, tests)
     if metric:
         note += " A secondary metric is a family of its own, and no part of the verdict."
     title = f"Secondary: tests of {metric}" if metric else "Headline tests"
@@ -316,6 +317,20 @@ def _explain_tests(findings: Findings, metric: str, tests: Sequence[Headline | S
             "Wilcoxon's exact p is uncorrected, and speaks of these rows only."
         )
     return f"{_explain_differences(findings, metric)} {rule}"
+
+
+def _explain_unrepeated(findings: Findings, tests: Sequence[Headline]) -> str:
+    """Say which of a headline's shots Wilcoxon's test leaves out, with a space first."""
+    datasets = {dataset.label: dataset for dataset in findings.datasets}
+    left_out = sort_shots(
+        shots
+        for test in tests
+        for shots in test.shots
+        if findings.count_units(datasets[test.dataset], shots) == 1 < max(findings.units[test.dataset].counts)
+    )
+    if not left_out:
+        return ""
+    return f" W/T/L and Wilcoxon's p leave out the scores {format_shots_list(left_out)} that have one unit."
 
 
 def _join_first(texts: Sequence[str], most: int) -> str:

@@ -56,10 +56,14 @@ def write_verdict(findings: Findings) -> list[str]:
     differing = [test for test in tests if get_winner(test)]
     equivalent = [test for test in tests if isinstance(test, Headline) and test.decision == "equivalent"]
     undecided = [test for test in tests if test.n and not get_winner(test) and test not in equivalent]
+    exceptions = _tell_exceptions(findings)
+    # After a claim at one number of shots, a headline that says otherwise would read as a contradiction.
+    overall = "Averaged over the shots, " if exceptions else ""
     lines = [
-        _tell_by_scope(findings, differing, _tell_differences) + _tell_exceptions(findings),
-        _tell_by_scope(findings, equivalent, _tell_equivalents),
-        _tell_by_scope(findings, undecided, _tell_undecided) + _advise(findings, undecided),
+        _tell_by_scope(findings, differing, _tell_differences) + exceptions,
+        [overall + text for text in _tell_by_scope(findings, equivalent, _tell_equivalents)],
+        [overall + text for text in _tell_by_scope(findings, undecided, _tell_undecided)]
+        + _advise(findings, undecided),
         _tell_across(findings),
         _list_caveats(findings, tests),
     ]

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from benchkit._utils.notices import describe_error
-from benchkit._utils.redaction import public, redacted
+from benchkit._utils.notices import describe_error, redact, strip_credentials
 from benchkit.protocols import BadInput
 
 # MLflow reports a broken unique constraint as a bad request.
@@ -55,7 +54,7 @@ def _get_status(error: Exception) -> int | None:
 
 def explain(error: Exception, uri: str) -> TrackingError:
     """Return the error to raise in place of MLflow's, which may quote the URI with its password."""
-    text, where = " ".join(redacted(describe_error(error), uri).split()), f"MLflow at {public(uri)}"
+    text, where = " ".join(redact(describe_error(error), uri).split()), f"MLflow at {strip_credentials(uri)}"
     if _get_status(error) == 401:
         return RefusalError(
             f"{where} needs a login, and got none or a wrong one. "

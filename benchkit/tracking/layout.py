@@ -51,7 +51,9 @@ class TrackedRun:
     @property
     def key(self) -> str:
         """A hash of the content, by which logging it a second time adds nothing."""
-        content = json.dumps([self.name, self.tags, self.params, sorted(self.metrics)], sort_keys=True)
+        # An earlier release did not log the test's name. Another test shows in the p-values.
+        params = {key: value for key, value in self.params.items() if key != "test"}
+        content = json.dumps([self.name, self.tags, params, sorted(self.metrics)], sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()[:32]
 
 

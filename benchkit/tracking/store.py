@@ -23,8 +23,7 @@ from urllib.request import url2pathname
 from filelock import FileLock
 
 from benchkit._utils import files
-from benchkit._utils.notices import describe_error, say
-from benchkit._utils.redaction import public
+from benchkit._utils.notices import describe_error, say, strip_credentials
 from benchkit.protocols import BadInput
 from benchkit.tracking.errors import RefusalError, explain, is_forbidden, is_rate_limit
 
@@ -133,7 +132,7 @@ class Store:
     def _require_usable(self, schema: "_Schema", may_create: bool = False) -> None:
         if schema.state == "current" or (schema.state == "empty" and may_create):
             return
-        shown, installed = public(self.uri), f"MLflow {metadata.version('mlflow')}"
+        shown, installed = strip_credentials(self.uri), f"MLflow {metadata.version('mlflow')}"
         messages = {
             "empty": f"There is no MLflow store at {self.database or shown}. "
             "Run `benchkit compare` here first, or check --tracking-uri and BENCHKIT_HOME.",

@@ -20,8 +20,8 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
-from benchkit._utils.processes import Guarded
-from benchkit._utils.redaction import public, redacted
+from benchkit._utils.machine import Guarded
+from benchkit._utils.notices import redact, strip_credentials
 from benchkit.protocols import BadInput
 from benchkit.reports.findings import Findings
 from benchkit.tracking import layout
@@ -174,7 +174,7 @@ class Links:
 
 
 def _link(store: Store, port: int, route: str, **query: str) -> str:
-    base = public(store.uri).rstrip("/") if store.is_server else f"http://127.0.0.1:{port}"
+    base = strip_credentials(store.uri).rstrip("/") if store.is_server else f"http://127.0.0.1:{port}"
     # Without the workflow type, a fresh browser opens on tracing, with no runs in view.
     return f"{base}/#/{route}?{urlencode(query | {'workflowType': 'machine_learning'}, quote_via=quote)}"
 
@@ -236,7 +236,7 @@ def serve(
                 time.sleep(0.2)
             log.seek(0)
             output = " ".join(log.read().decode(errors="replace").strip().splitlines()[-3:])
-            raise TrackingError(redacted(f"The MLflow UI stopped or did not start: {output}", store.uri))
+            raise TrackingError(redact(f"The MLflow UI stopped or did not start: {output}", store.uri))
         finally:
             server.end()
 

@@ -61,7 +61,7 @@ def test_stages_are_columns_by_their_classes_or_else_by_their_number(compare):
 def test_pairs_of_domains_are_columns_and_harm_is_marked(compare):
     rng, y = np.random.default_rng(0), np.tile([0, 1, 2], 60)
     columns = {"domain": np.repeat(["lab", "web", "field"], 60)}
-    data = benchkit.Data(rng.normal(size=(180, 4)) + y[:, None], y, columns=columns)
+    data = benchkit.Data(rng.normal(size=(180, 4)) @ rng.normal(size=(4, 4)) + y[:, None], y, columns=columns)
     results = compare("source-only,coral", dataset=data, scenario="domains", shots=0)
     means = results.trials.query("metric == 'accuracy'").pivot_table("value", "method", "target", sort=False)
     assert list(results.table) == ["F→L", "F→W", "L→F", "L→W", "W→F", "W→L", "Mean", "Rank"]

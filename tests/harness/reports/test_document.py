@@ -67,7 +67,7 @@ def test_another_question_leaves_the_trials_alone_and_is_disclosed(decided, cli)
     again = json.loads(cli.run("report out --reference KEEPER --metric error --alpha 0.02 --json").stdout)
     assert "by error: keeper is significantly better than" in again["verdict"][0]
     assert again["question"]["margin"] is None  # the metric is not in per cent
-    assert "report DIR --reference KEEPER --metric error" in Path("out/report.md").read_text()
+    assert "report DIR --reference keeper --metric error" in Path("out/report.md").read_text()
     assert all(
         disclosure in " ".join(Path("out", name).read_text().split()) for name in ("report.md", "design.tex")
     )

@@ -92,7 +92,7 @@ def test_means_and_ranks_are_those_of_pandas(make_study):
 
 def test_the_spread_can_be_the_standard_deviation(four):
     results = benchkit.report(four, spread="sd", out="out")
-    assert rf"89.9$_{{\pm{100 * SWING.std(ddof=1):.1f}}}$" in Path("out/table.tex").read_text()
+    assert rf"89.9}}$_{{\pm{100 * SWING.std(ddof=1):.1f}}}$" in Path("out/table.tex").read_text()
     assert "standard deviation" in results.table.attrs["caption"]
 
 

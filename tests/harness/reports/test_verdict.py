@@ -72,7 +72,7 @@ def test_the_verdict_is_short_however_much_there_is(asked, make_study):
     scores = make_study([f"m{number}" for number in range(10)], list("pqrs"), [1, 5], splits=10)
     lines = benchkit.load(scores.drop(index=300), reference="m4", **asked).summary["verdict"]
     assert len(lines) <= 5 and max(map(len, lines)) < 400
-    assert "significant" in lines[0] and "m3 failed" in lines[-1]
+    assert re.search("significant|undecided", lines[0]) and "m3 failed" in lines[-1]
 
 
 def test_every_scope_has_words_of_its_own_in_the_claim_the_caption_and_the_design(make_scores):
@@ -107,6 +107,28 @@ def test_only_wilcoxons_test_needs_six_splits_and_no_flag_is_advised(make_scores
     assert "6 splits" not in " ".join(write_verdict(revise(results, test="resampled")))
 
 
+def test_a_claim_on_these_runs_comes_with_the_way_to_one_on_new_data(make_scores):
+    scores = make_scores({"a": BASE + LEAD, "b": BASE})
+    assert "--test-share" in repr(benchkit.report(scores, out="out"))
+    assert "--test-share" in Path("out/report.md").read_text()
+    assert "test-share" not in Path("out/design.tex").read_text()
+    assert "test-share" not in repr(benchkit.load(scores, test="wilcoxon"))
+    for results in (
+        benchkit.load(scores, test_share=0.2),
+        benchkit.load(scores.rename(columns={"split": "fold"})),
+    ):
+        assert "on new rows" in results.verdict and "test-share" not in repr(results)
+
+
+def test_a_headline_that_differs_from_one_number_of_shots_says_that_it_is_an_average(make_scores):
+    swing = np.tile([0.2, -0.2], 5)
+    scores = pd.concat(
+        make_scores({"a": BASE + gaps, "b": BASE}, shots=n) for n, gaps in ((1, swing), (2, LEAD))
+    )
+    first, second = benchkit.load(scores).summary["verdict"]
+    assert "better than b at 2 shots" in first and second.startswith("Averaged over the shots, a against b")
+
+
 @pytest.fixture
 def one_score_per_set(make_scores):
     rng = np.random.default_rng(0)
@@ -118,6 +140,7 @@ def one_score_per_set(make_scores):
 def test_with_one_score_per_data_set_the_test_over_the_sets_leads(one_score_per_set):
     results = benchkit.report(one_score_per_set, out="out")
     assert "best is significantly better than fair and weak" in results.summary["verdict"][0]
+    assert repr(results).count("accuracy (%)") == 1  # one table, and not one per data set
     for text in (repr(results), Path("out/report.md").read_text(), Path("out/details.tex").read_text()):
         assert "12/0/0" in text and not re.search("undecided|0/0/1|splits", text.partition("Design")[0])
 

@@ -72,8 +72,7 @@ def test_the_links_open_the_leaderboard_the_report_and_the_curves(shell, cli, em
             "difference": f"{-100 * test.difference:+.2f}",
             "adjusted p": f"{test.p_adjusted:.3g}",
             "decision": {"better": "worse", "worse": "better"}.get(test.decision, test.decision),
-            "time": re.compile(r"\d m?s"),
-            "memory": re.compile(r"\d kB"),
+            "holds": "on new rows of these classes",
         }
         expect_cells(page, ranked.index("source+1"), cells)
         page.screenshot(path="leaderboard.png")

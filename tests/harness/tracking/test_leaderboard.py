@@ -71,16 +71,30 @@ def test_a_row_is_told_from_the_methods_side(pairs):
     assert (outcome["outcome"], outcome["top score"]) == ("against a: 1 better, 1 worse", "c (90.5)")
 
 
-def test_the_scores_differ_by_the_difference_when_the_test_leaves_out_all_rows(compare):
+@pytest.mark.parametrize("test", ["crossed", "wilcoxon"])
+def test_the_scores_differ_by_the_difference_when_all_rows_are_fitted_once(test, compare):
     random, y = np.random.default_rng(0), np.arange(240) % 4
     X = random.normal(size=(4, 6))[y] + random.normal(size=(240, 6))
     official = benchkit.Data(X, y, columns={"part": np.repeat(["train", "test"], 120)})
-    results = compare("ncm,lda", dataset=official, scenario="holdout", shots=[2, "all"], splits=6)
+    results = compare("ncm,lda", dataset=official, scenario="holdout", shots=[2, "all"], splits=6, test=test)
+    assert "leave" in repr(results)
     rows = {"standing.difference" in row: row for row in read_standings(get_findings(results))}
     reference, rival = rows[False], rows[True]
     assert rival["standing.score"] - reference["standing.score"] == pytest.approx(
         rival["standing.difference"]
     )
+
+
+def test_the_crossed_test_is_logged_with_what_it_speaks_of(compare):
+    results = compare("mean[noise=0.1],mean", splits=3, margin=0)
+    test, findings = results.overall.iloc[0], get_findings(results)
+    summary, pair = layout.summary_run(findings), f"{layout.sanitize_key(test.a)} vs mean"
+    assert [summary.extra_tags[f"{key}/{pair}"] for key in ("test", "scope")] == ["crossed", "new_rows"]
+    assert summary.extra_tags[f"limit/{pair}"] == test["limit"] in ("splits", "data")
+    for key in ("p_crossed", "ci_low", "ci_high"):
+        assert (f"overall_{key}/{pair}", test[key], 0) in summary.extra_metrics
+    row = ("mean", "crossed test", "on new rows of these classes", f"more {test['limit']}")
+    assert row in read(findings, "test", "holds", "needs")
 
 
 def test_each_stage_is_a_step(compare):

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 import benchkit
-from benchkit._utils.redaction import public, redacted
-from benchkit.tracking.layout import sanitize_key
+from benchkit._utils.notices import redact, strip_credentials
+from benchkit.tracking.layout import filter_tags, sanitize_key
 from benchkit.tracking.store import quiet_mlflow, sqlite_uri
 
 SECRET = "s3cr3t-pw"
@@ -83,10 +83,9 @@ def test_imported_scores_are_logged_once_and_merge_by_their_run_id(cli, empty_st
     assert merged.overall["difference"].tolist() == pytest.approx([0.13, 0.2])
 
 
-def test_an_edited_id_cannot_change_a_search(cli, empty_store):
-    summary = cli.compare("--methods mean")
-    (cli.folder / "out/summary.json").write_text(json.dumps(summary | {"id": "x' and tags.a != 'b"}))
-    assert "not the id of a comparison" in cli.run("report out --track", 2).stderr
+def test_an_edited_id_cannot_change_a_search():
+    with pytest.raises(benchkit.BadInput, match="not the id of a comparison"):
+        filter_tags({"benchkit.comparison": "x' and tags.a != 'b"})
 
 
 def test_two_commands_started_together_in_a_fresh_folder(shell):
@@ -140,8 +139,8 @@ def test_a_dead_or_mute_server_is_noticed_before_fitting(mute, said, cli):
     ],
 )
 def test_redaction(uri, shown):
-    assert public(uri) == shown
-    assert redacted(f"failed at {uri}.", uri) == f"failed at {shown}."
+    assert strip_credentials(uri) == shown
+    assert redact(f"failed at {uri}.", uri) == f"failed at {shown}."
 
 
 @pytest.mark.parametrize("setting", [None, "false"])
