@@ -101,7 +101,7 @@ def run_comparison(
 
 
 def _match_names(plan: Plan) -> dict[str, str]:
-    """Return the names to show. An unknown label only warns, as a config may name more than the flags keep."""
+    """Return the names to show. An unknown label only warns: flags may drop a config's method."""
     methods = {entry.label: entry.parameters.values() for entry in plan.entries}
     datasets = {dataset.label: get_values(dataset.provider.dataset).values() for dataset in plan.datasets}
     return revise_names({}, plan.options.rename, [methods, datasets], warn)

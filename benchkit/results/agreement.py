@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from benchkit._utils.notices import count_noun, format_shots, join_words
@@ -18,6 +18,8 @@ Cell = tuple[str, int, Shots]  # data set, split and shots
 
 @dataclass(frozen=True, eq=False)
 class Source:
+    """A run to merge, under the name that the user gave."""
+
     name: str
     run: Run
 
@@ -27,7 +29,7 @@ class Source:
 
     @cached_property
     def digests(self) -> dict[Cell, dict[str, set[str]]]:
-        """By cell and target. The set is empty where the rows are not known."""
+        """The digests of the rows by cell and target. A set is empty where the rows are not known."""
         found: dict[Cell, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
         for row in self.rows:
             found[row.dataset, row.split, row.shots][row.target].update(filter(None, [row.rows_sha]))
@@ -38,24 +40,28 @@ class Source:
         return {method.label for method in self.run.methods if method.package == ELSEWHERE}
 
 
-def refuse_merge(one: Source, other: Source, cause: str) -> BadInput:
-    return BadInput(f"Cannot merge {one.name} and {other.name}: {cause}")
+def refuse_merge(left: Source, right: Source, cause: str) -> BadInput:
+    return BadInput(f"Cannot merge {left.name} and {right.name}: {cause}")
 
 
 def require_agreement(sources: Sequence[Source]) -> None:
-    for one, other in itertools.combinations(sources, 2):
-        if cause := _compare_names(one, other) or _compare_designs(one, other) or _compare_rows(one, other):
-            raise refuse_merge(one, other, cause)
+    for left, right in itertools.combinations(sources, 2):
+        if (
+            cause := _compare_names(left, right)
+            or _compare_designs(left, right)
+            or _compare_rows(left, right)
+        ):
+            raise refuse_merge(left, right, cause)
 
 
-def _describe_difference(one: Mapping[str, object], other: Mapping[str, object]) -> str:
-    keys = [key for key in {**one, **other} if one.get(key) != other.get(key)]
-    return ", ".join(f"{key} is {one.get(key)} against {other.get(key)}" for key in keys[:3])
+def _describe_difference(left: Mapping[str, object], right: Mapping[str, object]) -> str:
+    keys = [key for key in {**left, **right} if left.get(key) != right.get(key)]
+    return ", ".join(f"{key} is {left.get(key)} against {right.get(key)}" for key in keys[:3])
 
 
-def _compare_names(one: Source, other: Source) -> str | None:
-    methods = {method.label: method for method in other.run.methods}
-    for a in one.run.methods:
+def _compare_names(left: Source, right: Source) -> str | None:
+    methods = {method.label: method for method in right.run.methods}
+    for a in left.run.methods:
         if (b := methods.get(a.label)) and ELSEWHERE not in (a.package, b.package):
             # A parameter that only one has came with a later version of the method.
             shared = [key for key in a.parameters if key in b.parameters]
@@ -65,14 +71,16 @@ def _compare_names(one: Source, other: Source) -> str | None:
                     f"the method {a.label} has other parameters ({difference}). "
                     "Put those in its brackets, so that each has a name of its own."
                 )
-    for name, record in one.run.metrics.items():
-        if difference := _describe_difference(vars(record), vars(other.run.metrics.get(name, record))):
+    for name, record in left.run.metrics.items():
+        # A role only steers the report, and earlier formats knew fewer of them.
+        theirs = replace(right.run.metrics.get(name, record), role=record.role)
+        if difference := _describe_difference(vars(record), vars(theirs)):
             return f"they mean different things by the metric {name} ({difference}). Rename one."
     return None
 
 
-def _compare_designs(one: Source, other: Source) -> str | None:
-    first, second = one.run.design, other.run.design
+def _compare_designs(left: Source, right: Source) -> str | None:
+    first, second = left.run.design, right.run.design
     if first.scenario and second.scenario:
         if first.scenario != second.scenario:
             return f"their scenarios are {first.scenario} and {second.scenario}. {_SAME_DESIGN}"
@@ -81,14 +89,14 @@ def _compare_designs(one: Source, other: Source) -> str | None:
                 f"their seeds are {first.seed} and {second.seed}, so the rows of a split differ. "
                 "For more splits, keep the seed and raise --splits: cached trials are not refitted."
             )
-    datasets = {dataset.label: dataset for dataset in other.run.datasets}
-    for a in one.run.datasets:
-        if (b := datasets.get(a.label)) and (cause := _compare_datasets(one, other, a, b)):
+    datasets = {dataset.label: dataset for dataset in right.run.datasets}
+    for a in left.run.datasets:
+        if (b := datasets.get(a.label)) and (cause := _compare_datasets(left, right, a, b)):
             return cause
     return None
 
 
-def _compare_datasets(one: Source, other: Source, a: DatasetRecord, b: DatasetRecord) -> str | None:
+def _compare_datasets(left: Source, right: Source, a: DatasetRecord, b: DatasetRecord) -> str | None:
     if not (a.rows and b.rows):
         if (a.unit == "split") == (b.unit == "split"):
             return None
@@ -98,7 +106,7 @@ def _compare_datasets(one: Source, other: Source, a: DatasetRecord, b: DatasetRe
         )
     has_digests = all(
         row.rows_sha or row.method in source.imported
-        for source in (one, other)
+        for source in (left, right)
         for row in source.rows
         if row.dataset == a.label
     )
@@ -112,15 +120,15 @@ def _compare_datasets(one: Source, other: Source, a: DatasetRecord, b: DatasetRe
             f"{b.sha256[0][:8]}). Use the same data and --classes, or name the two sets apart."
         )
     facts = [{"scaling": record.scaling, **record.scenario} for record in (a, b)]
-    first, second = one.run.design, other.run.design
+    first, second = left.run.design, right.run.design
     if first.targets != second.targets and first.splits == second.splits:
         facts[0]["the number of targets"], facts[1]["the number of targets"] = a.targets, b.targets
     if not has_digests and first.splits == second.splits:
         # Without digests, only this shows that other --shots left another number of rows to test.
-        for own, record in zip(facts, (a, b), strict=True):
+        for known, record in zip(facts, (a, b), strict=True):
             for shots, share in zip(record.shots, record.test_shares, strict=True):
                 if shots in a.shots and shots in b.shots:
-                    own[f"the share of test rows at {format_shots(shots)}"] = round(share, 9)
+                    known[f"the share of test rows at {format_shots(shots)}"] = round(share, 9)
     if difference := _describe_difference(*facts):
         return f"on {a.label}, {difference}, so their rows differ. {_SAME_DESIGN}"
     if a.unit != b.unit:
@@ -131,14 +139,14 @@ def _compare_datasets(one: Source, other: Source, a: DatasetRecord, b: DatasetRe
     return None
 
 
-def _compare_rows(one: Source, other: Source) -> str | None:
-    for cell, first in one.digests.items():
-        if not (second := other.digests.get(cell)):
+def _compare_rows(left: Source, right: Source) -> str | None:
+    for cell, first in left.digests.items():
+        if not (second := right.digests.get(cell)):
             continue
         where = f"in split {cell[1]} of {cell[0]} at {format_shots(cell[2])}"
         # A score with no target is the mean over them all. Scores from elsewhere may lack some.
         a, b = first.keys() - {""}, second.keys() - {""}
-        if a and b and a != b and not ((one.imported and a < b) or (other.imported and b < a)):
+        if a and b and a != b and not ((left.imported and a < b) or (right.imported and b < a)):
             shown = " against ".join(join_words(sorted(targets)[:12]) for targets in (a, b))
             return f"{where} their targets differ ({shown}). Use the same --targets."
         pairs = [(first[target], second[target]) for target in a & b]
@@ -149,7 +157,7 @@ def _compare_rows(one: Source, other: Source) -> str | None:
 
 
 def check_pairing(run: Run, reference: str, metric: str | None) -> list[str]:
-    """Refuses a method that has no split in common with the reference, and warns of unpaired splits."""
+    """Refuse a method that has no split in common with the reference, and warn of unpaired splits."""
     verdicts = {dataset.label: metric or dataset.tested[0] for dataset in run.datasets}
     planned: dict[Cell, set[str]] = defaultdict(set)
     scored: dict[str, dict[Cell, set[str]]] = {method: defaultdict(set) for method in run.labels}
@@ -180,7 +188,7 @@ def check_pairing(run: Run, reference: str, metric: str | None) -> list[str]:
                 "Score all methods by one metric, on the same data sets, shots and splits."
             )
     lacking = [
-        f"{method} lacks {count}" for method, own in whole.items() if (count := len(planned) - len(own))
+        f"{method} lacks {count}" for method, cells in whole.items() if (count := len(planned) - len(cells))
     ]
     if not lacking:
         return []

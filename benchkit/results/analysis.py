@@ -26,6 +26,8 @@ class Units:
 
 @dataclass(frozen=True)
 class Score:
+    """A method's mean, with its confidence interval."""
+
     dataset: str
     shots: Shots
     metric: str
@@ -60,7 +62,7 @@ class Difference:
 
 @dataclass(frozen=True)
 class Headline(Difference):
-    """On each unit's mean over the shots."""
+    """A pair's overall test, on the mean over all numbers of shots."""
 
     dataset: str
     metric: str
@@ -76,6 +78,8 @@ class Headline(Difference):
 
 @dataclass(frozen=True)
 class Contrast(Difference):
+    """A test with its correction for multiple comparisons."""
+
     p_holm: float | None
     better: str | None  # the significant winner
 
@@ -86,6 +90,8 @@ class Contrast(Difference):
 
 @dataclass(frozen=True)
 class ShotsTest(Contrast):
+    """A pair's test at one number of shots."""
+
     dataset: str
     shots: Shots
     metric: str
@@ -96,13 +102,15 @@ class ShotsTest(Contrast):
 
 @dataclass(frozen=True)
 class Friedman:
+    """Friedman's test of the ranks over the data sets."""
+
     statistic: float
     p: float
 
 
 @dataclass(frozen=True)
 class Across:
-    """Over several data sets, at one number of shots."""
+    """The ranks and tests over several data sets, at one number of shots."""
 
     shots: Shots
     metric: str
@@ -124,6 +132,8 @@ class Across:
 
 @dataclass(frozen=True)
 class ChosenValue:
+    """A value of a hyperparameter, and how often it was chosen."""
+
     value: Json
     trials: int
     at_edge: bool
@@ -131,6 +141,8 @@ class ChosenValue:
 
 @dataclass(frozen=True)
 class Chosen:
+    """The values that a method chose for one hyperparameter."""
+
     dataset: str
     method: str
     parameter: str
@@ -139,6 +151,8 @@ class Chosen:
 
 @dataclass(frozen=True)
 class Hardest:
+    """A class or task with a low recall."""
+
     dataset: str
     shots: Shots
     name: str  # of a class or task
@@ -147,6 +161,8 @@ class Hardest:
 
 @dataclass(frozen=True)
 class Stage:
+    """A method's accuracy after one step of trials that carry their memory."""
+
     dataset: str
     shots: Shots
     method: str
@@ -162,6 +178,8 @@ class Stage:
 
 @dataclass(frozen=True)
 class TargetScore:
+    """A method's mean on one target."""
+
     dataset: str
     shots: Shots
     metric: str
@@ -173,7 +191,7 @@ class TargetScore:
 
 @dataclass(frozen=True)
 class EpisodeScore:
-    """The customary figure, which takes episodes for independent."""
+    """The mean over episodes with the interval that papers give, which takes them as independent."""
 
     dataset: str
     shots: Shots
@@ -186,6 +204,8 @@ class EpisodeScore:
 
 @dataclass(frozen=True)
 class Failure:
+    """The trials of one method that failed in one way."""
+
     dataset: str
     method: str
     status: str
@@ -195,6 +215,8 @@ class Failure:
 
 @dataclass(frozen=True)
 class Analysis:
+    """The scores, tests and diagnostics of a run under a question."""
+
     units: Sequence[Units]
     scores: Sequence[Score]
     overall: Sequence[Headline]
@@ -208,3 +230,5 @@ class Analysis:
     stages: Sequence[Stage] = ()
     targets: Sequence[TargetScore] = ()
     episodes: Sequence[EpisodeScore] = ()
+    reversals: Sequence[Headline] = ()  # by balanced accuracy, where it has another winner than the verdict
+    majorities: Mapping[str, float] = field(default_factory=dict)  # by data set, where no score is far above

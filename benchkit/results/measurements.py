@@ -14,7 +14,7 @@ class          a class or task            "recall"
 step           "", or an earlier step     "accuracy", on that step's rows if named; "classes"; "memory_bytes"
 choice         a chosen value, as JSON    its parameter; the value is the share at the edge of the grid
 warning        its text                   none; `n` counts the trials
-trial          ""                         "skill", "constant" and "unscored", for the sanity checks
+trial          ""                         "skill", "constant", "majority" and "unscored", for the checks
 =============  =========================  ==================================================================
 
 `step` is -1 unless the row describes the model after one step of a trial that carries its memory.

@@ -184,6 +184,7 @@ def _merge_datasets(records: Sequence[DatasetRecord], rows: Sequence[Row]) -> Da
         test_shares=[max(ratios.get(value, 0.0) for ratios in shares) for value in shots],
         metrics=_join([tested, *(record.metrics for record in records)]),
         tested=tested,
+        limits=_join(record.limits for record in records),
         resampling=[designs[value] for value in shots if value in designs],
     )
 

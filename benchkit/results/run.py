@@ -97,6 +97,7 @@ class DatasetRecord(Origin):
     adapts: bool = False  # its targets are pairs of domains
     setting: str = ""  # a word on the scenario for a table's heading, such as 5-way
     resampling: Sequence[Resampling] = ()  # for the shots where it is known
+    limits: Sequence[str] = ()  # of any result on it, as clauses for the verdict that can follow "but"
     minhash: str = ""  # the smallest hashes of its rows, which show whether two data sets overlap
 
 

@@ -261,7 +261,8 @@ class _Importer:
             raise self._refuse(
                 odd,
                 f"{method} predicted '{odd['predicted'].sort_index().iloc[0][:40]}', "
-                f"which is none of the labels ({join_words(self._classes[:8].tolist())}). Give a label as the column label has it.",
+                f"which is none of the labels ({join_words(self._classes[:8].tolist())}). "
+                "Give a label as the column label has it.",
             )
         keys = [key for key in ("row", "task", "episode") if key in lines]
         has_steps = "stage" in lines and "step" in lines

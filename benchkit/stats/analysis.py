@@ -29,15 +29,16 @@ def analyse(run: Run, question: Question) -> Analysis:
     labels = [dataset.label for dataset in run.datasets]
     order = [(dataset.label, metric) for dataset in run.datasets for metric in dataset.metrics]
     doubt = diagnostics.check_sanity(run)
+    scores = [
+        breakdowns.estimate_score(run, question, samples[dataset.label, shots, metric], method)
+        for dataset in run.datasets
+        for metric in dataset.metrics
+        for shots in dataset.shots
+        for method in run.labels
+    ]
     return Analysis(
         units=[_count_units(dataset, samples) for dataset in run.datasets],
-        scores=[
-            breakdowns.estimate_score(run, question, samples[dataset.label, shots, metric], method)
-            for dataset in run.datasets
-            for metric in dataset.metrics
-            for shots in dataset.shots
-            for method in run.labels
-        ],
+        scores=scores,
         overall=sorted(overall, key=lambda test: labels.index(test.dataset)),
         tests=sorted(tests, key=lambda test: order.index((test.dataset, test.metric))),
         across=rank_methods(run, question, samples),
@@ -49,6 +50,8 @@ def analyse(run: Run, question: Question) -> Analysis:
         stages=breakdowns.list_stages(run, question, samples),
         targets=breakdowns.list_target_scores(run),
         episodes=breakdowns.list_episode_scores(run, question, samples),
+        reversals=diagnostics.find_reversals(run, question, samples, overall),
+        majorities=diagnostics.find_majorities(run, scores),
     )
 
 

@@ -25,6 +25,7 @@ class Estimate:
     data_variance: float  # only more data removes this
     df: float
     influence: NDArray  # of each split and block; the cosine of two such vectors is the tests' correlation
+    best_df: float  # with endless splits
 
     @property
     def standard_error(self) -> float:
@@ -52,7 +53,7 @@ class Estimate:
 
     def compute_best_half_width(self, alpha: float) -> float:
         """Return about the half-width that the interval would have with endless splits."""
-        return float(stdtrit(self.df, 1 - alpha / 2) * np.sqrt(self.data_variance))
+        return float(stdtrit(self.best_df, 1 - alpha / 2) * np.sqrt(self.data_variance))
 
 
 def estimate_crossed(values: NDArray, drops: NDArray, kappa: float, resolution: float = 0.0) -> Estimate:
@@ -80,6 +81,7 @@ def estimate_crossed(values: NDArray, drops: NDArray, kappa: float, resolution: 
             kappa * total + (2 * resolution) ** 2,
             blocks - 1,
             _join(0, np.sqrt(kappa) * by_block),
+            blocks - 1,
         )
     # The products of two different splits' drops estimate their covariance without either's own noise.
     covariance = max(total - float(np.sum(pseudo**2)) / splits**2, 0) * splits / (splits - 1)
@@ -94,6 +96,7 @@ def estimate_crossed(values: NDArray, drops: NDArray, kappa: float, resolution: 
         kappa * covariance + (2 * resolution) ** 2,
         min(max(df, min(splits, blocks) - 1), blocks - 1),
         _join(by_split, np.sqrt(kappa) * by_block),
+        blocks - 1,
     )
 
 
@@ -107,15 +110,25 @@ def estimate_over_classes(values: NDArray, drops: NDArray, df: float) -> Estimat
     by_class = pseudo.mean(axis=0)
     total = float(by_class @ by_class)
     noise = min(float(pseudo.var(axis=0, ddof=1).sum()) / len(drops), total) if len(drops) > 1 else total
-    return Estimate(float(values.mean()), noise, total - noise, df, _join(0 * values, by_class))
+    return Estimate(
+        float(values.mean()), noise, total - noise, df, _join(0 * values, by_class), len(by_class) - 1
+    )
 
 
-def estimate_resampled(values: NDArray, test_share: float, df: float, resolution: float = 0.0) -> Estimate:
-    """Estimate a mean from the splits' scores alone, by Nadeau and Bengio's correction, doubled."""
+def estimate_resampled(
+    values: NDArray, test_share: float, units: float = np.inf, resolution: float = 0.0
+) -> Estimate:
+    """Estimate a mean from the splits' scores alone, by Nadeau and Bengio's correction, doubled.
+
+    `units` is the number of distinct rows or subjects that were tested, where it is known.
+    """
     by_split = _scale_deviations(values)
     split_variance = float(by_split @ by_split)
     overlap = 2 * len(values) * split_variance * test_share / (1 - test_share)
-    return Estimate(float(values.mean()), split_variance, overlap + (2 * resolution) ** 2, df, by_split)
+    df = min(len(values), units) - 1
+    return Estimate(
+        float(values.mean()), split_variance, overlap + (2 * resolution) ** 2, df, by_split, units - 1
+    )
 
 
 def _centre_jackknife(drops: NDArray) -> NDArray:

@@ -2,20 +2,27 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from benchkit._utils.notices import count_noun, format_shots_list, join_words
 from benchkit.protocols import Shots
-from benchkit.results.analysis import Chosen, ChosenValue, Failure, Hardest
+from benchkit.results.analysis import Chosen, ChosenValue, Failure, Hardest, Headline, Score
 from benchkit.results.measurements import pool_measurements
+from benchkit.results.question import Question
 from benchkit.results.run import Run
+from benchkit.stats.paired import decide_metric
+from benchkit.stats.samples import Samples
 
 _HARDEST = 10
 _MOST_WARNINGS = 10
 _MOST_NAMED = 3
 # Skill is balanced accuracy on a scale from chance, 0, to perfect, 1.
 _NO_SKILL, _CLEAR_SKILL = 0.05, 0.3
+# A score is near the majority's share if it is within 5 points, and removes under a quarter of its errors.
+_NEAR_POINTS, _NEAR_ERRORS = 0.05, 0.25
 
 
 def _pool(run: Run, by: str, keys: list[str]) -> dict[tuple, tuple[float, int]]:
@@ -117,3 +124,46 @@ def check_sanity(run: Run) -> str | None:
         others = sorted({method for method, _, _ in list(signs)[_MOST_NAMED:]})
         clauses[_MOST_NAMED:] = [f"there is more of the kind from {join_words(others)}"]
     return f"Check this before you rely on the verdict: {'; '.join(clauses)}." if clauses else None
+
+
+def find_reversals(
+    run: Run, question: Question, samples: Samples, overall: Sequence[Headline]
+) -> list[Headline]:
+    """Return the tests by balanced accuracy whose winner is not that of a decided test by accuracy."""
+    balanced = [name for name, record in run.metrics.items() if record.role == "balanced"][:1]
+    datasets = [
+        dataset
+        for dataset in run.datasets
+        if run.metrics[dataset.tested[0]].role == "accuracy" and set(balanced) & set(dataset.metrics)
+    ]
+    decided = {
+        (test.dataset, test.a, test.b): test.decision
+        for dataset in datasets
+        for test in overall
+        if (test.dataset, test.metric) == (dataset.label, dataset.tested[0]) and test.decision != "undecided"
+    }
+    if not decided:
+        return []
+    tests = [test for test in overall if test.metric in balanced]
+    if not all(balanced[0] in dataset.tested for dataset in datasets):
+        asked = replace(run, datasets=[replace(dataset, tested=balanced) for dataset in datasets])
+        tests = decide_metric(asked, question, balanced[0], samples)[1]
+    return [
+        test
+        for test in tests
+        if test.decision in ("better", "worse")
+        and decided.get((test.dataset, test.a, test.b), test.decision) != test.decision
+    ]
+
+
+def find_majorities(run: Run, scores: Sequence[Score]) -> dict[str, float]:
+    """Return the commonest class's share of the test rows, where the best accuracy is not far above it."""
+    means, found = _pool(run, "trial", ["dataset", "metric"]), {}
+    for dataset in run.datasets:
+        where = (dataset.label, dataset.tested[0])
+        if (dataset.label, "majority") in means and run.metrics[where[1]].role == "accuracy":
+            share = means[dataset.label, "majority"][0]
+            best = max(score.mean or 0 for score in scores if (score.dataset, score.metric) == where)
+            if best <= share + min(_NEAR_POINTS, _NEAR_ERRORS * (1 - share)):
+                found[dataset.label] = round(share, 9)
+    return found

@@ -241,10 +241,15 @@ def infer(run: Run, question: Question, cells: Sequence[Scores], methods: Sequen
     elif (drops := _combine_drops(cells, signs, known)) is not None:
         estimate = crossed.estimate_crossed(values, drops, design.kappa, resolution)
     else:
-        rule, df = "resampled", min(len(values), design.units or len(values)) - 1
-        if is_fixed or design.has_one_training_set or not (design.share and design.share < 1 and df):
+        if (
+            is_fixed
+            or design.has_one_training_set
+            or design.units == 1
+            or not (design.share and design.share < 1)
+        ):
             return fallback
-        estimate = crossed.estimate_resampled(values, design.share, df, resolution)
+        rule = "resampled"
+        estimate = crossed.estimate_resampled(values, design.share, design.units or math.inf, resolution)
     if estimate is None or not estimate.standard_error:
         return fallback
     # The mean is the table's, and the influences are laid out on all splits, as in the other tests.

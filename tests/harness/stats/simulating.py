@@ -157,7 +157,7 @@ AT_THE_MARGIN = {
 
 
 def measure_errors(setting, pools, **options):
-    """Return the shares of false winners, of Wilcoxon's p under 0.05, and of intervals that cover the score."""
+    """Return the shares of false winners, of Wilcoxon's p under 0.05, and of scores in their intervals."""
     found = [setting.compare(seed, **options) for seed in range(pools)]
     headlines = [analysis.overall[0] for analysis in found]
     scores = np.array([[(s.mean, s.ci_low, s.ci_high) for s in analysis.scores] for analysis in found])

@@ -97,7 +97,7 @@ def test_one_fit_with_a_row_in_each_block_gives_students_test():
 
 
 def test_the_fallback_by_hand():
-    estimate = crossed.estimate_resampled(np.array([1.0, 2, 3, 6]), test_share=0.2, df=3)
+    estimate = crossed.estimate_resampled(np.array([1.0, 2, 3, 6]), test_share=0.2)
     assert estimate.standard_error**2 == pytest.approx(14 / 3 * (1 / 4 + 2 * 0.2 / 0.8))
 
 
