@@ -19,6 +19,7 @@ from benchkit.api.sources import Given, Input, gather_run, list_inputs
 from benchkit.planning.options import Options, gather_options
 from benchkit.protocols import BadInput
 from benchkit.protocols.basics import Family, Pairs, Spread, Test
+from benchkit.registry.specs import format_label
 from benchkit.reports import folder as reports
 from benchkit.reports.findings import Findings
 from benchkit.reports.verdict import write_verdict
@@ -53,7 +54,8 @@ def load(
     Parameters
     ----------
     folder, *more : str, Path, DataFrame or Results
-        A comparison's folder or results, or scores from elsewhere in a CSV file or a DataFrame.
+        A comparison's folder or results, or scores from elsewhere in a CSV file or a DataFrame. A file takes
+        options in brackets, and a DataFrame in a pair, as in ``(frame, {"method": "model_name"})``.
     reference, metric, alpha, pairs, family, margin : optional
         The question; by default, the first source's. `metric` also names scores that name none.
     better : {"higher", "lower"}, or a dict of these by metric, optional
@@ -266,4 +268,6 @@ def _write_command(inputs: Sequence[Input], asked: Mapping[str, Any], better: Be
         for name, higher in parse_directions(better).items()
     ]
     words = [word for flag, value in flags for word in (f"--{flag.replace('_', '-')}", value)]
-    return shlex.join(["benchkit", "report", *(item.name for item in inputs), *words])
+    return shlex.join(
+        ["benchkit", "report", *(format_label(item.name, item.options) for item in inputs), *words]
+    )

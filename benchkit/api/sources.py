@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,6 +12,7 @@ import pandas as pd
 from benchkit._utils.notices import join_words
 from benchkit.api.results import Results
 from benchkit.protocols import BadInput
+from benchkit.registry.specs import parse_spec
 from benchkit.reports.folder import FILES
 from benchkit.results import table
 from benchkit.results.agreement import UNPAIRED, Source, check_pairing
@@ -19,6 +20,7 @@ from benchkit.results.analysis import Analysis
 from benchkit.results.folder import EDITED, SUMMARY, TRIALS, read_run
 from benchkit.results.importing.metrics import Better, find_metric, parse_directions, require_used, split_unit
 from benchkit.results.importing.scores import import_scores
+from benchkit.results.importing.sheet import open_sheet
 from benchkit.results.merge import merge_runs
 from benchkit.results.question import Question, pose_question, revise_question
 from benchkit.results.run import DatasetRecord, Resampling, Run
@@ -26,64 +28,78 @@ from benchkit.results.summary import parse_summary
 from benchkit.running.imported import describe_rows, import_predictions, read_rows
 from benchkit.stats.analysis import analyse
 
-Given: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Results
+Given: TypeAlias = str | os.PathLike[str] | pd.DataFrame | tuple[pd.DataFrame, Mapping[str, object]] | Results
 _SPREADSHEET_DIGITS = 15  # the most that one keeps
 
 
 @dataclass(frozen=True, eq=False)
 class Input:
+    """A source of results, as the user named it."""
+
     name: str
     value: Path | pd.DataFrame | Results
     is_scores: bool = False
+    options: Mapping[str, object] = field(default_factory=dict)  # for a table of scores
 
     @property
     def folder(self) -> Path | None:
-        """Of stored results."""
+        """The folder of stored results, or None."""
         if isinstance(self.value, Results):
             return self.value.folder
         return None if self.is_scores else self.value
 
 
 def list_inputs(given: Sequence[Given]) -> list[Input]:
+    """Tell folders, results and tables of scores apart."""
     if not given:
         raise BadInput("Name a comparison's folder, or a file of scores.")
     inputs = []
     for number, item in enumerate(given, start=1):
+        options: Mapping[str, object] = {}
+        if isinstance(item, tuple) and len(item) == 2 and isinstance(item[1], Mapping):
+            item, options = item
+        elif isinstance(item, str) and not os.path.exists(os.path.expanduser(item)):
+            item, options = parse_spec(item)
         if isinstance(item, pd.DataFrame | Results):
             kind = type(item).__name__
             name = f"the {kind}" if len(given) == 1 else f"{kind} {number}"
-            inputs.append(Input(name, item, isinstance(item, pd.DataFrame)))
+            inputs.append(Input(name, item, isinstance(item, pd.DataFrame), options))
         elif isinstance(item, str | os.PathLike):
             path = Path(item).expanduser()
             if os.path.isfile(path) and path.name in FILES and (path.parent / SUMMARY).exists():
                 path = path.parent
             is_file = not os.path.isdir(path) and (os.path.exists(path) or bool(path.suffix))
-            inputs.append(Input(str(path), path, is_file))
+            inputs.append(Input(str(path), path, is_file, options))
         else:
             raise BadInput(
                 f"An object of type {type(item).__name__} holds no results. Give folders, CSV files, "
                 "DataFrames or Results, each as an argument of its own."
             )
+        if options and not inputs[-1].is_scores:
+            raise BadInput(f"{inputs[-1].name} is no table of scores, and so takes no options. Drop them.")
     return inputs
 
 
 def gather_run(inputs: Sequence[Input], asked: Mapping[str, Any], better: Better) -> tuple[Run, Question]:
+    """Read and merge the sources, and return their run with the question that is now asked."""
     directions, asked = parse_directions(better), dict(asked)
     if directions and not any(item.is_scores for item in inputs):
         raise BadInput("--better is for files of scores. Stored results know which way is better: drop it.")
     stored = {item: _read_results(item.value) for item in inputs if not item.is_scores}
     sources = {item: Source(item.name, run) for item, (run, _) in stored.items()}
     designs: dict[str, list[Resampling]] = {}
-    for item in (item for item in inputs if item.is_scores):
-        into = merge_runs(list(sources.values())) if sources else None
+    tables = [item for item in inputs if item.is_scores]
+    earlier = [merge_runs(list(sources.values()))] if sources and tables else []
+    for item in tables:
         if (rows := read_rows(item.value, item.name)) is None:
-            sources[item] = Source(
-                item.name, import_scores(item.value, item.name, into, asked["metric"], directions)
-            )
+            sheet = open_sheet(item.value, item.name, item.options)
+            earlier.append(import_scores(sheet, earlier, asked["metric"], directions))
         elif "predicted" in rows:
-            sources[item] = Source(item.name, import_predictions(rows, item.name, into, asked["metric"]))
+            earlier.append(import_predictions(rows, item.name, earlier, asked["metric"]))
         else:
             designs |= describe_rows(rows, item.name)
+            continue
+        sources[item] = Source(item.name, earlier[-1])
     if not sources:
         raise BadInput(f"{inputs[0].name} has rows and no results. Add the columns method and predicted.")
     if len(inputs) == len(stored) == 1:
@@ -148,7 +164,7 @@ def _read_results(given: Path | Results) -> tuple[Run, Question]:
 
 
 def _has_lost_digits(run: Run, question: Question, stored: Analysis) -> bool:
-    """Whether a changed table was rounded, and by enough to show in the results."""
+    """Return whether a changed table was rounded, and by enough to show in the results."""
     values = run.table["value"].dropna().tolist()
     if any(float(f"{value:.{_SPREADSHEET_DIGITS}g}") != value for value in values):
         return False

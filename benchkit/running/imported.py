@@ -18,8 +18,8 @@ from benchkit.planning.steps import PlannedTrial, plan_trial
 from benchkit.protocols import BadInput, Selection, Trial
 from benchkit.registry.discovery import Registry
 from benchkit.results.importing.cells import match_names
-from benchkit.results.importing.layout import simplify_name
 from benchkit.results.importing.scores import make_imported_run
+from benchkit.results.importing.sheet import simplify_name
 from benchkit.results.predictions import decode_predictions
 from benchkit.results.run import COST_ROLES, MetricRecord, Resampling, Run
 from benchkit.running.record import DatasetRecorder, make_tables
@@ -126,13 +126,13 @@ def describe_rows(table: pd.DataFrame, name: str) -> dict[str, list[Resampling]]
     return {found.label: found.describe_resampling(sort_shots(found.coverage)) for found in recorders}
 
 
-def import_predictions(table: pd.DataFrame, name: str, into: Run | None, metric: str | None) -> Run:
-    """Score a table of predictions. `into` is what they will be merged with, and gives the metrics."""
+def import_predictions(table: pd.DataFrame, name: str, earlier: Sequence[Run], metric: str | None) -> Run:
+    """Score a table of predictions. The runs that it will be merged with give the metrics."""
     tests = table[table["role"] == "test"]
     methods = [method for method in tests.sort_index()["method"].unique() if method]
     if not methods:
         raise BadInput(f"{name} names no method on its test rows. Fill in the columns method and predicted.")
-    metrics, recorders = _find_metrics(name, metric, into), []
+    metrics, recorders = _find_metrics(name, metric, earlier[0] if earlier else None), []
     for label in table.sort_index()["dataset"].unique():
         recorder = _Importer(name, label, table[table["dataset"] == label], metrics).record(methods)
         if (first := next(iter(metrics))) in recorder.scorer.errors:
@@ -144,7 +144,7 @@ def import_predictions(table: pd.DataFrame, name: str, into: Run | None, metric:
             )
         recorders.append(recorder)
     trials, measurements, predictions = make_tables(recorders)
-    _require_same_rows(name, predictions, into)
+    _require_same_rows(name, predictions, earlier)
     records = {
         label: MetricRecord(
             bool(measure.info.higher_is_better), bool(measure.info.percent), measure.info.role
@@ -173,12 +173,11 @@ def _find_metrics(name: str, asked: str | None, into: Run | None) -> dict[str, M
     return found
 
 
-def _require_same_rows(name: str, predictions: bytes, into: Run | None) -> None:
+def _require_same_rows(name: str, predictions: bytes, earlier: Sequence[Run]) -> None:
     """Refuse a trial that lacks some of its test rows, whose digest would still pass for the whole."""
     tested: dict[tuple, tuple[str, NDArray]] = {}
-    for trial in itertools.chain(
-        decode_predictions(into.predictions if into else b""), decode_predictions(predictions)
-    ):
+    files = [*(run.predictions for run in earlier[:1]), predictions]
+    for trial in itertools.chain.from_iterable(map(decode_predictions, files)):
         other, rows = tested.setdefault((trial.dataset, *trial[2:5]), (trial.method, np.sort(trial.row)))
         if not np.array_equal(rows, np.sort(trial.row)):
             raise BadInput(

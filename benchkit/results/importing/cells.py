@@ -8,10 +8,12 @@ from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 
 from benchkit.protocols import Shots
-from benchkit.results.importing.layout import Entry, Sheet
+from benchkit.results.importing.layout import Entry
+from benchkit.results.importing.sheet import Sheet
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\u2013", "\u2014"}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,3})?")
+_SPREAD = re.compile(r"\s*((±|\+/?-)\s*[\d.,]+%?|\(\s*±?\s*[\d.,]+%?\s*\))$")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _WHOLE = re.compile(r"(\d{1,15})([.,]0+)?")
 _NUMBERED = re.compile(r"(\D*)(\d{1,15})")
@@ -19,7 +21,7 @@ _PARTS = {"train", "training", "val", "valid", "validation", "dev", "test"}
 
 
 def number_splits(sheet: Sheet, entries: Sequence[Entry]) -> dict[tuple[str, ...], int]:
-    """A number depends on the split's name alone, so that two files pair as they should."""
+    """Number the splits. A number depends on the name alone, so that two files pair as they should."""
     lines = {entry.split: entry.line for entry in reversed(entries)}
     names = {split: "/".join(map(_simplify_number, split)) for split in lines}
     is_numeric = any(name.isdecimal() for name in names.values())
@@ -50,7 +52,7 @@ def _simplify_number(name: str) -> str:
 
 
 def match_names(typed: Iterable[str], known: Collection[str]) -> dict[str, str]:
-    """A program that reads names as numbers writes 007 back as 7 or 7.0."""
+    """Return the known name for each typed one, since a program may write 007 back as 7 or 7.0."""
     spellings = defaultdict(list)
     for name in known:
         spellings[_simplify_number(name)].append(name)
@@ -59,6 +61,7 @@ def match_names(typed: Iterable[str], known: Collection[str]) -> dict[str, str]:
 
 
 def parse_shots(sheet: Sheet, entry: Entry) -> Shots:
+    """Return a score's number of shots."""
     if entry.shots.lower() == "all":
         return "all"
     if not (whole := _WHOLE.fullmatch(re.sub(r"[- ]?shots?$", "", entry.shots.lower()))):
@@ -67,8 +70,10 @@ def parse_shots(sheet: Sheet, entry: Entry) -> Shots:
 
 
 def parse_numbers(sheet: Sheet, entries: Sequence[Entry]) -> list[float]:
-    """NaN where there is no score. A per cent sign is passed over."""
-    texts = [entry.value.removesuffix("%").strip().replace("\u2212", "-") for entry in entries]
+    """Return the scores, with NaN where there is none. A per cent sign is passed over."""
+    # Without splits, a cell may be a paper's: a mean, and then its spread.
+    texts = [entry.value if entry.split else _SPREAD.sub("", entry.value) for entry in entries]
+    texts = [text.removesuffix("%").strip().replace("\u2212", "-") for text in texts]
     numbers = []
     for entry, text in zip(entries, texts, strict=True):
         if text.lower() in _MISSING:
@@ -95,7 +100,7 @@ def parse_numbers(sheet: Sheet, entries: Sequence[Entry]) -> list[float]:
 def convert_shares(
     sheet: Sheet, metric: str, entries: Sequence[Entry], numbers: Sequence[float], headed: bool
 ) -> list[float]:
-    """The scores of a metric in per cent, as fractions. `headed` says that its name had a per cent sign."""
+    """Return a per-cent metric's scores as fractions. `headed` says that its name had a per cent sign."""
     scored = [(entry, value) for entry, value in zip(entries, numbers, strict=True) if not math.isnan(value)]
     for entry, value in scored:
         # A change in accuracy may be negative, but programs also write -1 or -99 for no score.

@@ -8,7 +8,7 @@ from benchkit._utils.notices import join_words
 from benchkit.protocols import BadInput
 from benchkit.registry.discovery import Catalog, Registry
 from benchkit.registry.info import MetricInfo
-from benchkit.results.importing.layout import Sheet, simplify_name
+from benchkit.results.importing.sheet import Sheet, simplify_name
 from benchkit.results.run import MetricRecord
 
 Better = str | Sequence[str] | Mapping[str, str] | None
@@ -22,7 +22,7 @@ def _get_installed() -> Catalog[MetricInfo]:
 
 
 def parse_directions(better: Better) -> dict[str, bool]:
-    """Whether higher is better, by metric. The empty name stands for any metric that is not known."""
+    """Return whether higher is better, by metric. The empty name stands for any unknown metric."""
     if not isinstance(better, Mapping):
         items = [better] if isinstance(better, str) else better or ()
         better = {name: word for name, _, word in (str(item).rpartition("=") for item in items)}
@@ -33,12 +33,12 @@ def parse_directions(better: Better) -> dict[str, bool]:
 
 
 def split_unit(typed: str) -> tuple[str, bool]:
-    """The name, and whether it ended in a per cent sign."""
+    """Return the name, and whether it ended in a per cent sign."""
     return _PER_CENT.sub("", typed), bool(_PER_CENT.search(typed))
 
 
 def find_metric(name: str, known: Mapping[str, MetricRecord]) -> tuple[str, MetricRecord] | None:
-    """Among those of the results to merge with, else among the installed ones."""
+    """Find a metric among those of the results to merge with, or else among the installed ones."""
     for label, record in known.items():
         if simplify_name(label) == simplify_name(name):
             return label, record
@@ -54,6 +54,7 @@ def find_metric(name: str, known: Mapping[str, MetricRecord]) -> tuple[str, Metr
 def resolve_metrics(
     sheet: Sheet, names: Sequence[str], known: Mapping[str, MetricRecord], directions: Mapping[str, bool]
 ) -> dict[str, tuple[str, MetricRecord]]:
+    """Return each name's label and record, or ask which way is better."""
     found = {name: find_metric(name, known) for name in names}
     resolved = {}
     for name, metric in found.items():
@@ -65,7 +66,7 @@ def resolve_metrics(
                 f"for {metric[0]}, {'lower' if higher else 'higher'} is better, against what --better says. "
                 "Drop the flag, or give the metric another name."
             )
-        if not metric and higher is None and name != UNNAMED:
+        if not metric and higher is None:
             raise sheet.refuse(
                 f"benchkit does not know the metric '{name}': is higher better? Say so with --better higher "
                 f"or --better lower, or for this metric alone with --better {simplify_name(name)}=lower. "
@@ -76,6 +77,7 @@ def resolve_metrics(
 
 
 def require_used(directions: Mapping[str, bool], metrics: Mapping[str, MetricRecord]) -> None:
+    """Refuse a direction for a metric that the scores lack."""
     for name in filter(None, directions):
         if not (found := find_metric(name, metrics)) or found[0] not in metrics:
             raise BadInput(f"--better names '{name}', and the scores have only {join_words(metrics)}.")

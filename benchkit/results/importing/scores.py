@@ -4,10 +4,9 @@ import hashlib
 import math
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pandas as pd
 
@@ -15,8 +14,9 @@ from benchkit._utils.notices import join_words, sort_shots
 from benchkit.protocols import Shots
 from benchkit.results import table
 from benchkit.results.importing import cells
-from benchkit.results.importing.layout import MOST_SCORES, Entry, Sheet, list_entries, open_sheet
+from benchkit.results.importing.layout import Entry, list_entries
 from benchkit.results.importing.metrics import UNNAMED, find_metric, resolve_metrics, split_unit
+from benchkit.results.importing.sheet import MOST_SCORES, Sheet, find_role, simplify_name
 from benchkit.results.measurements import Cell, Series, make_measurements
 from benchkit.results.run import (
     COST_ROLES,
@@ -37,23 +37,24 @@ _SUCCESSES = ("", "ok", "finished", "success", "done", "completed")
 
 
 def import_scores(
-    source: Path | pd.DataFrame,
-    name: str,
-    into: Run | None,
-    metric: str | None,
-    directions: Mapping[str, bool],
+    sheet: Sheet, earlier: Sequence[Run], metric: str | None, directions: Mapping[str, bool]
 ) -> Run:
-    """Read a table of scores. `into` is what they will be merged with, and fills in the columns they lack."""
-    sheet = open_sheet(source, name)
-    entries = list_entries(sheet)
-    labels = list(dict.fromkeys(entry.method for entry in entries))
+    """Read a table of scores. The runs that it will be merged with fill in the columns that it lacks."""
+    known = {label: record for run in earlier for label, record in run.metrics.items()}
+    asked = {simplify_name(split_unit(name)[0]) for name in (metric, *directions) if name}
+
+    def is_metric(heading: str) -> bool:
+        name = split_unit(heading)[0]
+        return simplify_name(name) in asked or find_metric(name, known) is not None
+
+    entries = list_entries(sheet, is_metric, bool(metric or directions), "" in directions and not metric)
+    name, labels = sheet.name, list(dict.fromkeys(entry.method for entry in entries))
     sheet.require_at_most(len(labels), _MOST["methods"], "methods")
     if not entries[0].metric:
-        unnamed = _name_metric(sheet, labels, into, metric, directions)
+        unnamed = _name_metric(sheet, metric, directions, is_metric)
         entries = [entry._replace(metric=unnamed) for entry in entries]
-    metrics, scores = _read_scores(sheet, entries, into.metrics if into else {}, directions)
-    stem = "scores" if isinstance(source, pd.DataFrame) else source.stem
-    rows, by_unit = _make_rows(sheet, scores, stem, into)
+    metrics, scores = _read_scores(sheet, entries, known, directions)
+    rows, by_unit = _make_rows(sheet, scores, earlier)
     sheet.require_at_most(len({row.split for row in rows}), _MOST["splits"], "splits")
     sheet.require_at_most(len({row.dataset for row in rows}), _MOST["data sets"], "data sets")
     tests = len({(row.dataset, row.shots, row.split) for row in rows}) * len(labels) * len(metrics)
@@ -68,8 +69,7 @@ def import_scores(
         else dataset
         for dataset in run.datasets
     ]
-    notes, warnings = ([f"{name}: {text}" for text in texts] for texts in (sheet.notes, sheet.warnings))
-    return replace(run, datasets=datasets, notes=notes, input_warnings=warnings)
+    return replace(run, datasets=datasets, notes=[f"{name}: {note}" for note in sheet.notes])
 
 
 def make_imported_run(
@@ -127,22 +127,17 @@ def _find_fold_shares(
 
 
 def _name_metric(
-    sheet: Sheet, methods: Sequence[str], into: Run | None, asked: str | None, directions: Mapping[str, bool]
+    sheet: Sheet, asked: str | None, directions: Mapping[str, bool], is_metric: Callable[[str], bool]
 ) -> str:
-    for method in methods:
-        if method in sheet.header and find_metric(split_unit(method)[0], {}):
-            raise sheet.refuse(f"'{method}' is a metric, and no column is called method. Add one.")
-    name = asked or (into.tested[0] if into else next(filter(None, directions), UNNAMED))
-    if into and not asked and name != UNNAMED:
-        sheet.warnings.append(
-            f"It names no metric, so its scores are taken as {name}. If they are not, give --metric NAME."
-        )
-    elif name == UNNAMED and not directions:
-        sheet.warnings.append(
-            "It names no metric, so higher is taken as better. "
-            "If that is wrong, give --better lower, or name the metric with --metric NAME."
-        )
-    return name
+    """Return the metric of scores that name none. A guess could name the worse method the winner."""
+    if asked or directions:
+        return asked or next(filter(None, directions), UNNAMED)
+    if is_metric(ending := sheet.stem.rpartition("_")[2]):
+        return ending
+    raise sheet.refuse(
+        "it does not say what its scores are, and so whether higher is better. "
+        "Name them, as in --metric accuracy, or give --better higher or --better lower."
+    )
 
 
 def _read_scores(
@@ -164,25 +159,32 @@ def _read_scores(
             )
         else:
             sheet.notes.append(f"The values of {label} were read as they stand, with no unit.")
-            _doubt_units(sheet, group, numbers)
+            _ask_about_units(sheet, group, numbers)
         metrics[label] = record
         scores += [(entry._replace(metric=label), value) for entry, value in zip(group, numbers, strict=True)]
     return metrics, scores
 
 
-def _doubt_units(sheet: Sheet, entries: Sequence[Entry], numbers: Sequence[float]) -> None:
+def _ask_about_units(sheet: Sheet, entries: Sequence[Entry], numbers: Sequence[float]) -> None:
     tops: dict[str, float] = defaultdict(float)
     for entry, value in zip(entries, numbers, strict=True):
         tops[entry.method] = max(tops[entry.method], value)
     low, high = min(tops, key=tops.__getitem__), max(tops, key=tops.__getitem__)
-    if 0 < tops[low] <= 1 and max(1, 50 * tops[low]) < tops[high] <= 100:
-        sheet.warnings.append(f"{low} looks like fractions and {high} like per cent. Check their units.")
+    is_mixed = 0 < tops[low] <= 1 and max(1, 50 * tops[low]) < tops[high] <= 100
+    if is_mixed and low not in sheet.options.get("keep", ()):
+        raise sheet.refuse(
+            f"{low} looks like fractions and {high} like per cent. Give all in one unit or, if they are "
+            f"right as they stand, {sheet.advise('keep', [low])}."
+        )
 
 
 def _make_rows(
-    sheet: Sheet, scores: Sequence[tuple[Entry, float]], stem: str, into: Run | None
+    sheet: Sheet, scores: Sequence[tuple[Entry, float]], earlier: Sequence[Run]
 ) -> tuple[list[Row], dict[Cell, list[Series]]]:
-    datasets = {dataset.label: dataset for dataset in into.datasets} if into else {}
+    known_shots: dict[str, list[Shots]] = {}
+    for dataset in (dataset for run in earlier for dataset in run.datasets):
+        known_shots[dataset.label] = sort_shots([*known_shots.get(dataset.label, []), *dataset.shots])
+    fixed = {dataset.label for run in earlier for dataset in run.datasets if dataset.unit != "split"}
 
     def adopt(column: str, values: Sequence[Shots | str], default: str) -> Shots:
         if len(values) > 1:
@@ -192,32 +194,28 @@ def _make_rows(
         return values[0] if values else default  # type: ignore[return-value]
 
     splits = cells.number_splits(sheet, [entry for entry, _ in scores])
-    our_targets = set(into.table["target"].tolist()) if into else set()
-    our_units = set(into.measurements.query("by == 'unit' and step < 0")["key"]) if into else set()
+    our_targets, our_units = set[str](), set[str]()
+    for run in earlier if any(entry.target or entry.unit for entry, _ in scores) else ():
+        our_targets.update(run.table["target"].unique())
+        if fixed:
+            our_units.update(run.measurements.query("by == 'unit' and step < 0")["key"])
     targets = cells.match_names({entry.target for entry, _ in scores}, our_targets)
     units = cells.match_names({entry.unit for entry, _ in scores}, our_units)
     rows, lines = [], dict[tuple, int]()
     parts: dict[Cell, list[Series]] = defaultdict(list)
     for entry, value in scores:
-        label = entry.dataset or str(adopt("dataset", list(datasets), stem))
-        ours = datasets.get(label)
+        label = entry.dataset or str(adopt("dataset", list(known_shots), sheet.stem))
         shots = (
             cells.parse_shots(sheet, entry)
             if entry.shots
-            else adopt("shots", ours.shots if ours else (), "all")
+            else adopt("shots", known_shots.get(label, ()), "all")
         )
-        unit = units[entry.unit] if ours and ours.unit != "split" else ""
+        unit = units[entry.unit] if label in fixed else ""
         if unit and our_units and unit not in our_units:
             raise sheet.refuse(f"the unit '{unit[:40]}' is not from `benchkit splits`. Copy it.", entry.line)
         key = (label, entry.method, splits[entry.split], targets[entry.target], shots, entry.metric)
         if (*key, unit) in lines:
-            ignored = f" The columns left out are {join_words(sheet.ignored)}." if sheet.ignored else ""
-            raise sheet.refuse(
-                f"it repeats {sheet.locate(lines[*key, unit])}: both give {entry.method} in split "
-                f"{'/'.join(entry.split) or 0}. Delete the duplicate, or tell them apart by a column called "
-                f"split, dataset, shots, metric or target.{ignored}",
-                entry.line,
-            )
+            raise _explain_repeat(sheet, entry, lines[*key, unit])
         lines[*key, unit] = entry.line
         if not _DIGEST.fullmatch(entry.rows_sha):
             raise sheet.refuse(
@@ -234,6 +232,32 @@ def _make_rows(
         whole = " over all test rows: give that in a row with no unit" if parts else ""
         raise sheet.refuse(f"it has no score{whole}.")
     return rows, parts
+
+
+def _explain_repeat(sheet: Sheet, entry: Entry, first: int) -> Exception:
+    """Return the error of two scores with one key, with the columns that would tell them apart."""
+    rows = dict(sheet.lines)
+    apart = [
+        heading
+        for column, heading in enumerate(sheet.header)
+        if heading in sheet.ignored
+        and rows[first][column] != rows[entry.line][column]
+        and len(set(sheet.list_cells(column))) < len(rows)  # an id tells any two rows apart
+    ]
+    cure = (
+        "Delete the duplicate, or tell them apart by a column called split, dataset, shots, metric or target."
+    )
+    if apart:
+        as_split, as_method = (
+            sheet.advise(role, [*(name for name in sheet.header if find_role(name) == role), *apart])
+            for role in ("split", "method")
+        )
+        cure = f"They differ in {join_words(apart)}. If that makes another method, give {as_method}; "
+        cure += f"if a repetition, {as_split}."
+    where = f" in split {'/'.join(entry.split)}" if entry.split else f" on {entry.dataset}"
+    return sheet.refuse(
+        f"it repeats {sheet.locate(first)}: both give {entry.method}{where}. {cure}", entry.line
+    )
 
 
 def _describe_dataset(

@@ -160,7 +160,12 @@ def measure_errors(setting, pools, **options):
     """Return the shares of false winners, of Wilcoxon's p under 0.05, and of scores in their intervals."""
     found = [setting.compare(seed, **options) for seed in range(pools)]
     headlines = [analysis.overall[0] for analysis in found]
-    scores = np.array([[(s.mean, s.ci_low, s.ci_high) for s in analysis.scores] for analysis in found])
+    scores = np.array(
+        [
+            [(s.mean, s.ci_low, s.ci_high) for s in run.scores if s.metric == headlines[0].metric]
+            for run in found
+        ]
+    )
     truth = scores[..., 0].mean(axis=0)
     return (
         np.mean([test.decision in ("better", "worse") for test in headlines]),

@@ -1,6 +1,7 @@
 """Scores from any program give the whole report, or a message that names the cause."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -22,10 +23,10 @@ TEXT = LONG.to_csv(index=False, lineterminator="\n")
 def load(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def call(content, **options):
+    def call(content, brackets="", **options):
         content = content.to_csv(index=False) if isinstance(content, pd.DataFrame) else content
         Path("scores.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return benchkit.load("scores.csv", **options)
+        return benchkit.load(f"scores.csv{brackets}", **options)
 
     return call
 
@@ -59,6 +60,18 @@ FORMS = {
     "a split called test": LONG.assign(split="test"),
     "another order": pd.concat([LONG[:8], LONG[:7:-1]]),
     "a column to pass over": LONG.assign(host="gpu-1"),
+    "wide, with settings and summaries": WIDE.assign(epochs=100, lr=0.1, Average=0.9, ours_std=0.01),
+    "longer headings": LONG.rename(columns={"method": "classifier_name"}),
+    "a metric among settings": LONG.drop(columns="metric")
+    .rename(columns={"value": "accuracy"})
+    .assign(run_id=[f"{n}f" for n in range(16)], dropout=0.5),
+    "MLflow's export": LONG.set_axis(
+        ["params.seed", "params.model", "metrics.accuracy", "tags.x"], axis=1
+    ).assign(status="FINISHED", **{"params.depth": 3}),
+    "W&B's export": LONG.set_axis(["seed", "model", "accuracy", "Notes"], axis=1).assign(
+        State="finished", Runtime=12
+    ),
+    "a column per split": LONG.pivot(index="method", columns="seed", values="value").reset_index(),
     "decimal commas": LONG.to_csv(index=False, sep=";", decimal=","),
     "UTF-16 with tabs": LONG.to_csv(index=False, sep="\t").encode("utf-16"),
     "a title and blank lines": f"\ufeffResults of May\n\n{TEXT}\n,,,\n",
@@ -84,7 +97,7 @@ def test_a_dataframe_is_read_as_its_file(frame, load):
     ("content", "message"),
     [
         (TEXT + "3,ours,0.5,accuracy\n", "line 18: it repeats line 5: both give ours in split 3"),
-        (pd.concat([LONG.assign(rate=1), LONG.assign(rate=2)]), "repeats line 2.*left out are rate"),
+        (pd.concat([LONG.assign(rate=1), LONG.assign(rate=2)]), r"repeats line 2.*method=\[method,rate\]"),
         (LONG.assign(seed=range(16)), "ours and theirs have no split in common"),
         (LONG.assign(metric="perplexity"), "'perplexity': is higher better"),
         (TEXT.replace("0.901", "90.1"), "0.912 in line 2 and 90.1 in line 10.*mixed"),
@@ -132,8 +145,8 @@ def test_the_direction(load):
 
     assert decide(LONG.assign(metric="loss"), better="lower") == ["worse"]
     assert decide(WIDE, better="lower") == ["worse"]
-    with pytest.warns(UserWarning, match="higher is taken as better"):
-        assert decide(WIDE) == ["better"]
+    with pytest.raises(BadInput, match="whether higher is better"):
+        decide(WIDE)
     three = pd.concat([LONG, LONG.assign(metric="loss"), LONG.assign(metric="bleu")])
     assert decide(three, better={"loss": "lower", "BLEU": "higher"}) == ["better", "worse", "better"]
     for better, message in (("lower", "against what --better says"), ("up", "takes"), ("los=lower", "'los'")):
@@ -168,6 +181,67 @@ def test_one_score_per_data_set_is_tested_over_the_sets(load):
     assert "over the sets, ours is significantly better than theirs" in results.verdict
 
 
+BY_SET = WIDE.assign(seed=[f"set {n}" for n in range(8)]).rename(columns={"seed": "dataset"})
+SUMMARIES = pd.DataFrame({"dataset": ["Average", "Avg. rank", "Wins", "W/T/L"], "ours": 1.1, "theirs": 1.9})
+STACKED = BY_SET.melt("dataset", var_name="model", value_name="accuracy")
+PUBLISHED = {
+    "summary rows": (pd.concat([BY_SET, SUMMARIES]), {}),
+    "methods in rows": (
+        BY_SET.set_index("dataset").T.assign(Mean=0.9).rename_axis("model").reset_index(),
+        {},
+    ),
+    "a paper's cells": (BY_SET.assign(ours=[f"{value} ± 0.01" for value in OURS]), {}),
+    "other headings": (
+        STACKED.set_axis(["task", "net", "top"], axis=1),
+        {"dataset": "task", "method": "net", "value": "top"},
+    ),
+    "a count": (BY_SET.assign(shots_used=range(8)), {"ignore": "shots_used"}),
+    "an unnamed first column": (BY_SET.rename(columns={"dataset": "Unnamed: 0"}), {"dataset": 1}),
+}
+
+
+@pytest.mark.parametrize("form", PUBLISHED)
+def test_a_published_table_is_read_from_a_file_and_from_a_frame(form, load):
+    table, options = PUBLISHED[form]
+    expected = load(BY_SET, metric="accuracy").summary["across"]
+    brackets = f"[{','.join(f'{key}={value}' for key, value in options.items())}]"
+    assert load(table, brackets, metric="accuracy").summary["across"] == expected
+    assert benchkit.load((table, options), metric="accuracy").summary["across"] == expected
+
+
+@pytest.mark.parametrize(
+    ("table", "methods"),
+    [
+        (BY_SET.assign(shots_used=range(8)), ["ours", "theirs"]),
+        (BY_SET.rename(columns={"dataset": "Task"}), ["ours", "theirs"]),
+        (STACKED.assign(model="net", weights=STACKED["model"]), ["net ours", "net theirs"]),
+        (LONG.rename(columns={"method": "net"}), ["ours", "theirs"]),
+    ],
+)
+def test_the_first_advice_works(table, methods, load):
+    with pytest.raises(BadInput) as refusal:
+        load(table, metric="accuracy")
+    advised = re.search(r"'(scores\.csv\[.*?\])'", str(refusal.value))[1]
+    assert benchkit.load(advised, metric="accuracy").summary["options"]["methods"] == methods
+
+
+def test_a_file_per_method(load):
+    for name, values in (("ours", OURS), ("theirs", THEIRS)):
+        rows = pd.DataFrame([values, values], index=["birds", "cars"]).rename_axis("folds:")
+        rows.to_csv(f"{name}_accuracy.csv")
+    overall = benchkit.load("ours_accuracy.csv", "theirs_accuracy.csv").overall
+    assert overall[["dataset", "a", "b", "p"]].values.tolist() == [
+        [name, "ours", "theirs", 4 / 2**8] for name in ("birds", "cars")
+    ]
+
+
+def test_units_that_look_mixed_are_asked_about(load):
+    mixed = WIDE.assign(theirs=in_per_cent(THEIRS))
+    with pytest.raises(BadInput, match="ours looks like fractions"):
+        load(mixed, better="higher")
+    assert load(mixed, "[keep=ours]", better="higher").overall["decision"][0] == "worse"
+
+
 def test_two_files_pair_by_their_splits(load):
     whole = load(LONG)
     LONG[:7:-1].to_csv("theirs.csv", index=False)
@@ -180,9 +254,7 @@ def test_a_table_of_trials_without_its_folder_is_a_file_of_scores(compare, load)
     results = compare("keeper,mean,faulty[shots=5]", targets=2)
     alone = load((results.folder / "trials.csv").read_bytes()).summary
     assert [(one["method"], one["trials"]) for one in alone["failures"]] == [("faulty[shots=5]", 4)]
-    assert [test["p"] for test in alone["overall"] if test["metric"] == "accuracy"] == list(
-        results.overall["p"][:2]
-    )
+    assert alone["overall"][0]["difference"] == results.overall["difference"][0]
 
 
 def test_the_command_writes_the_whole_report(cli):
