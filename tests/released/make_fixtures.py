@@ -1,19 +1,23 @@
-"""Write `fixtures/models-1.tar.xz` and `fixtures/results-2.tar.xz`, or those named: `models`, `results`.
+"""Write the fixtures of commit efaa6b8, or those named: `models`, `results`, `interface`.
 
-It ran with commit efaa6b8 and its extra `backbones` installed. With any other commit it would pin nothing.
+Run it with that commit and its extras `backbones` and `skada` installed. Any other commit would pin nothing.
 """
 
 import contextlib
+import importlib
 import json
 import multiprocessing
+import re
 import shlex
 import shutil
+import subprocess
 import sys
 import tarfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import typer.main
 from PIL import Image
 
 import benchkit
@@ -249,7 +253,7 @@ scenario = "holdout"
 shots = [6]
 splits = 2
 seed = 5
-classes = ["007", "008", "010"]
+classes = ["7", "8", "10"]
 metrics = ["balanced_accuracy", "accuracy"]
 tune = true
 alpha = 0.1
@@ -286,8 +290,8 @@ def write_comparison_inputs():
     for name, table in tables.items():
         table.to_csv(f"{name}.csv", index=False)
     scores = pd.DataFrame(random.normal([80, 82, 80.2], 1, (9, 3)).round(1), columns=["old", "new", "other"])
-    scores[["old", "new"]].to_csv("scores.csv", index_label="seed")
-    scores[["other"]].to_csv("more-scores.csv", index_label="seed")
+    scores[["old", "new"]].assign(dataset="mine").to_csv("scores.csv", index_label="seed")
+    scores[["other"]].assign(dataset="mine").to_csv("more-scores.csv", index_label="seed")
     Path("study.toml").write_text(CONFIG)
 
 
@@ -303,6 +307,8 @@ def run(line):
 
 
 def make_results():
+    for module in ("benchkit.reports.plots", "scipy.stats", "sklearn.naive_bayes"):
+        importlib.import_module(module)  # once, before the commands fork
     write_comparison_inputs()
     index = {}
     for name, (methods, options) in COMPARISONS.items():
@@ -329,17 +335,38 @@ def make_results():
     # Of the folders, the figures and the page that embeds them are left out for their size.
     heavy = [
         f"{folder}/{name}"
-        for folder in ("results/*", "configured", "tracked")
+        for folder in ("results/*", "configured", "tracked", "artifacts")
         for name in ("figures", "*.html")
     ]
     pack("results-2.tar.xz", [*heavy, "benchkit.zip", "*.lock"])
 
 
+# Interface
+
+
+def make_interface():
+    """Record the signatures that the API reference shows, and whether each flag takes a value."""
+
+    def show(page):
+        return subprocess.check_output(["git", "show", f"efaa6b8:docs/api/{page}"], cwd=FIXTURES, text=True)
+
+    signatures = {
+        module: re.findall(r"^(?:## \w+\n\n`|\*\*`)(.+)`\**$", show(f"{module}.md"), re.MULTILINE)
+        for module in re.findall(r"\[(.+)\]", show("README.md"))
+    }
+    flags = {
+        name: {flag: not p.is_flag for p in command.params for flag in p.opts if flag.startswith("--")}
+        for name, command in typer.main.get_command(benchkit.cli.app).commands.items()
+    }
+    write_json(FIXTURES / "interface.json", {"signatures": signatures, "flags": flags})
+
+
 if __name__ == "__main__":
-    for kind in sys.argv[1:] or ["models", "results"]:
+    makers = {"models": make_models, "results": make_results, "interface": make_interface}
+    for kind in sys.argv[1:] or makers:
         WORK.mkdir()
         try:
             with contextlib.chdir(WORK):
-                {"models": make_models, "results": make_results}[kind]()
+                makers[kind]()
         finally:
             shutil.rmtree(WORK)
