@@ -1,9 +1,8 @@
-"""The manual's examples run as printed, and its links and options exist."""
+"""The manual's examples run, and its links and options exist."""
 
 import os
 import re
 import runpy
-import shlex
 import sys
 from pathlib import Path
 
@@ -15,62 +14,82 @@ from benchkit.cli import app
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+# The other pages show fragments, or have their own test of what they print.
+EXAMPLES = [page for page in PAGES if "```sh\n" in page.read_text() and page.name != "your-data.md"]
+SMALL = {"splits": 1, "targets": 1, "jobs": 0}
+SMALL_FLAGS = {"compare": "--splits 1 --targets 1 --jobs 0", "splits": "--splits 1 --targets 1"}
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "comparing.md",
-        "reports.md",
-        "elsewhere.md",
-        "plugins.md",
-        "classifiers.md",
-        "tutorial.md",
-        "holdout.md",
-        "tuning.md",
-        "many-classes.md",
-        "continual.md",
-        "episodes.md",
-        "domains.md",
-        "models.md",
-    ],
-)
-def test_examples_run_as_printed(page, shell):
-    """A block whose first line is a comment with a file's name is that file; the others are run.
+def list_steps(page):
+    """Yield the language and code of each block to run, and write the files that the page shows.
 
-    A console block is not, since it needs a download or minutes.
+    A block whose first line is a comment with a file's name is that file. A console block is not run, since
+    it needs a download or minutes.
     """
-    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-    assert len(blocks) > 1
-    for language, code in blocks:
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL):
         if name := re.match(r"# (\w+\.(py|toml))\n", code):
-            (shell.folder / name.group(1)).write_text(code)
+            Path(name.group(1)).write_text(code)
         elif language != "console":
-            shell.run(["-c", code], program={"sh": ["sh", "-e"], "python": [sys.executable]}[language])
+            yield language, code
+
+
+@pytest.mark.full
+@pytest.mark.timeout(1800)
+@pytest.mark.parametrize("page", EXAMPLES, ids=lambda page: page.name)
+def test_examples_run_as_printed(page, shell):
+    for language, code in list_steps(page):
+        shell.run(["-c", code], program={"sh": ["sh", "-e"], "python": [sys.executable]}[language])
+
+
+@pytest.mark.parametrize("page", EXAMPLES, ids=lambda page: page.name)
+def test_examples_run_on_one_split(page, cli, shell, empty_store, monkeypatch):
+    track = "--comparison" in page.read_text()  # `fit` then needs the comparison's run
+
+    def compare_small(*arguments, compare=benchkit.compare, **options):
+        results = compare(*arguments, **options | SMALL | {"track": track})
+        assert results.ok
+        return results
+
+    def run_small(line):
+        line, _, output = line.partition(" > ")
+        command = line.split()[0]
+        untracked = "--no-track" if command == "compare" and not track else ""
+        printed = cli.run(f"{line} {SMALL_FLAGS.get(command, '')} {untracked}").stdout
+        if output:
+            Path(output).write_text(printed)
+
+    monkeypatch.setattr(benchkit, "compare", compare_small)
+    for language, code in list_steps(page):
+        if language == "python":
+            Path("example.py").write_text(code)
+            runpy.run_path("example.py", run_name="__main__")
+            continue
+        assert language == "sh"
+        for part in re.split(r"^(benchkit .*)$", code.replace("\\\n", ""), flags=re.MULTILINE):
+            if part.startswith("benchkit "):
+                run_small(part.removeprefix("benchkit "))
+            elif part.strip():
+                shell.run(["-c", part], program=["sh", "-e"])
 
 
 def list_loose_commands():
-    """Those outside the blocks above, unless they need the reader's own files, a cluster or a backbone."""
+    """List those outside the blocks above, unless they need the reader's files, a cluster or a backbone."""
     text = "\n".join(page.read_text() for page in PAGES).replace("\\\n", "")
     lines = re.findall(r"^(?:    |\$ )benchkit compare (.*)|\? \| `(--scenario .*)` \|$", text, re.MULTILINE)
     commands = dict.fromkeys("".join(line) for line in lines)
     return [
-        one for one in commands if not re.search(r"photos/|\.csv|\.npz|folder=|--scheduler|clinc150", one)
+        line for line in commands if not re.search(r"photos/|\.csv|\.npz|folder=|--scheduler|clinc150", line)
     ]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("command", list_loose_commands())
-def test_other_commands_run_on_one_split(command, tmp_path, monkeypatch, no_figures):
+def test_other_commands_run_on_one_split(command, cli):
     if re.search("--dataset|domains", command) and "BENCHKIT_DATA" not in os.environ:
         pytest.skip("needs downloaded data")
     if "skada." in command:
         pytest.importorskip("skada")
-    monkeypatch.chdir(tmp_path)
-    parser = typer.main.get_command(app).commands["compare"]
-    given = parser.make_context("compare", shlex.split(command)).params
-    options = {key: value for key, value in given.items() if value}
-    assert benchkit.compare(**options | {"splits": 1, "targets": 1, "jobs": 0, "track": False}).ok
+    cli.run(f"compare {command} {SMALL_FLAGS['compare']} --no-track")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -102,7 +121,8 @@ def test_the_reference_has_every_command_and_option():
     ]
 
 
-def test_the_readme_shows_real_output(shell):
+@pytest.mark.slow
+def test_the_readme_shows_real_output(cli):
     def read(pattern, text):
         return [float(number) for number in re.findall(pattern, text)]
 
@@ -113,7 +133,7 @@ def test_the_readme_shows_real_output(shell):
         r"```console\n\$ benchkit (.*?)\n(.*?)```", PAGES[0].read_text(), re.DOTALL
     ).groups()
     printed, mean, p = (
-        shell.run(f"{command} --no-track --out out").stdout,
+        cli.run(f"{command} --no-track --jobs 0 --out out").stdout,
         r"([\d.]+) ±",
         r"\d+/\d+/\d+ +([\d.e-]+)",
     )
