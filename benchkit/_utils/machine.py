@@ -9,11 +9,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def count_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return the number of cores that this process may use, within any container's CPU quota."""
+    limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    quotas = _read_cgroups("", "cpu.max") + _read_cgroups("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+    return min(limits + [math.ceil(quota / period) for quota, period in quotas if quota > 0])
 
 
 def measure_memory() -> float:
@@ -21,10 +24,25 @@ def measure_memory() -> float:
     limits = [math.inf]
     with contextlib.suppress(AttributeError, ValueError, OSError):
         limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    for path in _CONTAINER_LIMITS:
+    caps = _read_cgroups("", "memory.max") + _read_cgroups("memory", "memory.limit_in_bytes")
+    return min(limits + [cap for (cap,) in caps])
+
+
+def _read_cgroups(controller: str, *files: str) -> list[list[int]]:
+    """Return the numbers in these files, for this process's control group and each one above it.
+
+    Docker, Kubernetes, SLURM and systemd set their limits there. In cgroup v2, `controller` is empty.
+    """
+    group = Path()
+    with contextlib.suppress(OSError, ValueError):
+        for _, controllers, path in (line.split(":", 2) for line in _MEMBERSHIP.read_text().splitlines()):
+            if controller in controllers.split(","):
+                group = Path(path.lstrip("/"))
+    found = []
+    for folder in (_CGROUPS / controller / level for level in (group, *group.parents)):
         with contextlib.suppress(OSError, ValueError):  # "max" is no limit
-            limits.append(int(Path(path).read_text()))
-    return min(limits)
+            found.append([int(word) for name in files for word in (folder / name).read_text().split()])
+    return list(filter(None, found))
 
 
 def measure_process_memory() -> float:

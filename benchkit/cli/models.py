@@ -1,7 +1,6 @@
 """The commands `fit` and `predict`."""
 
 import csv
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TextIO
 
@@ -12,9 +11,6 @@ from benchkit.cli import flags
 
 if TYPE_CHECKING:
     import pandas as pd
-
-# Labels such as +1 and -ve stay as they are. Only with these marks can a formula call anything.
-_ACTIVE = re.compile(r"\s*(=.|[+\-@].*[(|!])", re.DOTALL)
 
 
 def fit(
@@ -79,13 +75,14 @@ def predict(
 
 def _write_labels(labels: "pd.Series", output: TextIO) -> None:
     """Write the labels as CSV, after the file names if they are of images."""
+    from benchkit._utils.sheets import guard_text
+
     columns = {"file": labels.index} if labels.index.name == "file" else {}
     cells = [list(map(str, values)) for values in (columns | {"label": labels}).values()]
-    if active := {
-        text: f"'{text}" for column in cells for text in dict.fromkeys(column) if _ACTIVE.match(text)
-    }:
-        warn(f"A spreadsheet would run {next(iter(active))} as a formula, so such text gets an apostrophe.")
-    rows = [[active.get(text, text) for text in row] for row in zip(*cells, strict=True)]
+    guarded = {text: guard_text(text) for column in cells for text in dict.fromkeys(column)}
+    if formula := next((text for text, cell in guarded.items() if cell != text), None):
+        warn(f"A spreadsheet would run {formula} as a formula, so such text gets an apostrophe.")
+    rows = [[guarded[text] for text in row] for row in zip(*cells, strict=True)]
     if output.isatty():
         rows = [list(map(escape_controls, row)) for row in rows]
     else:

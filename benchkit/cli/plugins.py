@@ -62,13 +62,13 @@ def _select(registry: "Registry", scenario: str | None) -> dict[str, list["Plugi
     """Return the plugins of each kind, or only a scenario's. Data sets do not declare their scenarios."""
     if not scenario:
         return {kind: getattr(registry, kind).entries() for kind in _KINDS}
-    from benchkit.planning.study import resolve_setting
+    from benchkit.planning.design import resolve_scenario
     from benchkit.registry.discovery import runs_in
     from benchkit.testing.checks import gives_plain_classes
 
-    setting = resolve_setting(scenario, registry)
-    compatible = list(setting.kin)
-    if gives_plain_classes(setting.build({})):
+    spec = resolve_scenario(scenario, registry)
+    compatible = list(spec.names)
+    if gives_plain_classes(spec.build({})):
         compatible.append(CLASSES)
     return {
         "methods": registry.list_methods(compatible),
@@ -122,8 +122,9 @@ def check(
 
         failed = 0
         for title, findings in run_checks(name, plugin or ()):
-            print(escape_controls(title), file=output)
-            for finding in findings:
+            for number, finding in enumerate(findings):
+                if number == 0:
+                    print(escape_controls(title), file=output)
                 print(f"  {'FAIL' if finding.error else 'ok  '}  {finding.check}", file=output, flush=True)
                 if finding.error:
                     failed += 1

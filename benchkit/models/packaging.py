@@ -21,8 +21,8 @@ from benchkit.models.model import Model
 from benchkit.protocols import BadInput
 from benchkit.registry.discovery import DISTRIBUTION, PluginFile
 from benchkit.registry.info import ReaderInfo
+from benchkit.running.code_versions import list_needs
 from benchkit.running.dependencies import locate
-from benchkit.running.workers.shipping import list_needs
 from benchkit.tracking.store import quiet_mlflow
 
 # Python keeps the first module of a name, so a loader that behaves otherwise needs another.

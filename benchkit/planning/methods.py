@@ -15,7 +15,6 @@ from benchkit.fitting.classifiers.adapter import EstimatorMethod, adapt_estimato
 from benchkit.fitting.classifiers.paths import build_classifier, import_maker
 from benchkit.planning import advice
 from benchkit.planning.entry import Entry, Settings
-from benchkit.planning.study import DatasetPlan
 from benchkit.protocols import BadInput
 from benchkit.registry.discovery import DISTRIBUTION, Registry, runs_in
 from benchkit.registry.info import ANYWHERE, CLASSES, MethodInfo
@@ -301,19 +300,19 @@ def warn_of_unfair_tuning(entries: Sequence[Entry], is_tuned: bool) -> Iterator[
 
 def choose_scenario(entries: Sequence[Entry], registry: Registry) -> str:
     """Return the first of the reference's scenarios that suits every method, or else the first installed."""
-    declared = [registry.scenarios.get(name) for entry in entries for name in entry.homes]
+    declared = [registry.scenarios.get(name) for entry in entries for name in entry.scenarios]
     candidates = [scenario for scenario in declared if scenario] or registry.scenarios.entries()
     # Whether rows have plain classes shows only in the trials, so a scenario that may have them comes second.
     for assumed, scenario in itertools.product(([], [CLASSES]), candidates):
         compatible = registry.list_compatible(scenario.name, scenario.info, scenario.built_in)
-        if all(runs_in(entry.homes, compatible + assumed) for entry in entries):
+        if all(runs_in(entry.scenarios, compatible + assumed) for entry in entries):
             return scenario.name
     raise BadInput(f"The methods share no scenario: {_describe_scenarios(entries)}")
 
 
 def require_scenario(entries: Sequence[Entry], compatible: Sequence[str]) -> None:
     """Reject the entries unless all run in the scenario, which is the first of `compatible`."""
-    if not all(runs_in(entry.homes, compatible) for entry in entries):
+    if not all(runs_in(entry.scenarios, compatible) for entry in entries):
         raise BadInput(
             f"Not every method runs in the scenario {compatible[0]}: {_describe_scenarios(entries)}"
         )
@@ -322,8 +321,8 @@ def require_scenario(entries: Sequence[Entry], compatible: Sequence[str]) -> Non
 def _describe_scenarios(entries: Sequence[Entry]) -> str:
     labels_by_scenarios: dict[str, list[str]] = {}
     for entry in entries:
-        if ANYWHERE not in entry.homes:
-            declared = [name for name in entry.homes if name != CLASSES or name in entry.info.scenarios]
+        if ANYWHERE not in entry.scenarios:
+            declared = [name for name in entry.scenarios if name != CLASSES or name in entry.info.scenarios]
             labels_by_scenarios.setdefault(join_words(declared, "or") or "none", []).append(entry.label)
     clauses = [
         f"{join_words(labels)} {'runs' if len(labels) == 1 else 'run'} in {scenarios}"
@@ -354,28 +353,3 @@ def check_settings(entries: Sequence[Entry], settings: Settings) -> list[str]:
             for state, labels in by_state.items()
         ]
     return notes
-
-
-def list_entries(items, settings, registry, everyone=(), tune=False):
-    methods = MethodList(items, settings, registry, tune)
-    return methods.expand(everyone) if everyone else methods.named
-
-
-def list_everyone(kin, registry):
-    return kin
-
-
-def settle_aliases(kin, registry):
-    return False
-
-
-def add_remarks(entry: Entry, weighted: Sequence[tuple[DatasetPlan, bool]]) -> Entry:
-    """`weighted` holds each study, and whether its training rows have weights."""
-    if not isinstance(entry.method, EstimatorMethod):
-        return entry
-    remarks = list(entry.remarks)
-    for study, has_weights in weighted:
-        study = study.on(entry.variant)
-        advice.require_columns(entry.label, entry.method.estimator, study)
-        remarks += advice.remark_on_study(entry.method.estimator, study, has_weights)
-    return replace(entry, remarks=tuple(dict.fromkeys(remarks)))

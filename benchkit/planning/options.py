@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from annotated_types import Gt, Lt
+from annotated_types import Gt, Le, Lt
 
-from benchkit._utils.notices import join_words, sort_shots, suggest_name
+from benchkit._utils.notices import format_bytes, join_words, sort_shots, suggest_name
 from benchkit.protocols import BadInput, Shots
 from benchkit.protocols.basics import Family, Pairs, Spread, Test
 from benchkit.registry.discovery import PluginFile, Registry
@@ -23,6 +23,7 @@ _ALIASES = {"datasets": "dataset", "plugins": "plugin"}
 _NEGATED = {"no_cache": "cache", "no_track": "track"}
 _PATH_KEYS = ("test", "labels", "test_labels", "folder")  # the parameters of a data set that are paths
 _SHOTS = NonNegativeInt | Literal["all"]
+_MAX_SPLITS, _MAX_JOBS, _MAX_ITEMS, _MAX_CONFIG_BYTES = 100_000, 1024, 100_000, 10_000_000
 _LONGEST_NAME = 250  # of a run in MLflow
 _TEXTS = ("plugin", "out", "tracking_uri", "experiment", "run_name")  # where "none" is a name like any other
 
@@ -38,7 +39,7 @@ class Options:
     set: Mapping[str, object] = field(default_factory=dict)
     tune: bool = False
     shots: tuple[Shots, ...] = ()
-    splits: Count | Literal["auto"] = 10
+    splits: Annotated[Count, Le(_MAX_SPLITS)] | Literal["auto"] = 10
     seed: NonNegativeInt = 0
     classes: tuple[str, ...] = ()
     targets: Count | None = None
@@ -50,7 +51,7 @@ class Options:
     spread: Spread = "interval"
     rename: Mapping[str, str] = field(default_factory=dict)
     plugin: tuple[Path, ...] = ()
-    jobs: NonNegativeInt | None = None
+    jobs: Annotated[NonNegativeInt, Le(_MAX_JOBS)] | None = None
     timeout: Positive | None = None
     scheduler: object = None
     cache: bool = True
@@ -102,6 +103,8 @@ def _validate_options(given: Mapping[str, Any]) -> dict[str, Any]:
 def _validate_value(key: str, value: Any, annotation: Any) -> Any:
     flag = "--" + key.replace("_", "-")
     if key in _PARSERS:
+        if key != "dataset" and isinstance(value, list | tuple | range) and value[_MAX_ITEMS:]:
+            raise BadInput(f"{flag} takes at most {_MAX_ITEMS:,} values. List fewer.")
         value = _PARSERS[key](value)
         if value == () and key != "dataset":
             raise BadInput(f"{flag} is empty. Give at least one value, or leave the option out.")
@@ -197,14 +200,17 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
 
 def _read_config(path: Path) -> dict[str, Any]:
     try:
-        content = path.read_bytes()
+        with path.open("rb") as stream:
+            content = stream.read(_MAX_CONFIG_BYTES + 1)
+        if len(content) > _MAX_CONFIG_BYTES:
+            raise BadInput(f"a config has at most {format_bytes(_MAX_CONFIG_BYTES)}. Give data to --dataset.")
         encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
         values = _validate_options(tomllib.loads(content.decode(encoding)))
     except OSError as error:
         raise BadInput(f"Cannot read the config {path}: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError as error:
         raise BadInput(f"The config {path} is not UTF-8 text. Save it as UTF-8.") from error
-    except tomllib.TOMLDecodeError as error:
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BadInput(
             f'The config {path} is not TOML: {error}. Write lines such as methods = ["a", "b"].'
         ) from error

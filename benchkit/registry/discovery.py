@@ -1,5 +1,6 @@
 """Finding the plugins, surviving the broken ones, and looking them up by name and by scenario."""
 
+import functools
 import hashlib
 import importlib.util
 import linecache
@@ -260,6 +261,15 @@ class Registry:
                 errors.append(f"its hook {catalog.hook} failed with {describe_error(error)}")
         self.problems += [f"In the plugin {title}, {message}." for message in errors]
         return True
+
+
+@functools.cache
+def list_built_in_packages() -> frozenset[str]:
+    """Return the import names of the harness and of the plugin packages that come with it."""
+    from importlib import metadata
+
+    points = metadata.distribution(DISTRIBUTION).entry_points
+    return frozenset(point.module.partition(".")[0] for point in points)
 
 
 def _find_hook_errors(manager: pluggy.PluginManager, module: object, hooks: list[str]) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from benchkit.protocols import BadInput
 
 _CONSTANTS = {"none": None, "true": True, "false": False}
+_MAX_DEPTH = 20
 
 
 @dataclass(frozen=True)
@@ -122,12 +123,17 @@ class _Reader:
         self.position = match.end()
         return match.group(1)
 
-    def value(self) -> Any:
+    def value(self, depth: int = 0) -> Any:
         if opening := self.take(r"[\[(]"):
+            if depth == _MAX_DEPTH:
+                raise BadInput(
+                    f"Cannot read '{self.text[: self.position]}...': "
+                    f"brackets may be nested at most {_MAX_DEPTH} deep. Remove some."
+                )
             closing = "]" if opening == "[" else ")"
             items = []
             while not self.take(re.escape(closing)):
-                items.append(self.value())
+                items.append(self.value(depth + 1))
                 self.separator(closing)
             return items if opening == "[" else tuple(items)
         if quoted := self.take(r""""[^"]*"|'[^']*'"""):

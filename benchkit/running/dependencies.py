@@ -1,6 +1,6 @@
-"""The code that a method really imported, which decides whether a cached prediction is still valid.
+"""The code that a method imported and the files that it read, which decide whether a cached result is valid.
 
-A fact is the arguments of `CodeIndex.fingerprint`, followed by its result at the moment of the import. Each
+A fact is the arguments of `CodeIndex.fingerprint`, followed by its result at the moment of use. Each
 prediction is stored with its facts, and is used again only while all of them hold.
 """
 
@@ -11,6 +11,7 @@ import csv
 import functools
 import hashlib
 import importlib
+import itertools
 import json
 import os
 import re
@@ -21,10 +22,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import cache_from_source
 from pathlib import Path
-from types import CodeType
+from stat import S_ISREG
+from types import CodeType, FrameType
 from typing import Any
 
 from benchkit._utils.notices import HARNESS_FOLDER
+from benchkit.running.file_access import Access, watch_files
 
 # The numeric libraries, from import name to distribution. They are large, and nobody edits them in place.
 NUMERIC = {"numpy": "numpy", "scipy": "scipy", "sklearn": "scikit-learn", "numba": "numba"}
@@ -32,15 +35,40 @@ _STANDARD = os.path.join(sysconfig.get_path("stdlib"), "")
 _PYTHON = "python {}.{}.{}".format(*sys.version_info)
 ALL_METHODS = ""  # in place of a package's name, for the facts that count for every method
 _ALL_PACKAGES = "*"
+SHIPPED_PREFIX = "benchkit-shipped-"  # of a Dask worker's temporary folder of the client's modules
+_LARGE_BYTES = 2**20
+# What these modules read is code, which the imports account for, or their own temporary and compiled files.
+_MACHINERY = re.compile(
+    r"(importlib\._bootstrap(_external)?|importlib[._]metadata|zipimport|lazy_loader|linecache|tempfile|numba)"
+    r"(\.|$)"
+)
+_NO_INPUT = re.compile(r"^/(proc|sys|dev(?!/shm))(/|$)|__pycache__")
 
 
 def digest_file(path: str | Path) -> str:
-    """Hash a file in the format of a wheel's RECORD. A missing file gives an empty string."""
+    """Hash a file in the format of a wheel's RECORD. A missing file, or a pipe, gives an empty string."""
+    if not (stamp := _stamp_file(path)):
+        return ""
+    return (_hash_large_file if stamp[0] > _LARGE_BYTES else _hash_file)(path, stamp)
+
+
+def _stamp_file(path: str | Path) -> tuple[int, ...]:
+    """Return a regular file's size and the marks that any edit changes, or else nothing."""
+    with contextlib.suppress(OSError, ValueError):
+        if S_ISREG((status := os.stat(path)).st_mode):
+            return status.st_size, status.st_dev, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+    return ()
+
+
+def _hash_file(path: str | Path, stamp: tuple[int, ...]) -> str:
     try:
         with open(path, "rb") as stream:
             return base64.urlsafe_b64encode(hashlib.file_digest(stream, "sha256").digest()).decode()[:-1]
     except OSError:
         return ""
+
+
+_hash_large_file = functools.lru_cache(maxsize=1024)(_hash_file)
 
 
 def digest_text(value: object) -> str:
@@ -76,15 +104,23 @@ class CodeIndex:
         self._read_record = functools.cache(_read_record)
 
     def is_current(self, facts: str) -> bool:
-        """Tell whether every fact in a report of an `ImportTracker` still holds."""
+        """Tell whether every fact in a report of a `DependencyTracker` still holds."""
         return all(self.fingerprint(*fact[:-1]) == fact[-1] for fact in json.loads(facts))
 
     def fingerprint(self, kind: str, subject: str, *folders: str) -> str:
-        """Digest a `file`, what the name of a `module` leads to, or the `place` where we run."""
+        """Digest a `file`, a `folder`'s list, whether a path `exists`, a `module`, or the working `place`."""
         if kind == "file":
             return self.find_release(subject) or digest_file(subject)
+        if kind == "folder":
+            with contextlib.suppress(OSError, ValueError):
+                return digest_text(sorted(set(os.listdir(subject)) - {"__pycache__"}))
+            return ""
+        if kind == "exists":
+            return "yes" if os.path.exists(subject) else ""
         if kind == "place":
-            return digest_text([os.getcwd(), *self.path])
+            return digest_text(
+                [os.getcwd(), *(folder for folder in self.path if SHIPPED_PREFIX not in folder)]
+            )
         if (spec := locate(subject, list(map(os.path.abspath, folders)) or self.path)) is None:
             return ""
         if spec.has_location and spec.origin:
@@ -146,16 +182,20 @@ def _read_record(record: Path) -> tuple[dict[str, str], str]:
     return hashes, digest_text(" ".join([record.parent.name, *hashes, *hashes.values()]))
 
 
-class ImportTracker(CodeIndex):
-    """Records imports. Installed packages count for all methods, and other code for those that use it."""
+class DependencyTracker(CodeIndex):
+    """Records imports and file reads. Installed packages count for all methods, the rest for its users."""
 
     def __init__(self, path: Iterable[str]) -> None:
         super().__init__(path)
         self._facts: dict[str, set[tuple[str, ...]]] = defaultdict(set)  # by top-level package
         self._uses: dict[str, set[str]] = defaultdict(set)  # by top-level package, or by method
         self._installed: set[str] = set()
+        self._releases: set[str] = set()  # the digests of the imported distributions
         self._reports: dict[str, str] = {}
-        self._method = ALL_METHODS
+        self._method, self._start_folder = ALL_METHODS, os.getcwd()
+        # Until the next report: a file's stamp, or another access's fingerprint, when it was first used.
+        self._accessed: dict[tuple[Access, str], object] = {}
+        self._outputs: set[str] = set()  # the files and folders that the current fit has made
 
     def begin(self, label: str) -> None:
         """Attribute the imports from now on to this method."""
@@ -167,6 +207,7 @@ class ImportTracker(CodeIndex):
 
     def report(self) -> str:
         """Return the facts so far that count for the current method, as JSON."""
+        self._record_accessed()
         if (report := self._reports.get(self._method)) is None:
             reached: set[str] = set()
             pending = {ALL_METHODS, self._method}
@@ -186,8 +227,9 @@ class ImportTracker(CodeIndex):
             return
         spec, package = locate(name, self.path), name.partition(".")[0]
         origin = spec.origin if spec else None
-        if spec and origin and (not spec.has_location or self.find_release(origin)):
+        if spec and origin and (release := self.find_release(origin) if spec.has_location else _PYTHON):
             self._installed.add(name)
+            self._releases.add(release)
             package = ALL_METHODS
         elif origin and not origin.endswith(".py"):
             self._uses[package].add(_ALL_PACKAGES)  # compiled code can use a loaded module unnoticed
@@ -209,10 +251,7 @@ class ImportTracker(CodeIndex):
         """Mark a package as used by the method and by all callers, any of which may keep it for others."""
         if package == ALL_METHODS or package not in self._facts:
             return
-        users, frame = {self._method}, sys._getframe().f_back
-        while frame:
-            users.add(str(frame.f_globals.get("__name__")).partition(".")[0])
-            frame = frame.f_back
+        users = {self._method, *(_name_module(frame).partition(".")[0] for frame in _list_frames())}
         for user in users - {"benchkit"}:
             if package not in self._uses[user]:
                 self._uses[user].add(package)
@@ -237,6 +276,58 @@ class ImportTracker(CodeIndex):
         self._attribute(str(args[0] if args else kwargs.get("name")).partition(".")[0])
         return original(*args, **kwargs)
 
+    @contextlib.contextmanager
+    def watch(self) -> Iterator[None]:
+        """Record the files that the code inside the block reads, lists or looks for."""
+        self._outputs.clear()
+        with watch_files(self._on_access):
+            yield
+
+    @property
+    def has_files_to_hash(self) -> bool:
+        """Whether the next report may take long."""
+        return any(isinstance(stamp, tuple) and stamp > (_LARGE_BYTES,) for stamp in self._accessed.values())
+
+    def _on_access(self, access: Access, given: str) -> None:
+        if _NO_INPUT.search(file := os.path.abspath(given)):
+            return
+        # A relative path stays so, and means another file when the command is run from another folder.
+        path = os.path.normpath(given) if os.getcwd() == self._start_folder and ".." not in given else None
+        path = path or os.path.join(os.getcwd(), given)
+        if access == "write":
+            # A file that is made only because it was missing is an input of the next run.
+            missing = [key for key in (("file", path), ("exists", path)) if not self._accessed.get(key, True)]
+            for key in missing:
+                del self._accessed[key]
+            if not missing and not os.path.isdir(file):
+                self._outputs.add(file)
+            return
+        if not self._outputs.isdisjoint([file, *map(str, Path(file).parents)]):
+            return
+        if not (callers := _list_callers()) or self.find_release(file) in self._releases:
+            return
+        state = _stamp_file(path) if access == "file" else self.fingerprint(access, path)
+        self._accessed.setdefault((access, path), state)
+        self._facts.setdefault(name := f"<{path}>", set())
+        self._attribute(name)
+        if os.path.isabs(path) and any(caller in self._facts for caller in callers):
+            self._record(name, "place", "")  # the path may be relative to the caller's own file
+        # Of an installed package or a script, it is unknown which other methods use what it keeps.
+        if not all(caller in self._facts for caller in callers - NUMERIC.keys() or callers):
+            self._uses[ALL_METHODS].add(name)
+            self._reports.clear()
+
+    def _record_accessed(self) -> None:
+        """Turn the accesses into facts. Files are hashed only now, so that it does not count as fit time."""
+        while self._accessed:
+            (access, path), state = self._accessed.popitem()
+            if access == "file":
+                digest = self.fingerprint(access, path)
+                state = digest if _stamp_file(path) == state else "edited since it was read"
+            if (fact := (access, path, str(state))) not in self._facts[f"<{path}>"]:
+                self._facts[f"<{path}>"].add(fact)
+                self._reports.clear()
+
     def _record_loaded(self) -> None:
         for name in sorted(sys.modules.keys() - {"__main__"}):
             self.find_spec(name)
@@ -257,3 +348,37 @@ class ImportTracker(CodeIndex):
             sys.meta_path.insert(0, self)
             undo.callback(sys.meta_path.remove, self)
             yield
+
+
+def _list_frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _name_module(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def _list_callers() -> set[str]:
+    """Return the packages on whose behalf a file is accessed. There are none for an import's own reads."""
+    callers: set[str] = set()
+    # The stack holds this module's frames, the watcher's, and then those of whoever accesses the file.
+    frames = itertools.dropwhile(lambda frame: _name_module(frame) != watch_files.__module__, _list_frames())
+    for frame in frames:
+        module = _name_module(frame)
+        if frame.f_code.co_name == "get_data" and module.startswith("importlib"):
+            continue  # it reads a package's data files as well as its code
+        if module == __name__ or _MACHINERY.match(module):
+            return callers
+        if module.startswith("benchkit.running.workers"):
+            break
+        if (package := module.partition(".")[0]) != "benchkit" and not _is_standard(frame):
+            callers.add(package)
+    return callers or {"unknown"}  # as in a thread that runs only the standard library
+
+
+def _is_standard(frame: FrameType) -> bool:
+    file = frame.f_code.co_filename
+    return file.startswith(("<frozen", _STANDARD)) and "-packages" not in file

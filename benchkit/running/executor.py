@@ -45,8 +45,8 @@ class Executor:
         self._health: dict[tuple[str, str], _Health] = defaultdict(_Health)
         self._background_tasks: list[Callable[[], None]] = []
         self.in_process = options.scheduler is None and (options.jobs == 0 or os.name != "posix")
-        self._forms = {form.label: form for entry in plan.entries for form in entry.list_forms()}
-        self.methods = {label: self._pack(label) for label in self._forms}
+        self._entries = {plain.label: plain for entry in plan.entries for plain in entry.list_fitted()}
+        self.methods = {label: self._pack(label) for label in self._entries}
         self._cache = Cache(files.home()) if options.cache else None
         if self.in_process and options.timeout is not None:
             warn("--timeout has no effect in this process: only a worker can be stopped.")
@@ -83,7 +83,7 @@ class Executor:
 
     def _pack(self, label: str) -> Packed:
         try:
-            return pack_method(self._forms[label].method, self._plan.files, self.in_process)
+            return pack_method(self._entries[label].method, self._plan.files, self.in_process)
         except Exception as error:
             raise BadInput(
                 f"{label} cannot be pickled, so it cannot go to a worker ({describe_error(error)}). "
@@ -105,7 +105,7 @@ class Executor:
             self._is_current = lambda facts: here.is_current(facts) or cluster.is_current(facts)
             return cluster.run
         if self.in_process:
-            methods = {self.methods[label].pickled: form.method for label, form in self._forms.items()}
+            methods = {self.methods[label].pickled: entry.method for label, entry in self._entries.items()}
             return lambda jobs: local.run_in_process(jobs, methods, tracker)
         return lambda jobs: local.run_in_sandboxes(
             jobs, options.jobs or self._plan.workers, plugin_files, options.timeout, self._background_tasks
@@ -124,11 +124,11 @@ class Executor:
 
     def _accept(self, job: Job, fit: Fit, prediction: Prediction) -> None:
         if self._cache and prediction.status == "ok" and self.methods[fit.method].has_same_inputs():
-            self._cache.put(job.keys[fit], fit.method, job.study.label, prediction, job.batch.wants_scores)
+            self._cache.put(job.keys[fit], fit.method, job.dataset.label, prediction, job.batch.wants_scores)
         self._update_health(job, fit, prediction)
 
     def _update_health(self, job: Job, fit: Fit, prediction: Prediction) -> None:
-        health = self._health[job.study.label, fit.method]
+        health = self._health[job.dataset.label, fit.method]
         if prediction.status == "ok":
             health.succeeded = True
             job.dropped.discard(fit.method)
@@ -140,6 +140,6 @@ class Executor:
                 job.dropped.add(fit.method)
 
     def _give_up(self, job: Job, fit: Fit) -> Prediction:
-        last = self._health[job.study.label, fit.method].last
+        last = self._health[job.dataset.label, fit.method].last
         note = "This trial was not run: the method was given up after failing every time, lastly as above."
         return Prediction(last.status, f"{last.message.rstrip()}\n\n{note}")

@@ -1,4 +1,4 @@
-"""Pickling a method for the workers, and its part of the cache key: all but what it imports."""
+"""Pickling a method for the workers, its part of the cache key, and the digest of its code."""
 
 import dis
 import hashlib
@@ -15,14 +15,17 @@ from typing import Any
 import cloudpickle
 
 from benchkit._utils.notices import warn
-from benchkit.registry.discovery import PluginFile
+from benchkit.fitting.classifiers.adapter import EstimatorMethod
+from benchkit.registry.discovery import PluginFile, list_built_in_packages
 from benchkit.registry.info import MethodInfo
+from benchkit.running.code_versions import find_version, follow_imports, is_installed
 from benchkit.running.dependencies import digest_file, digest_text, locate
+from benchkit.running.module_state import describe_value
 
 
 @dataclass(frozen=True)
 class Packed:
-    """A pickled method and its cache key."""
+    """A pickled method and its cache key, which covers all but what it imports and reads."""
 
     pickled: bytes
     modules: set[str]  # that its pickle names
@@ -34,9 +37,11 @@ class Packed:
         return all(path.exists() and path.stat().st_ctime_ns == time for path, time in self.inputs.items())
 
 
-def _imports_of_code(code: CodeType) -> set[str]:
-    names = {step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME"}
-    return names.union(*(_imports_of_code(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+def _list_operands(code: CodeType, operation: str) -> set[str]:
+    """List the names that a function, or any inside it, imports or loads."""
+    names = {step.argval for step in dis.get_instructions(code) if step.opname == operation}
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return names.union(*(_list_operands(constant, operation) for constant in inner))
 
 
 def pack_method(method: Any, files: Sequence[PluginFile], in_process: bool) -> Packed:
@@ -68,6 +73,37 @@ def pack_method(method: Any, files: Sequence[PluginFile], in_process: bool) -> P
     return Packed(pickled, scan.modules, key, inputs)
 
 
+def digest_code(method: Any, files: Sequence[PluginFile]) -> str:
+    """Identify the version of a method's code, whatever its parameters, its folder and its machine.
+
+    That is its class's package or plugin file, what a script or notebook defined for it, and the user's own
+    modules that these import. The libraries that it calls are no part of it.
+    """
+
+    def is_users(name: str) -> bool:
+        return name not in list_built_in_packages() and not is_installed(name)
+
+    scan = _StablePickler(method)
+    owner = method.estimator if isinstance(method, EstimatorMethod) else method
+    names = {
+        type(owner).__module__.partition(".")[0],
+        *filter(is_users, follow_imports(scan.modules, files, is_users)),
+    }
+    plugins = {file.module_name: file.sha256 for file in files}
+    versions = [plugins.get(name) or find_version(name) for name in names - {"__main__"}]
+    definitions = [digest_text(_describe_definition(value)) for value in scan.definitions]
+    return digest_text(sorted(filter(None, {*versions, *definitions})))
+
+
+def _describe_definition(value: type | FunctionType) -> object:
+    """Describe a class, or a function with the globals that it uses, without its file or line numbers."""
+    used = {}
+    if isinstance(value, FunctionType):
+        names = _list_operands(value.__code__, "LOAD_GLOBAL")
+        used = {name: value.__globals__.get(name) for name in sorted(names)}
+    return describe_value([value, used], value.__module__)
+
+
 def _list_inputs(info: MethodInfo) -> tuple[list[str], list[Path]]:
     """Return a method's `cache_inputs` with the variables filled in, and the files that they stand for."""
     names: list[str] = []
@@ -90,6 +126,7 @@ class _StablePickler(cloudpickle.Pickler):
     def __init__(self, value: object) -> None:
         super().__init__(stream := io.BytesIO())
         self.modules: set[str] = set()
+        self.definitions: list[type | FunctionType] = []  # those that travel by value
         self.dump(value)
         self.digest = hashlib.sha256(stream.getvalue()).digest()
 
@@ -99,8 +136,10 @@ class _StablePickler(cloudpickle.Pickler):
         elif isinstance(value, type | FunctionType):
             self.modules.add(value.__module__ or "builtins")
         reduced = super().reducer_override(value)
+        if isinstance(reduced, tuple) and isinstance(value, type | FunctionType):
+            self.definitions.append(value)
         if isinstance(reduced, tuple) and isinstance(value, FunctionType):
-            self.modules |= _imports_of_code(value.__code__)
+            self.modules |= _list_operands(value.__code__, "IMPORT_NAME")
         if isinstance(reduced, tuple) and isinstance(value, type):
             # A class that travels by value gets a random id, which says nothing of its code.
             arguments = [

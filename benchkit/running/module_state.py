@@ -1,5 +1,7 @@
 """Dependencies of fits in the user's process, whose modules in memory may differ from their files."""
 
+import functools
+import gc
 import hashlib
 import os
 import re
@@ -11,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from benchkit._utils.notices import warn
-from benchkit.running.dependencies import ALL_METHODS, ImportTracker, digest_text
+from benchkit.registry.discovery import list_built_in_packages
+from benchkit.running.dependencies import ALL_METHODS, DependencyTracker, digest_text
 
 _UNUSED_BY_FITS = (
     "__main__",
@@ -20,13 +23,14 @@ _UNUSED_BY_FITS = (
     *(f"benchkit.{part}" for part in ("cli", "reports", "stats", "tracking")),
 )
 _DEPTH = 8
+_MEMOISED = type(functools.cache(int))
 _as_imported: dict[str, str] = {}  # the state of the modules that a fit brought in
 # Each module's spec, which a reload renews, and its file's digest at that time.
 _first_seen: dict[str, tuple[object, str]] = {}
 _warned: set[tuple[str, str]] = set()
 
 
-class InProcessTracker(ImportTracker):
+class InProcessTracker(DependencyTracker):
     """Counts every loaded module, and its state in memory, for every method: any of them may be in use."""
 
     def __init__(self) -> None:
@@ -43,6 +47,7 @@ class InProcessTracker(ImportTracker):
 
     def report(self) -> str:
         """Return the facts so far, with the state of the modules that the fits have brought in."""
+        self._record_accessed()
         if not self._reports:
             for name, file in self._list_loaded().items():
                 if name not in self._known:
@@ -85,14 +90,18 @@ class InProcessTracker(ImportTracker):
         # An installed package's version tells of an upgrade between its import and the first look at it.
         is_library = self.find_release(file) or name.partition(".")[0] == "benchkit"
         content = members.get("__version__") if is_library else members
-        return digest_text((first, digest, _describe(content, name, _DEPTH)))
+        return digest_text((first, digest, describe_value(content, name)))
+
+
+def _is_built_in(module: str) -> bool:
+    return module.partition(".")[0] in list_built_in_packages()
 
 
 def _get_members(module: ModuleType) -> dict[str, Any]:
     return object.__getattribute__(module, "__dict__")  # without waking a lazy module
 
 
-def _describe(value: Any, module: object, depth: int) -> object:
+def describe_value(value: Any, module: object, depth: int = _DEPTH) -> object:
     """Describe a value's content in a form that is the same in the next process."""
     kind, inner = type(value), None
     if not depth:
@@ -101,10 +110,10 @@ def _describe(value: Any, module: object, depth: int) -> object:
         if issubclass(kind, np.ndarray) and not value.dtype.hasobject:
             return value.shape, value.dtype.str, hashlib.sha256(value.tobytes()).hexdigest()
         if issubclass(kind, set | frozenset):
-            return sorted(ascii(_describe(item, module, depth - 1)) for item in value)
+            return sorted(ascii(describe_value(item, module, depth - 1)) for item in value)
         if issubclass(kind, dict):  # less what Python adds by itself, such as submodules
             return [
-                (_describe(key, module, 1), _describe(item, module, depth - 1))
+                (describe_value(key, module, 1), describe_value(item, module, depth - 1))
                 for key, item in list(value.items())
                 if not issubclass(type(item), ModuleType)
                 and (type(item) is FunctionType or not str(key).startswith("__"))
@@ -112,7 +121,7 @@ def _describe(value: Any, module: object, depth: int) -> object:
         if issubclass(kind, list | tuple):
             inner = value
         elif kind is CodeType:
-            return value.co_code, value.co_names, _describe(value.co_consts, module, _DEPTH)
+            return value.co_code, value.co_names, describe_value(value.co_consts, module)
         elif kind is FunctionType and (value.__module__ == module or not hasattr(value, "__wrapped__")):
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
             inner = [value.__code__, value.__defaults__, value.__kwdefaults__, *cells]
@@ -120,12 +129,15 @@ def _describe(value: Any, module: object, depth: int) -> object:
             inner = [value.fget]
         elif issubclass(kind, type):
             inner = [dict(vars(value))] if value.__module__ == module else None
+        elif kind is _MEMOISED and value.__module__ == module and not _is_built_in(value.__module__):
+            # With the results that it keeps, which may come from a file that no later fit opens.
+            inner = [part for part in gc.get_referents(value) if part is not vars(value)]
         elif callable(value) and hasattr(value, "__wrapped__"):
             inner = [value.__wrapped__]
         elif kind.__repr__ is object.__repr__:
             inner = [kind, getattr(value, "__dict__", None)]
         if inner is None:
             return re.sub(r" at 0x\w+", "", repr(value))
-        return [_describe(item, module, depth - 1) for item in inner]
+        return [describe_value(item, module, depth - 1) for item in inner]
     except Exception:  # anyone's object may be here, and may refuse to be looked at
         return kind.__name__

@@ -1,6 +1,7 @@
 """Trying a method on small made-up problems, in each of its scenarios."""
 
 import itertools
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,17 +9,25 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from benchkit._utils.notices import locate_error
-from benchkit.fitting.answers import ProtocolError
-from benchkit.fitting.lifecycle import Fitted, fit_trial, prepare_learner, restore_random_state
-from benchkit.fitting.memory import UnpicklableError, keep_memory
-from benchkit.fitting.problems import Features, Problem, pose_problem
+from benchkit._utils.notices import HARNESS_FOLDER, locate_error
+from benchkit.fitting.lifecycle import (
+    Fitted,
+    ProtocolError,
+    UnpicklableError,
+    fit_trial,
+    keep_memory,
+    prepare_learner,
+    restore_random_state,
+    validate_rows,
+)
+from benchkit.fitting.problems import Features, Problem
 from benchkit.fitting.workspace import Workspace
+from benchkit.planning.design import resolve_scenario
 from benchkit.planning.entry import Entry
 from benchkit.planning.methods import MethodList, is_all
 from benchkit.planning.options import Options
 from benchkit.planning.plan import load_registry
-from benchkit.planning.study import resolve_setting
+from benchkit.planning.steps import pose_problem
 from benchkit.protocols import Data, Label, Scenario, Selection, Shots, Split, Trial
 from benchkit.registry.discovery import Registry, has_plain_classes
 from benchkit.registry.info import ANYWHERE, CLASSES, MethodInfo
@@ -87,12 +96,12 @@ class _Checks:
         trial, problem, space = self._pose(labels, shots)
         with restore_random_state():
             fitted = fit_trial(prepare_learner(self._method), problem, space, wants_scores=True)
-        answer, test = fitted.answer, trial.test
+        prediction, test = fitted.prediction, trial.test
         # In stages, a class counts when it is new: a method that forgets has still learnt.
         first = (
-            answer.predicted
-            if answer.history is None
-            else answer.history[problem.test_step, range(len(test.y))]
+            prediction.predicted
+            if prediction.history is None
+            else prediction.history[problem.steps.test_step, range(len(test.y))]
         )
         right = problem.classes[first] == test.y
         # Points between the classes follow the test rows: there, the least change in a model shows.
@@ -107,7 +116,7 @@ class _Checks:
         if info.validate_rows:
             _, problem, space = self._pose(range(_CLASSES), shots)
             try:
-                info.validate_rows(space.supply(problem, info.unscaled).gather_train(slice(None)))
+                validate_rows(info, problem, space)
             except ValueError:
                 return False
         return True
@@ -120,7 +129,7 @@ class _Checks:
 
     def repeats(self) -> None:
         first, *others = (
-            [np.asarray(attempt.fitted.answer.scores), attempt.fitted.predict(attempt.X, attempt.task)]
+            [np.asarray(attempt.fitted.prediction.scores), attempt.fitted.predict(attempt.X, attempt.task)]
             for attempt in (self._attempt() for _ in range(3))
         )
         if not all(np.array_equal(a, b) for other in others for a, b in zip(first, other, strict=True)):
@@ -202,7 +211,8 @@ _CHECKS: dict[str, tuple[Callable[[_Checks], None], str]] = {
 }
 
 
-def _list_findings(entry: Entry, scenario: Scenario) -> Iterator[Finding]:
+def _list_findings(entry: Entry, scenario: Scenario, failed: set[str]) -> Iterator[Finding]:
+    """Run the checks in one scenario. A check in `failed` was reported for another, and is not repeated."""
     for name, (check, _) in _CHECKS.items():
         try:
             check(_Checks(entry.method, scenario))
@@ -212,21 +222,30 @@ def _list_findings(entry: Entry, scenario: Scenario) -> Iterator[Finding]:
             blamed = _READ_ONLY if "read-only" in str(error) else blamed
             cause = str(error) if isinstance(error, ProtocolError) else f"{locate_error(error)}."
             fix = _CHECKS[blamed][1]
+            if blamed == _RUNS and not isinstance(error, ProtocolError) and _arose_in_method(error):
+                fix = ""  # the calls were right, so advice on their signatures would mislead
             if isinstance(error, AttributeError) and entry.info.pretrain:
                 fix += " What pretrain stores on self is thrown away: return it, and fit gets it as memory."
-            yield Finding(blamed, f"{cause} {fix}")
+            if blamed not in failed:
+                failed.add(blamed)
+                yield Finding(blamed, f"{cause} {fix.strip()}".strip())
             if name == _RUNS:  # every other check would fail for the same reason
                 return
         else:
             yield Finding(name, None)
 
 
+def _arose_in_method(error: BaseException) -> bool:
+    frames = traceback.extract_tb(error.__traceback__)
+    return not all(frame.filename.startswith(HARNESS_FOLDER) for frame in frames)
+
+
 def _list_scenarios(entry: Entry, registry: Registry) -> Sequence[str]:
     """Return the scenarios that a method names, or the built-in ones that its wildcard stands for."""
     built_in = [plugin for plugin in registry.scenarios.entries() if plugin.built_in]
-    if ANYWHERE in entry.homes:
+    if ANYWHERE in entry.scenarios:
         return [plugin.name for plugin in built_in]
-    named = [name for name in entry.homes if name != CLASSES]
+    named = [name for name in entry.scenarios if name != CLASSES]
     return named or [plugin.name for plugin in built_in if CLASSES in plugin.info.like]
 
 
@@ -235,5 +254,7 @@ def run_checks(method: object, plugins: Iterable[str | Path]) -> Iterator[tuple[
     registry = load_registry(Options(plugin=tuple(map(Path, plugins))))
     items = [plugin.name for plugin in registry.methods.entries()] if is_all(method) else [method]
     for entry in MethodList(items, {}, registry).named:
+        failed: set[str] = set()
         for name in _list_scenarios(entry, registry):
-            yield f"{entry.label} in {name}", _list_findings(entry, resolve_setting(name, registry).build({}))
+            scenario = resolve_scenario(name, registry).build({})
+            yield f"{entry.label} in {name}", _list_findings(entry, scenario, failed)

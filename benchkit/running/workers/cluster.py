@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import logging
+import os
 import queue
 import sys
 import tempfile
@@ -19,10 +20,10 @@ from benchkit._utils.notices import describe_error, join_words, redact, say, war
 from benchkit.fitting.problems import Prediction
 from benchkit.protocols import BadInput
 from benchkit.registry.discovery import PluginFile
-from benchkit.running.dependencies import NUMERIC, CodeIndex
+from benchkit.running.code_versions import find_version, list_files, list_needs
+from benchkit.running.dependencies import NUMERIC, SHIPPED_PREFIX, CodeIndex
 from benchkit.running.workers.local import Events, W
 from benchkit.running.workers.sandbox import Sandbox
-from benchkit.running.workers.shipping import find_version, list_files, list_needs
 from benchkit.running.workers.worker import Batch, Fit
 
 try:
@@ -54,6 +55,8 @@ def _name_worker(name: object, address: str) -> str:
 
 def _list_differences(setup: Setup) -> list[str]:
     """List how this Dask worker's code differs from the client's."""
+    if os.name != "posix":
+        return ["runs on Windows, and must run on Linux, macOS or WSL"]
     shipped = {Path(relative).parts[0].partition(".")[0] for relative in setup.helpers}
     importlib.invalidate_caches()
     found = []
@@ -98,7 +101,7 @@ class Shared(distributed.WorkerPlugin):
                 if mismatches := _list_differences(self.value):
                     name = _name_worker(worker.name, worker.address)
                     raise RuntimeError(f"The Dask worker {name} {join_words(mismatches)}.")
-                self._folder = tempfile.TemporaryDirectory(prefix="benchkit-", dir=worker.local_directory)
+                self._folder = tempfile.TemporaryDirectory(prefix=SHIPPED_PREFIX, dir=worker.local_directory)
                 for relative, content in self.value.helpers.items():
                     path = Path(self._folder.name, relative)
                     path.parent.mkdir(parents=True, exist_ok=True)

@@ -2,12 +2,13 @@
 
 import copy
 import itertools
+import os
 import queue
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Container, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import Generic, Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -16,8 +17,8 @@ from benchkit._utils.machine import count_cores
 from benchkit.fitting.lifecycle import Learner, prepare_learner, restore_random_state
 from benchkit.fitting.problems import Features, Prediction
 from benchkit.registry.discovery import PluginFile
-from benchkit.running.dependencies import ImportTracker
-from benchkit.running.workers.sandbox import Sandbox
+from benchkit.running.dependencies import DependencyTracker
+from benchkit.running.workers.sandbox import JOBLIB_CORES, Sandbox
 from benchkit.running.workers.worker import Batch, Fit, Fitter
 
 # At Python's usual 5 ms, a thread that serves a worker would wait that long for each message.
@@ -28,7 +29,7 @@ class Work(Protocol):
     """What the workers need to know of a job."""
 
     @property
-    def lane(self) -> Hashable: ...
+    def group(self) -> Hashable: ...
     @property
     def batch(self) -> Batch: ...
     @property
@@ -78,10 +79,13 @@ class WorkerQueues(Generic[T]):
 
 
 def run_in_process(
-    jobs: Iterator[W], methods: Mapping[bytes, object], tracker: ImportTracker | None
+    jobs: Iterator[W], methods: Mapping[bytes, object], tracker: DependencyTracker | None
 ) -> Events[W]:
     """Run jobs in this process, on copies of `methods`: unpickling here would rewrite a script's classes."""
-    with restore_random_state(), ExitStack() as limits:
+    with restore_random_state(), _use_one_joblib_core(), ExitStack() as limits:
+        # MLflow's autologging would make a run of each fit, and its time would count as the method's.
+        if autologging := sys.modules.get("mlflow.utils.autologging_utils"):
+            limits.enter_context(autologging.disable_autologging())
 
         def load(pickled: bytes) -> Learner:
             learner = prepare_learner(copy.deepcopy(methods[pickled]))
@@ -95,6 +99,19 @@ def run_in_process(
             for result in fitter.run(job.batch.without(job.dropped), job.features):
                 yield job, result
             yield job, None
+
+
+@contextmanager
+def _use_one_joblib_core() -> Iterator[None]:
+    before = os.environ.get(JOBLIB_CORES)
+    os.environ[JOBLIB_CORES] = "1"
+    try:
+        yield
+    finally:
+        if before is None:
+            os.environ.pop(JOBLIB_CORES, None)
+        else:
+            os.environ[JOBLIB_CORES] = before
 
 
 def run_in_sandboxes(
@@ -124,13 +141,13 @@ def run_in_sandboxes(
     threads = [threading.Thread(target=serve, args=pair, daemon=True) for pair in enumerate(sandboxes)]
     for thread in threads:
         thread.start()
-    groups = (list(group) for _, group in itertools.groupby(jobs, lambda job: job.lane))
+    groups = (list(members) for _, members in itertools.groupby(jobs, lambda job: job.group))
     unfinished: dict[Hashable, int] = {}  # the number of jobs left in each group
     try:
         while True:
             # Only a few groups ahead, so that memory does not grow with their number.
             if fresh := list(itertools.islice(groups, 2 * workers - len(unfinished))):
-                unfinished |= {group[0].lane: len(group) for group in fresh}
+                unfinished |= {members[0].group: len(members) for members in fresh}
                 queues.add(fresh)
             if not unfinished:
                 return
@@ -140,7 +157,7 @@ def run_in_sandboxes(
             if isinstance(event, Exception):
                 raise event
             if event[1] is None:
-                unfinished[event[0].lane] -= 1
+                unfinished[event[0].group] -= 1
                 unfinished = {key: left for key, left in unfinished.items() if left}
             yield event
     finally:

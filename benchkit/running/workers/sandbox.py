@@ -26,6 +26,8 @@ from benchkit.registry.discovery import PluginFile
 from benchkit.running.workers.worker import LOADING, Batch, Fit, Mapped, Started
 
 _PROGRAM = "from benchkit.running.workers.worker import main; main()"
+# LightGBM and every n_jobs=-1 ignore the BLAS variables, and ask joblib for the number of cores.
+JOBLIB_CORES = "LOKY_MAX_CPU_COUNT"
 _BLAS_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 # Else glibc hands every freed matrix back to the system, and the next fit faults its pages in again.
 _KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20)}
@@ -152,7 +154,9 @@ class Sandbox:
         folders: Sequence[str] = (),
     ) -> None:
         self._files, self._timeout = list(files), timeout
-        self._environment = _KEEP_FREED_MEMORY | os.environ | dict.fromkeys(_BLAS_THREADS, "1")
+        self._environment = (
+            _KEEP_FREED_MEMORY | os.environ | dict.fromkeys([*_BLAS_THREADS, JOBLIB_CORES], "1")
+        )
         self._environment.setdefault("NUMBA_NUM_THREADS", str(threads))
         self._environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, [*folders, *sys.path]))
         self._environment["PYTHONHASHSEED"] = "0"  # sets of text then have one order on every worker
@@ -169,7 +173,7 @@ class Sandbox:
             try:
                 process = self._send_batch(batch, features)
                 while (
-                    event := process.receive(current.step, self._get_limit(current), self.stopped)
+                    event := process.receive(current.step, self._get_limit(current.step), self.stopped)
                 ) is not None:
                     if isinstance(event, Started):
                         current = event
@@ -187,12 +191,14 @@ class Sandbox:
         if self._process is None:
             self._process = _Process(self._environment)
             self._process.send(self._files)
+            # Sending has no time limit, so wait until the worker has loaded the plugin files and reads again.
+            self._process.receive(LOADING, self._get_limit(LOADING), self.stopped)
         self._process.share(features)
         self._process.send(batch)
         return self._process
 
-    def _get_limit(self, current: Started) -> float | None:
-        if self._timeout is not None and current.step == LOADING:
+    def _get_limit(self, step: str) -> float | None:
+        if self._timeout is not None and step == LOADING:
             return max(self._timeout, _MIN_LOADING_SECONDS)
         return self._timeout
 

@@ -19,12 +19,11 @@ from typing import Any
 import numpy as np
 
 from benchkit._utils.notices import HARNESS_FOLDER, describe_error
-from benchkit.fitting.answers import ProtocolError
-from benchkit.fitting.lifecycle import Learner, fit_trial, prepare_learner
+from benchkit.fitting.lifecycle import Learner, ProtocolError, fit_trial, prepare_learner
 from benchkit.fitting.problems import Features, Prediction, Problem
 from benchkit.fitting.sharing import SharedWork
 from benchkit.fitting.workspace import Workspace
-from benchkit.running.dependencies import ImportTracker
+from benchkit.running.dependencies import DependencyTracker
 
 LOADING = "start-up"  # the step in which a method is unpickled and warmed up
 
@@ -74,9 +73,10 @@ class Fitter:
         self,
         load: Callable[[bytes], Learner],
         notify: Callable[[Started], None],
-        tracker: ImportTracker | None,
+        tracker: DependencyTracker | None,
     ) -> None:
         self._tracker = tracker
+        self._watch = tracker.watch if tracker else contextlib.nullcontext
         self._work, self._load, self._notify = SharedWork(), functools.cache(load), notify
 
     def run(self, batch: Batch, features: Features) -> Iterator[tuple[Fit, Prediction]]:
@@ -93,21 +93,23 @@ class Fitter:
                 self._tracker.begin(label)
             try:
                 space.announce(LOADING)
-                learner = self._load(batch.methods[label])
+                with self._watch():
+                    learner = self._load(batch.methods[label])
             except (Exception, SystemExit) as error:
                 yield from zip(fits, itertools.repeat(_describe_failure(error)))
                 continue
             while fits:
                 try:
-                    prediction = fit_trial(
-                        learner, batch.problems[fits[0].problem], space, batch.wants_scores
-                    ).answer
+                    problem = batch.problems[fits[0].problem]
+                    with self._watch():
+                        prediction = fit_trial(learner, problem, space, batch.wants_scores).prediction
                 except (Exception, SystemExit) as error:
                     prediction = _describe_failure(error)
-                yield (
-                    fits.pop(0),
-                    replace(prediction, imports=self._tracker.report() if self._tracker else ""),
-                )
+                if self._tracker:
+                    if self._tracker.has_files_to_hash:
+                        space.announce(LOADING)  # which --timeout does not cut short
+                    prediction = replace(prediction, imports=self._tracker.report())
+                yield fits.pop(0), prediction
 
 
 def _describe_failure(error: BaseException) -> Prediction:
@@ -141,14 +143,15 @@ def main() -> None:
     connection = Connection(socket)
     with contextlib.suppress(EOFError, ConnectionError), contextlib.ExitStack() as stack:
         files = connection.recv()
-        tracker = ImportTracker([*sys.path, *(str(file.path.parent) for file in files)])
+        tracker = DependencyTracker([*sys.path, *(str(file.path.parent) for file in files)])
         stack.enter_context(tracker.listen())
         fitter = Fitter(lambda pickled: prepare_learner(pickle.loads(pickled)), connection.send, tracker)
         for file in files:
             tracker.begin_file(file.module_name)
             # If it fails here, its methods fail to load, and the other methods still run.
-            with contextlib.suppress(Exception, SystemExit):
+            with contextlib.suppress(Exception, SystemExit), tracker.watch():
                 file.load()
+        connection.send(None)
         features: Any = None  # sent before the first batch, and again only when they change
         while True:
             if not isinstance(message := connection.recv(), Batch):

@@ -123,6 +123,7 @@ def test_methods_outside_the_scenario_are_named_with_their_own():
         (["SVC"], "--plugin FILE.py, or name a classifier in full"),
         (["sklearn.svm.SVC(C=10)"], "square brackets"),
         (["ncm[noise]"], r"name\[key=value\]"),
+        pytest.param([f"sklearn.svm.SVC[C={'[' * 5000}1{']' * 5000}]"], "20 deep", id="nested"),
         (["ncm", "NCM"], "listed twice"),
         (["multiple[C=-1]"], "C must be a number above 0"),
         (["sklearn.svm.SVM"], "Did you mean 'SV[CR]'"),

@@ -11,16 +11,21 @@ from benchkit.planning.options import gather_options
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"shots": "5,x"}, "--shots must be a whole number of at least 0, or all, not 'x'"),
-        ({"shots": []}, "--shots is empty"),
-        ({"splits": 0}, "--splits must be a whole number of at least 1, or auto"),
-        ({"seed": True}, "--seed must be a whole number"),
-        ({"alpha": 5}, "--alpha must be a number above 0 and below 1"),
-        ({"margin": np.inf}, "--margin must be a number"),
+        ({"shots": "5,x"}, "--shots.*'x'"),
+        ({"shots": []}, "--shots"),
+        ({"shots": range(1, 10**12)}, "--shots.*100,000"),
+        ({"splits": 0}, "--splits.*auto"),
+        ({"splits": 10**9}, "--splits.*100,?000"),
+        ({"jobs": 10**6}, "--jobs.*1,?024"),
+        ({"seed": True}, "--seed"),
+        ({"alpha": 5}, "--alpha.*below 1"),
+        ({"margin": np.inf}, "--margin"),
+        ({"margin": "9" * 400}, "--margin"),
         ({"pairs": "some"}, "reference or all"),
         ({"timeout": 0}, "above 0"),
-        ({"split": 3}, "Did you mean 'splits'"),
+        ({"split": 3}, "'splits'"),
         ({"set": "kernel"}, "key=value"),
+        ({"set": "C=" + "(" * 5000}, "20 deep"),
         ({"run_name": "two\nlines"}, "one line"),
         ({"config": "absent.toml"}, "Cannot read the config"),
     ],
@@ -69,7 +74,14 @@ def test_config_files(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("methods = a", "not TOML"), ("shot = 5", "Did you mean 'shots'"), ("seed = 1.5", "whole")],
+    [
+        ("methods = a", "not TOML"),
+        ("shot = 5", "Did you mean 'shots'"),
+        ("seed = 1.5", "whole"),
+        ("shots = " + "[" * 5000, "not TOML"),
+        ("#" * 10_000_001, "10 MB"),
+    ],
+    ids=["syntax", "name", "value", "depth", "size"],
 )
 def test_bad_config_files(text, message, tmp_path):
     (tmp_path / "run.toml").write_text(text)

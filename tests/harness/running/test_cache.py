@@ -49,10 +49,19 @@ def test_one_changed_cell_or_scaling_fits_again(compare):
     assert runs == [12, 0, 12, 12]
 
 
+@pytest.mark.slow
+def test_built_in_methods_stay_cached_in_another_folder(compare, tmp_path, monkeypatch):
+    monkeypatch.setenv("BENCHKIT_HOME", str(tmp_path / "home"))
+    for folder, expected in (("a", 3), ("b", 0)):
+        (tmp_path / folder).mkdir()
+        monkeypatch.chdir(tmp_path / folder)
+        results = compare("multiple,lda,sklearn.svm.SVC", jobs=1, splits=1, targets=1, shots=[2])
+        assert fitted(results) == expected
+
+
 def test_failures_are_tried_again(cli):
     cli.compare("--methods 'faulty[shots=2]'", 1)
-    (cli.folder / "mended").touch()
-    assert cli.compare("--methods 'faulty[shots=2]'")["trials"] == {"run": 8, "cached": 8, "failed": 0}
+    assert cli.compare("--methods 'faulty[shots=2]'", 1)["trials"] == {"run": 8, "cached": 8, "failed": 8}
 
 
 @pytest.mark.parametrize("damage", ["garbage", "truncated", "entry"])

@@ -6,7 +6,9 @@ import importlib
 import os
 import py_compile
 import shutil
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -206,8 +208,117 @@ def test_a_module_edited_between_its_import_and_the_first_run(run):
     assert run(jobs=0) == (22, 1)
 
 
+READS = {
+    "open": "value = int(open('n').read())",
+    "pathlib": "value = int(pathlib.Path(__file__).with_name('n').read_text())",
+    "numpy": "import numpy; value = int(numpy.loadtxt('n'))",
+    "thread": "from concurrent.futures import ThreadPoolExecutor as Pool; "
+    "value = int(Pool(1).submit(pathlib.Path('n').read_text).result())",
+    "at import": "from helper import VALUE as value",
+    "package data": "import pkgutil; value = int(pkgutil.get_data('package', '../n'))",
+}
+
+
+@pytest.mark.parametrize(("how", "jobs"), [*((how, 0) for how in READS), ("open", 1), ("at import", 1)])
+def test_an_edited_file_that_a_fit_opens(how, jobs, run):
+    write_plugin(one=READS[how])
+    write("helper.py", "VALUE = int(open('n').read())")
+    write("package/__init__.py", "")
+    for value, fitted in ((1, 1), (1, 0), (2, 1), (1, 0)):
+        write("n", str(value))
+        assert run(jobs=jobs) == (value, fitted)
+        sys.modules.pop("helper", None)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "value = int(os.path.exists('d/n'))",
+        "value = len(list(pathlib.Path('d').glob('*')))",
+        "value = 0\n        with __import__('contextlib').suppress(OSError): value = int(open('d/n').read())",
+    ],
+    ids=["looked for", "listed", "failed to open"],
+)
+def test_a_file_that_appears(body, run):
+    write_plugin(one=body)
+    os.mkdir("d")
+    assert [run(jobs=0), run(jobs=0)] == [(0, 1), (0, 0)]
+    write("d/n", "1")
+    assert run(jobs=0) == (1, 1)
+
+
+def test_an_edited_database(run):
+    write_plugin(
+        one="(value,) = __import__('sqlite3').connect('n.db').execute('PRAGMA user_version').fetchone()"
+    )
+    for value in (1, 2):
+        with closing(sqlite3.connect("n.db")) as connection:
+            connection.execute(f"PRAGMA user_version = {value}")
+        assert [run(jobs=0), run(jobs=0)] == [(value, 1), (value, 0)]
+
+
+def test_a_file_that_the_fit_makes_if_it_is_missing(run):
+    write_plugin(one="(n := pathlib.Path('n')).exists() or n.write_text('1'); value = int(n.read_text())")
+    assert [run(jobs=0), run(jobs=0)] == [(1, 1), (1, 0)]
+    write("n", "2")
+    assert run(jobs=0) == (2, 1)
+
+
+def test_a_file_that_changes_after_the_fit_has_read_it(run):
+    write_plugin(one="value = int((n := pathlib.Path('n')).read_text()); n.write_text(str(value + 1))")
+    write("n", "9")
+    assert [run(jobs=0), run(jobs=0)] == [(9, 1), (10, 1)]
+
+
+def test_logs_and_temporary_files_cost_no_fit(run):
+    body = """import tempfile; print('fitted', file=open('log', 'a'))
+        with tempfile.TemporaryDirectory() as folder, tempfile.NamedTemporaryFile() as file:
+            for name in (f'{folder}/n', file.name, 'checkpoint'):
+                pathlib.Path(name).write_text('1'); value = int(pathlib.Path(name).read_text())"""
+    write_plugin(one=body)
+    assert run(jobs=0) == (1, 1)
+    write("log", "emptied")
+    os.remove("checkpoint")
+    assert run(jobs=0) == (1, 0)
+
+
+@pytest.mark.parametrize("installed", [False, True])
+def test_a_file_that_is_read_once_for_two_methods(installed, run):
+    keeper = "import functools\n@functools.cache\ndef get(): return int(open('n').read())"
+    install("keeper", {"keeper.py": keeper}) if installed else write("keeper.py", keeper)
+    kept = "import keeper; value = keeper.get()"
+    for name, body in {"one": kept, "two": kept, "three": "value = 0"}.items():
+        write_plugin(path=f"{name}.py", **{name: body})
+    for value in (1, 2):
+        write("n", str(value))
+        *values, fitted = run("one,two,three", plugins=["one.py", "two.py", "three.py"])
+        assert values == [value, value, 0]
+    assert installed or fitted == 2
+
+
+def test_a_file_that_this_process_read_before_the_run(run):
+    write_plugin(one="import keeper; value = keeper.get()")
+    write(
+        "site-packages/keeper.py",
+        "import functools\n@functools.cache\ndef get(): return int(open('n').read())",
+    )
+    importlib.invalidate_caches()
+    for value in (1, 2):
+        write("n", str(value))
+        importlib.import_module("keeper").get()
+        assert [run(jobs=0), run(jobs=0)] == [(value, 1), (value, 0)]
+        del sys.modules["keeper"]
+
+
+def test_one_plugin_beside_two_files(run):
+    for value, folder in enumerate(["a", "b"]):
+        write_plugin(path=f"{folder}/mine.py", one=READS["pathlib"])
+        write(f"{folder}/n", str(value))
+        assert run(plugins=[f"{folder}/mine.py"]) == (value, 1)
+
+
 def test_declared_inputs(run, monkeypatch):
-    body = "value = sum(int(pathlib.Path(p).read_text()) for p in ['n', 'd/e/n']) + int(os.environ['MORE'])"
+    body = "value = sum(map(int, os.popen('paste n d/e/n').read().split())) + int(os.environ['MORE'])"
     write_plugin("cache_inputs = ('n', pathlib.Path('d'), '$MORE')", one=body)
     write("n", "1")
     write("d/e/n", "10")

@@ -1,6 +1,7 @@
 """Local workers: who takes which job, and what a fit sees there."""
 
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -30,16 +31,19 @@ def test_real_methods_score_the_same_in_this_process_and_in_workers(compare):
 
 
 @pytest.mark.slow
-def test_workers_have_one_blas_thread(compare, monkeypatch):
+def test_a_fit_has_one_thread(compare, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
 
     class Counter:
         name, scenarios = "counter", ("incremental",)
 
         def fit(self, train, memory, seed):
+            import joblib
             from threadpoolctl import threadpool_info
 
-            self.chosen_ = {"threads": max(pool["num_threads"] for pool in threadpool_info())}
+            # LightGBM's default is joblib's count of physical cores.
+            counts = [joblib.cpu_count(only_physical_cores=True), joblib.effective_n_jobs(-1)]
+            self.chosen_ = {"threads": max(*counts, *(pool["num_threads"] for pool in threadpool_info()))}
             return self
 
         def predict(self, X):
@@ -49,6 +53,40 @@ def test_workers_have_one_blas_thread(compare, monkeypatch):
         with threadpool_limits(2):
             chosen = compare([Counter()], jobs=jobs, cache=False, splits=1).summary["chosen"]
         assert [value["value"] for value in chosen[0]["values"]] == [1]
+        assert "LOKY_MAX_CPU_COUNT" not in os.environ
+
+
+@pytest.mark.slow
+def test_autologging_makes_no_run_of_a_fit_in_this_process(shell, empty_store):
+    script = f"""
+import benchkit, mlflow
+mlflow.set_tracking_uri("sqlite:///{empty_store}")
+mlflow.sklearn.autolog(log_models=False, log_datasets=False)
+from sklearn.linear_model import RidgeClassifier
+from unittest import mock
+with mock.patch("benchkit.reports.folder.encode_figures", return_value={{}}):
+    benchkit.compare([RidgeClassifier()], scenario="holdout", splits=1, jobs=0, track=False, cache=False)
+print("runs:", len(mlflow.search_runs()))
+RidgeClassifier().fit([[0], [1]], [0, 1])
+print("runs:", len(mlflow.search_runs()))
+"""
+    printed = shell.run(["-c", script], program=("python",)).stdout.splitlines()
+    assert printed[-2:] == ["runs: 0", "runs: 1"]
+
+
+@pytest.mark.slow
+def test_a_plugin_file_that_hangs_in_the_worker_is_stopped(compare, monkeypatch):
+    Path("hangs.py").write_text(f"import os, time\nif os.getpid() != {os.getpid()}: time.sleep(600)")
+    monkeypatch.setattr("benchkit.running.workers.sandbox._MIN_LOADING_SECONDS", 0)
+
+    class Heavy:
+        name, scenarios = "heavy", ("holdout",)
+        ballast = bytes(5_000_000)  # more than a socket takes while nobody reads
+
+        def fit(self, train, memory, seed): ...
+
+    options = {"plugin": "hangs.py", "dataset": "digits", "splits": 1, "shots": [2]}
+    assert set(compare([Heavy()], jobs=1, timeout=1, **options).trials["status"]) == {"timeout"}
 
 
 @pytest.mark.slow

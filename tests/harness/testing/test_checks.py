@@ -60,6 +60,19 @@ def test_each_check_catches_its_flaw_and_no_other(flaw):
     assert f"in incremental, {flaw}: " in line
 
 
+def test_a_flaw_is_reported_once_and_without_advice_that_does_not_apply():
+    class Careless(Flawed):
+        scenarios = ("incremental", "holdout")
+
+        def fit(self, train, memory, seed):
+            return train.X[train.X[:, 0]]
+
+    with pytest.raises(AssertionError) as failure:
+        check_method(Careless())
+    (line,) = str(failure.value).splitlines()
+    assert "IndexError" in line and "predict(X)" not in line
+
+
 def test_the_flawless_method_passes():
     check_method(Flawed())
 

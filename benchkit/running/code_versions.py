@@ -1,8 +1,11 @@
-"""The modules that another machine needs, found in the source text. The cache does not rely on this."""
+"""A method's modules as its source text names them, with versions that are the same on any machine.
+
+Dask ships and checks code by these, and merging tells two versions of a method apart. The cache needs more.
+"""
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib import metadata
 from pathlib import Path
 
@@ -39,21 +42,35 @@ def find_version(name: str) -> str:
     return digest_text(sources) if files else ""
 
 
-def list_needs(modules: Iterable[str], files: Sequence[PluginFile]) -> dict[str, str]:
-    """List the versions of these modules and of their imports, following all that is not installed."""
+def is_installed(name: str) -> bool:
+    """Return whether a top-level module came with a distribution, as against being the user's own."""
+    spec = locate(name, sys.path)
+    return spec is not None and "-packages" in str(spec.origin or spec.submodule_search_locations)
+
+
+def follow_imports(
+    modules: Iterable[str], files: Sequence[PluginFile], within: Callable[[str], bool]
+) -> set[str]:
+    """Return these modules' top-level names, and all that those which pass `within` import in turn."""
     plugins = {file.module_name: file.source for file in files}
-    roots = {name.partition(".")[0] for name in modules}
-    found, pending = {name: find_version(name) for name in ("benchkit", *NUMERIC)}, set(roots)
-    while pending := pending - found.keys() - sys.stdlib_module_names - {"__main__", ""}:
-        name = pending.pop()
-        found[name] = find_version(name)
-        sources = [
-            path.read_bytes()
-            for path in list_files(name).values()
-            if path.suffix == ".py" and (name in roots or "-packages" not in str(path))
-        ]
+    found: set[str] = set()
+    pending = {name.partition(".")[0] for name in modules}
+    while pending := pending - found - sys.stdlib_module_names - {"__main__", ""}:
+        found.add(name := pending.pop())
+        if not within(name):
+            continue
+        sources = [path.read_bytes() for path in list_files(name).values() if path.suffix == ".py"]
         text = b"\n".join([plugins.get(name, b""), *sources]).replace(b"\\\n", b" ")
         for after_from, after_import, quoted in _IMPORTS.findall(text):
             names = (after_from, quoted, *re.findall(rb"(?:^|,)\s*(\w+)", after_import))
             pending.update(map(bytes.decode, names))
-    return {name: version for name, version in sorted(found.items()) if version}
+    return found
+
+
+def list_needs(modules: Iterable[str], files: Sequence[PluginFile]) -> dict[str, str]:
+    """List the versions of these modules and of their imports, following all that is not installed."""
+    roots, always = {name.partition(".")[0] for name in modules}, {"benchkit", *NUMERIC}
+    names = follow_imports(
+        roots, files, lambda name: name not in always and (name in roots or not is_installed(name))
+    )
+    return {name: version for name in sorted(names | always) if (version := find_version(name))}

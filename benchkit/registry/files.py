@@ -1,1 +1,0 @@
-from benchkit.registry.discovery import PluginFile  # noqa: F401

@@ -1,1 +1,0 @@
-from benchkit.registry.parameters import check_ranges  # noqa: F401
