@@ -69,7 +69,9 @@ def list_entries(
         raise _ask_for_key(sheet, "method", others)
     spread, scored = "", list[int]()
     if "value" not in keys and numeric:
-        spread = _choose_spread(sheet, keys, numeric, is_metric, has_metric)
+        # A bare direction may be for columns of metrics, but those need splits or data sets beside them.
+        is_named = has_metric and not (takes_any and "split" in keys)
+        spread = _choose_spread(sheet, keys, numeric, is_metric, is_named)
         scored = _choose_scores(sheet, numeric, spread, is_metric, takes_any)
     sheet.ignored += [sheet.header[column] for column in others if column not in scored]
     if sheet.ignored:

@@ -33,7 +33,8 @@ from benchkit.results.table import Row
 
 _MOST = {"methods": 200, "data sets": 200, "splits": 1000}
 _DIGEST = re.compile(r"([a-p]{12}-[a-p]{12})?")
-_SUCCESSES = ("", "ok", "finished", "success", "done", "completed")
+_SUCCESSES = ("", "ok", "finished", "success", "succeeded", "done", "complete", "completed")
+_FAILURES = (*table.STATUSES, "failed", "fail", "failure", "killed", "running", "scheduled", "pruned", "oom")
 
 
 def import_scores(
@@ -222,6 +223,13 @@ def _make_rows(
                 "its rows_sha is not from `benchkit splits`. Copy it whole, or drop it.", entry.line
             )
         if (status := entry.status.lower()) not in _SUCCESSES:
+            if status not in _FAILURES and not math.isnan(value):
+                headings = [name for name in sheet.header if find_role(name) == "status"]
+                raise sheet.refuse(
+                    f"it has a score, and the status '{entry.status[:40]}'. Write ok or failed, or leave the "
+                    f"column out with {sheet.advise('ignore', headings)}.",
+                    entry.line,
+                )
             status, message = status if status in table.STATUSES else "error", entry.message or entry.status
             rows.append(Row(*key, math.nan, status, message, entry.rows_sha))
         elif unit and not math.isnan(value):

@@ -27,7 +27,7 @@ _ROLES |= {f"{name}_name": role for role in ("method", "dataset", "metric") for 
 ROLE_OPTIONS = ("method", "dataset", "split", "value", "metric", "shots", "target")
 _OPTIONS = (*ROLE_OPTIONS, "columns", "ignore", "keep")
 # What MLflow's and W&B's exports put before a name.
-_PREFIX = re.compile(r"(params|metrics|tags|config|summary)[./]")
+_PREFIX = re.compile(r"(params|metrics|tags|config|summary)[./]", re.IGNORECASE)
 
 
 @dataclass
@@ -78,7 +78,7 @@ def simplify_name(text: str) -> str:
 def split_prefix(heading: str) -> tuple[str, str]:
     """Return the group of an exported column, such as "params", and its own name."""
     found = _PREFIX.match(heading)
-    return (found[1], heading[found.end() :]) if found else ("", heading)
+    return (found[1].lower(), heading[found.end() :]) if found else ("", heading)
 
 
 def find_role(heading: str) -> str | None:

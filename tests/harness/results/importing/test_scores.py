@@ -108,6 +108,7 @@ def test_a_dataframe_is_read_as_its_file(frame, load):
         (TEXT.replace("0.901", '"0,901"'), "line 10: the comma"),
         (TEXT.replace("0,theirs", ",theirs"), "line 10: it has no seed"),
         (LONG.assign(seed=["train", "test"] * 8), "a part of the data, not a repetition"),
+        (LONG.assign(status="fertig"), "line 2: it has a score, and the status 'fertig'"),
         (LONG.assign(shots="few"), "the shots are 'few'"),
         (LONG.drop(columns="seed"), "no column called split, seed or fold"),
         (LONG.drop(columns="method"), "no column called method"),
@@ -145,6 +146,8 @@ def test_the_direction(load):
 
     assert decide(LONG.assign(metric="loss"), better="lower") == ["worse"]
     assert decide(WIDE, better="lower") == ["worse"]
+    losses = LONG.drop(columns="metric").rename(columns={"value": "loss"})
+    assert load(losses, better="lower").overall["metric"].tolist() == ["loss"]
     with pytest.raises(BadInput, match="whether higher is better"):
         decide(WIDE)
     three = pd.concat([LONG, LONG.assign(metric="loss"), LONG.assign(metric="bleu")])
