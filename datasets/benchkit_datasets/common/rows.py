@@ -43,7 +43,7 @@ def check_duplicates(
     name: Callable[[int], str],
     drop: bool,
 ) -> Duplicates:
-    """Warn of duplicates or, with `drop`, keep each row's first copy.
+    """Describe the duplicates or, with `drop`, keep each row's first copy.
 
     Copies share a number in `groups`, below the number of rows. `name` names a row in a message.
     """
@@ -68,10 +68,7 @@ def check_duplicates(
     found = f"{count} ({'; '.join(details) or give_example(is_copy)})"
     if drop:
         return Duplicates(~is_copy, [f"Dropped {found}."], [])
-    hint = (
-        "A copy that is both trained and tested on is leakage, and inflates the scores: give duplicates=drop."
-    )
-    return Duplicates(None, [], [f"Found {found}. {hint}"])
+    return Duplicates(None, [f"Found {found}; duplicates=drop keeps only the first of each."], [])
 
 
 def describe_classes(y: NDArray[Any]) -> str:

@@ -31,7 +31,7 @@ from benchkit_datasets.tables.labels import (
     find_equal,
     find_missing,
 )
-from benchkit_datasets.tables.leakage import describe_leaks, describe_possible_subjects
+from benchkit_datasets.tables.leakage import reject_leaks
 from benchkit_datasets.tables.missing import fill_gaps, find_gaps, reject_gaps, reject_text_columns
 from benchkit_datasets.tables.options import ReadOptions, is_frame, is_pair
 from benchkit_datasets.tables.recipe import ReadData, write_recipe
@@ -166,8 +166,7 @@ def _assemble_numbers(table: Table, test: Table | None, options: ReadOptions) ->
         X, coded, rows = X[kept], coded.take(kept), rows[kept]
     y, task, known = coded
     describe_columns(table, roles.places, known)
-    table.warnings += describe_leaks(table, X, y, columns, kept_columns)
-    table.warnings += describe_possible_subjects(table, columns, kept_columns)
+    reject_leaks(table, X, y, columns, kept_columns)
     if options.scaling == "tfidf" and X.min() < 0:
         raise BadInput("scaling=tfidf needs counts, but some features are negative. Give scaling=standard.")
     slices = make_slices({name: len(members) for name, members in views.items() if members})
@@ -179,6 +178,7 @@ def _assemble_numbers(table: Table, test: Table | None, options: ReadOptions) ->
         scaling=options.scaling,
         notes=[_summarise(X, y, task, slices, options), *table.notes],
         warnings=table.warnings,
+        limits=table.limits,
         columns=known,
         feature_names=[table.names[c] or str(c + 1) for c in columns] if any(table.names) else [],
         recipe=write_recipe(table, roles, columns, written.label[rows], y, task, options, X),
@@ -205,6 +205,7 @@ def _assemble_texts(
         scaling=options.scaling,
         notes=table.notes,
         warnings=table.warnings,
+        limits=table.limits,
         columns=known,
         row_numbers=rows,
         recipe=write_recipe(table, roles, [column], written.label[rows], y, task, options),
@@ -231,9 +232,9 @@ def _encode(table: Table, written: Annotations) -> Annotations:
         if values is not None:
             table.warnings += describe_merged(values, what)
     coded = written.apply(as_labels)
-    table.warnings += check_classes(coded.label)
+    check_classes(table, coded.label)
     if table.test_start is not None:
-        table.warnings += describe_unseen_labels(coded.label, coded.columns["part"])
+        describe_unseen_labels(table, coded.label, coded.columns["part"])
     return coded
 
 

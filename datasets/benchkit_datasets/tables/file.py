@@ -32,7 +32,7 @@ class File(ReadOptions):
     ignore : sequence of str, default=()
         Columns to leave out.
     keep : sequence of str, default=()
-        Columns that are features, although they look like ids.
+        Columns that are features, although they look like ids, subjects or the label.
     views : sequence of str, default=()
         Groups of features: `sift` takes the columns whose names start so, and `shape:1-40` a range.
     scaling : {"standard", "none", "unit", "tfidf"}, default="standard"
@@ -40,7 +40,7 @@ class File(ReadOptions):
     missing : {"refuse", "drop-rows", "drop-columns"} or float, default="refuse"
         What to do about an empty cell. A number fills it in.
     duplicates : {"keep", "drop"}, default="keep"
-        "keep" warns of repeated rows, and "drop" keeps each row's first copy.
+        "drop" keeps only the first of equal rows.
     header : bool, default=None
         Whether a text file or sheet has a header.
     skip : int, default=0

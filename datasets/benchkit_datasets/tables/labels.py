@@ -181,8 +181,8 @@ def find_equal(values: NDArray[Any], label: str) -> NDArray[np.bool_]:
     )[codes]
 
 
-def check_classes(y: NDArray[Any]) -> list[str]:
-    """Refuse what cannot be classes, and return warnings."""
+def check_classes(table: Table, y: NDArray[Any]) -> None:
+    """Refuse what cannot be classes. Doubtful ones get a warning, and limit the verdict."""
     classes = [str(name) for name in np.unique(y)]
     if len(classes) < 2:
         raise BadInput(f"Every row has the label {quote_text(classes[0])}. Name another column with label=.")
@@ -191,23 +191,21 @@ def check_classes(y: NDArray[Any]) -> list[str]:
             f"The labels have {len(classes):,} values in {len(y):,} rows, such as {quote_text(classes[0])}, "
             "so they are not classes. Name another column with label=, or group the values into classes."
         )
-    warnings = []
     if alike := find_alike(classes):
-        warnings.append(
+        table.warnings.append(
             f"Labels that differ only in case or spelling are separate classes: {join_words(alike, most=6)}."
         )
+        table.limits.append(f"{alike[0]} count as separate classes")
     words = [name for name in classes if _whole(name) is None]
-    if len(words) == 1 and words[0].lower() in MISSING:
-        warnings.append(
-            f"The label {quote_text(words[0])} is read as a class, not as a missing label. "
-            f"To leave its rows out, give unlabelled={quote_name(words[0])}."
-        )
+    mark = words[0] if len(words) == 1 and words[0].lower() in MISSING else None
     if len(classes) > 2 and classes[:2] == ["-1", "0"]:
-        warnings.append(
-            "The label -1 is read as a class, but beside labels from 0 it often means no label. "
-            "To leave its rows out, give unlabelled=-1."
+        mark = "0" if table.zero_based is not None and classes[2:] == ["1"] else "-1"  # as SVMlight has it
+    if mark is not None:
+        table.warnings.append(
+            f"The label {quote_text(mark)} is read as a class, but it often means no label. "
+            f"To leave its rows out, give unlabelled={quote_name(mark)}."
         )
-    return warnings
+        table.limits.append(f"the label {quote_text(mark)} counts as a class")
 
 
 ELSEWHERE = " If the labels are in another file, give labels=FILE."

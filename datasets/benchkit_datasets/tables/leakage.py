@@ -1,27 +1,37 @@
-"""Label leakage: columns that name or number the rows, or that repeat the label."""
+"""Leakage: columns that name or number the rows, that hold subjects, or that give the label away."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Container, Sequence
-from typing import Any
+from itertools import pairwise
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from benchkit import BadInput
+from benchkit_datasets.tables.labels import count_labels
 from benchkit_datasets.tables.table import Table
 
 ID_WORDS = ("id", "uid", "uuid", "guid", "idx", "rowid", "rownames", "filename", "filepath")
+SUBJECT_WORDS = (
+    *("subject", "subj", "participant", "patient", "person", "speaker", "user", "writer", "animal"),
+    *("donor", "volunteer", "respondent", "individual", "customer", "author"),
+)
 # These mean an id only above whole numbers or texts that never repeat: an index may be a refractive one.
 MAYBE_ID_WORDS = (
     *("index", "row", "no", "nr", "number", "key", "name", "file", "path", "url", "image", "img"),
-    *("sample", "instance", "record", "case", "subject", "patient"),
+    *("sample", "instance", "record", "case", *SUBJECT_WORDS),
 )
-SUBJECT_WORDS = ("subject", "subj", "participant", "patient", "person", "speaker", "user", "writer", "animal")
+SUBJECT_NAME = re.compile(
+    rf"({'|'.join(SUBJECT_WORDS)})s?[\W_]*(u?u?id|idx|no|n?br|nr|num|number|code|name|key)?\W*"
+)
 PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|level_0")
 FILE_NAME = re.compile(r".*\w\.[A-Za-z]\w{1,4}")
-FEWEST_ROWS = 12  # in fewer, a column may rise by chance
+FEWEST_ROWS = 12  # in fewer, a column may rise or repeat the label by chance
+FEWEST_TO_SEPARATE = 40  # in fewer rows, one of many honest columns may keep the classes apart
+TYPOS = 0.01  # the share of rows in which a copy of the label may differ from it
 COUNTING = 0.9  # the share of steps that go on in a count that starts afresh now and then
 HEAD = 200
 
@@ -64,26 +74,39 @@ def reject_doubtful(table: Table, columns: Sequence[int]) -> None:
         name, numbers = table.names[c], table.numbers[:, c]
         called = name.casefold() in ("task", "fold", "split") or _last_word(name) in ID_WORDS
         if _is_index(table, c) or (called and _is_whole(numbers[~np.isnan(numbers)])):
+            raise ask_about_groups(table, c, f"By its header, {table.title(c)} is not a feature.")
+
+
+def ask_about_groups(table: Table, column: int, cause: str) -> BadInput:
+    """Return the question about a column whose values may group the rows."""
+    spec = table.spec(column)
+    return BadInput(
+        f"{cause} Give subject={spec} if rows with one value belong together, so that they stay on one side "
+        f"of each split, or task={spec} if it holds tasks. "
+        f"Otherwise give ignore={spec} to leave it out, or keep={spec} if it is a feature."
+    )
+
+
+def check_subjects(table: Table, columns: Sequence[int], settled: Container[int], is_input: bool) -> None:
+    """Ask about a column that looks like subjects. If an option gives it another use, limit the verdict.
+
+    `is_input` tells whether the table's columns can be features, as they cannot beside texts or images.
+    """
+    for c in columns:
+        if not SUBJECT_NAME.fullmatch(table.names[c].casefold()):
+            continue
+        counts, numbers = count_labels(table.cells(c)), table.numbers[:, c]
+        if not (2 < len(counts) < counts.total() and _is_whole(numbers[~np.isnan(numbers)])):
+            continue
+        if c not in settled:
             spec = table.spec(c)
-            keep = f", or keep={spec} if it is one" if not np.isnan(numbers).all() else ""
             raise BadInput(
-                f"By its header, {table.title(c)} is not a feature. Give task={spec} if it holds tasks, "
-                f"subject={spec} if subjects, "
-                f"ignore={spec} to leave it out{keep}."
+                f"By its header, {table.title(c)} tells who a row is from. Give subject={spec}, to test on "
+                "subjects that were not trained on. Only if the rows of one subject are unrelated, give "
+                f"ignore={spec} to leave it out"
+                + (f", or keep={spec} if it is a feature." if is_input else ".")
             )
-
-
-def describe_possible_subjects(
-    table: Table, columns: Sequence[int], kept_columns: Container[int]
-) -> list[str]:
-    return [
-        f"By its header, {table.title(c)} tells who a row is from, and yet it is a feature. Give "
-        f"subject={table.spec(c)} to test on other people, or keep={table.spec(c)} if it is one."
-        for c in columns
-        if table.names[c].casefold() in SUBJECT_WORDS
-        and c not in kept_columns
-        and _is_whole(table.numbers[:, c])
-    ]
+        table.limits.append(f"the splits do not keep the rows of one value of {table.title(c)} together")
 
 
 def find_counters(table: Table, columns: Sequence[int]) -> list[int]:
@@ -123,50 +146,141 @@ def _only_rises_or_falls(steps: NDArray[np.floating]) -> NDArray[np.bool_] | np.
     return (steps > 0).all(axis=0) | (steps < 0).all(axis=0)
 
 
-def describe_leaks(
-    table: Table, X: NDArray[np.floating], y: NDArray[Any], columns: Sequence[int], kept_columns: set[int]
-) -> list[str]:
-    """Warn of possible leakage: features that behave like a time stamp or a copy of the label."""
+def reject_leaks(
+    table: Table,
+    X: NDArray[np.floating],
+    y: NDArray[Any],
+    columns: Sequence[int],
+    kept_columns: Container[int],
+    categories: Container[int] = (),
+) -> None:
+    """Ask about features that give the label away. X has `columns`, with a code for each category."""
     if len(X) < FEWEST_ROWS:
-        return []
+        return
     codes = np.unique(y, return_inverse=True)[1]
-    # A sample rules out nearly every column, and only the rest are checked in full.
-    step = max(1, len(X) // 1000)
-    ordered = np.flatnonzero(_mostly_rises_or_falls(X[:1000]))
-    ordered = ordered[_mostly_rises_or_falls(X[:, ordered])]
-    telling = np.flatnonzero(_tells_class(X[::step], codes[::step]))
-    telling = np.setdiff1d(telling[_tells_class(X[:, telling], codes)], ordered)
-    warnings = []
-    for found, what in (
-        (
-            ordered,
-            "The rows are in the order of {}, as with a time stamp or a record number, "
-            "so it may leak the label",
-        ),
-        (telling, "The class can be told from {} alone, as from an id, or a copy or the source of the label"),
-    ):
-        if suspects := [columns[f] for f in found.tolist() if columns[f] not in kept_columns]:
-            titles, specs = (
-                table.titles(suspects),
-                ",".join(map(table.spec, suspects[:200])),
-            )
-            warnings.append(f"{what.format(titles)}. To leave it out, give ignore=[{specs}].")
-    return warnings
+
+    def ask(found: Sequence[int], cause: str, are_groups: bool = False) -> None:
+        if not (suspects := [columns[f] for f in found if columns[f] not in kept_columns]):
+            return
+        specs = ",".join(map(table.spec, suspects[:200]))
+        subject = f"subject={table.spec(suspects[0])} if rows with one value belong together, or else "
+        raise BadInput(
+            f"{cause.format(table.titles(suspects))}. Give {subject if are_groups else ''}ignore=[{specs}] "
+            f"to leave it out, or keep=[{specs}] if it is known before the label is."
+        )
+
+    copies, is_whole_label = _find_copies(X, codes)
+    if is_whole_label:
+        ask(copies, "The label is repeated in {}")
+    elif flags := [columns[f] for f in copies if columns[f] not in kept_columns]:
+        table.limits.append(f"some classes can be read off {table.titles(flags)} alone")
+    if len(X) < FEWEST_TO_SEPARATE:
+        return
+    suspects = {f: X[:, f] for f in _screen(X, codes) if f not in copies}
+    cuts = [f for f, values in suspects.items() if columns[f] not in categories and _is_cut(values, codes)]
+    groups = [
+        f
+        for f, values in suspects.items()
+        if (columns[f] in categories or f in cuts or _alternate(values, codes))
+        and _groups_by_class(values, codes)
+    ]
+    cause = "The label can be told from {} alone, as from an id or from what the label was made of"
+    ask([*groups, *(f for f in cuts if f not in groups)], cause, are_groups=bool(groups))
+    if _come_in_runs(codes):
+        ordered = np.flatnonzero(_mostly_rises_or_falls(X[:1000]))
+        ask(
+            ordered[_mostly_rises_or_falls(X[:, ordered])].tolist(),
+            "The classes come in runs, and the rows in the order of {}, which so gives the label away",
+        )
 
 
-def _tells_class(X: NDArray[np.floating], codes: NDArray[np.integer]) -> NDArray[np.bool_]:
-    """Mark the columns that give the class away: codes, a one-hot copy, or what it was cut from."""
-    order = np.argsort(codes, kind="stable")
-    _, starts, sizes = np.unique(codes[order], return_index=True, return_counts=True)
-    lows, highs = (end.reduceat(X[order], starts) for end in (np.minimum, np.maximum))
-    spans, common = highs - lows, lows[sizes >= 3]
-    is_copy = (spans == 0).all(axis=0) & (common != common[:1]).any(axis=0)
-    between = np.sort(lows, axis=0)[1:] - np.sort(highs, axis=0)[:-1]
-    apart = (between > 0).all(axis=0)
-    # Bins touch, or nearly; a fraction that keeps the classes far apart is just a good feature.
-    is_cut = (
-        (apart | (spans > 0).all(axis=0))
-        & (between >= 0).all(axis=0)
-        & (4 * between.sum(axis=0) < spans.sum(axis=0))
-    )
-    return is_copy | np.where(_is_whole(X), apart, is_cut)
+def _list_class_rows(codes: NDArray[np.integer]) -> list[NDArray[np.integer]]:
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+
+
+def _find_copies(X: NDArray[np.floating], codes: NDArray[np.integer]) -> tuple[list[int], bool]:
+    """Return the columns that have one value per class, and whether together they tell all the classes."""
+    classes = _list_class_rows(codes)
+    # NaN sorts last, so the value a little below the middle survives both a typo and some gaps.
+    usual = np.array([np.sort(X[rows[:9]], axis=0)[min(len(rows), 9) // 3] for rows in classes])
+    is_large = np.bincount(codes) >= 3
+    step = max(1, len(X) // 500)
+    differs = np.abs(X[::step] - usual[codes[::step]]) > 0
+    varies = (usual[is_large] != usual[is_large][:1]).any(axis=0) & np.isfinite(usual[is_large]).all(axis=0)
+    found = []
+    for f in np.flatnonzero(varies & (differs.mean(axis=0) <= 5 * TYPOS)).tolist():
+        present = ~np.isnan(X[:, f])
+        expected = usual[codes[present], f]
+        # A rare flag agrees with a rare class nearly everywhere, just by being 0.
+        unusual = len(expected) - np.unique(expected, return_counts=True)[1].max()
+        if (X[present, f] != expected).sum() <= min(TYPOS * len(expected), unusual / 10):
+            found.append(f)
+    return found, bool(found) and len(np.unique(usual[is_large][:, found], axis=0)) == is_large.sum()
+
+
+def _screen(X: NDArray[np.floating], codes: NDArray[np.integer]) -> list[int]:
+    """Return the columns that nearly keep a sample of the two largest classes apart. Few others do."""
+    random = np.random.default_rng(0)
+    largest = sorted(_list_class_rows(codes), key=len)[-2:]
+    size = min(100, len(largest[0]))
+    rows = random.permutation(np.concatenate([random.choice(part, size, replace=False) for part in largest]))
+    sample = X[rows]
+    order = np.argsort(sample, axis=0, kind="stable")
+    values = np.take_along_axis(sample, order, axis=0)
+    changes = (np.diff(codes[rows][order], axis=0) != 0) & ~np.isnan(values[1:])
+    # Whole numbers may be codes, whose order means nothing.
+    changes &= (values[1:] == values[:-1]) | ~_is_whole(np.nan_to_num(sample))
+    return np.flatnonzero(changes.sum(axis=0) <= 1 + size / 10).tolist()
+
+
+def _alternate(values: NDArray[np.floating], codes: NDArray[np.integer]) -> bool:
+    """Tell whether the class changes often along the values, as it does not along a measurement."""
+    classes = codes[np.unique(values, return_index=True)[1]]
+    return bool(np.count_nonzero(np.diff(classes)) > max(codes.max(), len(classes) / 4))
+
+
+def _groups_by_class(values: NDArray[np.floating], codes: NDArray[np.integer]) -> bool:
+    """Tell whether the values are codes that repeat, each within one class."""
+    present = ~np.isnan(values)
+    if not _is_whole(values[present]) or present.mean() < 0.5:
+        return False
+    groups, codes = np.unique(values[present], return_inverse=True)[1], codes[present]
+    _, pairs, sizes = np.unique(groups * (codes.max() + 1) + codes, return_inverse=True, return_counts=True)
+    alike, largest = sizes[pairs], np.zeros(groups.max() + 1, dtype=int)
+    np.maximum.at(largest, groups, alike)
+    strays = np.bincount(groups).sum() - largest.sum()
+    is_told = (alike == largest[groups]) & (alike > 1)
+    recalls = [is_told[rows].mean() for rows in _list_class_rows(codes) if len(rows)]
+    return strays <= TYPOS * len(codes) and len(recalls) > 1 and bool(np.mean(recalls) >= 0.9)
+
+
+def _is_cut(values: NDArray[np.floating], codes: NDArray[np.integer]) -> bool:
+    """Tell whether the classes are ranges of the values, as bins or blocks of ids are."""
+    parts = [values[rows][~np.isnan(values[rows])] for rows in _list_class_rows(codes)]
+    parts = sorted((part for part in parts if len(part) >= 3), key=np.median)
+    if len(parts) < 2 or 2 * sum(map(len, parts)) < len(values):
+        return False
+    if all(_is_whole(part) for part in parts) and all(a.max() < b.min() for a, b in pairwise(parts)):
+        return all(len(np.unique(part)) > len(part) / 2 for part in parts) or _are_bins(parts)
+    strays = 0
+    for lower, upper in pairwise(parts):
+        edges = np.r_[np.sort(lower), np.sort(upper)]
+        # The fewest rows on the wrong side of any edge. Rounded fractions may lie on it from both sides.
+        above = len(lower) - np.searchsorted(edges[: len(lower)], edges, side="right")
+        side: Literal["left", "right"] = "right" if _is_whole(edges) or not np.ptp(lower) else "left"
+        strays += (above + np.searchsorted(edges[len(lower) :], edges, side=side)).min()
+    return strays <= TYPOS * len(values) and _are_bins(parts)
+
+
+def _are_bins(parts: Sequence[NDArray[np.floating]]) -> bool:
+    """Tell whether the ranges are crowded where they meet. The classes of a good feature thin out there."""
+    lows, highs = np.array([np.quantile(part, [0.1, 0.9]) for part in parts]).T
+    widths = highs - lows
+    step = np.diff(np.unique(np.concatenate(parts))).min(initial=np.inf)  # grades can lie no closer
+    return bool(2 * (lows[1:] - highs[:-1] - step).sum() <= np.minimum(widths[1:], widths[:-1]).sum())
+
+
+def _come_in_runs(codes: NDArray[np.integer]) -> bool:
+    """Tell whether the class changes from row to row a tenth as often as by chance, or less."""
+    by_chance = 1 - ((np.bincount(codes) / len(codes)) ** 2).sum()
+    return bool(10 * (np.diff(codes) != 0).mean() <= by_chance)

@@ -26,7 +26,16 @@ from benchkit_datasets.common.options import check_new_options
 from benchkit_datasets.tables.formats.arrays import is_sparse, make_table, read_arrays
 from benchkit_datasets.tables.formats.dispatch import open_path, read_source
 from benchkit_datasets.tables.formats.text import scan
-from benchkit_datasets.tables.labels import as_labels, as_texts, ends_in_summary, find_distinct
+from benchkit_datasets.tables.labels import (
+    MAX_LABEL_LENGTH,
+    are_measurements,
+    as_labels,
+    as_texts,
+    count_labels,
+    ends_in_summary,
+    find_distinct,
+)
+from benchkit_datasets.tables.leakage import FEWEST_ROWS
 from benchkit_datasets.tables.missing import describe_cell, fill_gaps, find_gaps
 from benchkit_datasets.tables.options import ReadOptions, is_frame
 from benchkit_datasets.tables.recipe import order_columns
@@ -103,6 +112,7 @@ class TableReader:
     _: KW_ONLY
     label: list[int] = field(default_factory=list)
     labels: dict[str, Any] = field(default_factory=dict)
+    classes: list[str] = field(default_factory=list)  # by which a column of labels is known
     vectors: dict[str, int] = field(default_factory=dict)  # the length of each
     fractions: list[int] = field(default_factory=list)  # the columns that hold more than whole numbers
     fill: float | None = None
@@ -258,7 +268,7 @@ class TableReader:
     def _name_tasks(self, values: Any) -> list[str]:
         texts, codes = find_distinct(values)
         if self.tasks_are_numbers:
-            texts = [str(as_labels(np.array([text]))[0]) for text in texts]
+            texts = list(map(_as_label, texts))
         return [texts[code] for code in codes]
 
     def _match_names(self, table: Table, order: Sequence[int]) -> dict[int, int]:
@@ -319,18 +329,71 @@ class TableReader:
         }
         for what, layout in layouts.items():
             if len(layout) == len(order):
+                partners = dict(zip(layout, order, strict=True))
+                if doubt := self._find_misfit(table, partners, needed):
+                    header = "Give it a header with the model's names, or save" if any(self.names) else "Save"
+                    raise BadInput(
+                        f"Its columns go by position, as {what}, but {doubt}. "
+                        f"{header} just the model's {count_noun(len(needed), 'input')}, without an index."
+                    )
                 if has_names or any(self.names):
                     who = "The model has" if has_names else "It has"
                     table.warnings.append(f"{who} no column names, so they are taken by position, as {what}.")
                 elif len(layout) > len(needed):
                     table.notes.append(f"The columns are taken by position, as {what}.")
-                return dict(zip(layout, order, strict=True))
+                return partners
         widths = {len(layout): what for what, layout in reversed(layouts.items())}
         choices = ", or ".join(f"{width:,} ({what})" for width, what in sorted(widths.items()))
         hint = " Or give it a header with the model's names." if any(self.names) else ""
         if len(table.numbers) == len(needed) and table.lines is None:
             hint += " If the examples are its columns, transpose it."
         raise BadInput(f"It has {count_noun(len(order), 'column')}, to go by position. Give {choices}.{hint}")
+
+    def _find_misfit(self, table: Table, partners: Mapping[int, int], needed: Sequence[int]) -> str | None:
+        """Say what shows that the columns are not those that their number suggests."""
+        first, column = next(iter(partners.items()))
+        has_more = len(partners) > len(needed)
+        if first in needed and self._is_index(table, first, column, fewest=2 if has_more else FEWEST_ROWS):
+            return f"{table.title(column)} seems to number the rows"
+        if len(self.label) != 1 or not has_more:
+            return None
+        if (label := partners.get(self.label[0])) is not None:
+            if self._holds_labels(table, label) is False:
+                return f"{table.title(label)} does not hold the model's labels"
+            return None
+        # As many columns may be the inputs and the label, without the training table's id.
+        rival = sorted([*needed, *self.label])
+        if len(rival) == len(partners):
+            others = dict(zip(rival, partners.values(), strict=True))
+            label = others[self.label[0]]
+            if self._holds_labels(table, label) and any(others[c] != partners[c] for c in needed):
+                return f"{table.title(label)} seems to hold labels"
+        return None
+
+    def _is_index(self, table: Table, stored: int, column: int, fewest: int) -> bool:
+        """Tell whether a column numbers the rows: in order or, where the model has fractions, in any."""
+        values = table.numbers[:, column]
+        if len(values) < fewest or not (np.isfinite(values).all() and (values % 1 == 0).all()):
+            return False
+        is_distinct = len(np.unique(values)) == len(values) >= FEWEST_ROWS
+        return bool((np.diff(values) == 1).all()) or (is_distinct and stored in self.fractions)
+
+    def _holds_labels(self, table: Table, column: int) -> bool | None:
+        """Tell whether most cells are the model's labels. None if they may be other classes, or are empty."""
+        counts = count_labels(table.cells(column))
+        texts = [text for text in counts if not is_missing(text)]
+        known = {_as_label(name) for name in (*self.classes, *self.labels.values())}
+        if 2 * sum(count for text, count in counts.items() if _as_label(text) in known) > counts.total():
+            return True
+        if not texts or not all(map(is_number, texts)):
+            return None
+        is_placeholder = len(counts) == 1 < counts.total()
+        return False if are_measurements(texts) or (self.classes and not is_placeholder) else None
+
+
+def _as_label(value: object) -> str:
+    """Return the text of a label, which is the same for 3, 3.0 and 03."""
+    return str(as_labels(np.array([str(value)[:MAX_LABEL_LENGTH]]))[0])
 
 
 def _read_lines(path: Path, name: str, options: NewOptions) -> Table | None:

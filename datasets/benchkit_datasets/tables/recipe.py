@@ -23,6 +23,7 @@ _BOOLEANS = {"True": True, "False": False}
 @dataclass(frozen=True, eq=False)
 class ReadData(Data):
     recipe: Mapping[str, Any] = field(default_factory=dict, kw_only=True)  # the fields of `TableReader`
+    limits: Sequence[str] = field(default=(), kw_only=True)
 
 
 def find_recipe(data: Data) -> Mapping[str, Any]:
@@ -67,6 +68,7 @@ def write_recipe(
         "keys": list(keys or (table.views if table.consumed else ())),
         "zero_based": table.zero_based,
         "fill": None if isinstance(options.missing, str) else options.missing,
+        "classes": [str(label) for label in np.unique(y).tolist()] if len(roles.label) == 1 else [],
         "labels": _find_spellings(written, y, _find_type(table, roles, written, options)),
     }
     if X is not None:

@@ -22,7 +22,7 @@ from benchkit_datasets.tables.labels import (
     list_likely_labels,
     looks_like_labels,
 )
-from benchkit_datasets.tables.leakage import find_counters, find_named_ids, reject_doubtful
+from benchkit_datasets.tables.leakage import check_subjects, find_counters, find_named_ids, reject_doubtful
 from benchkit_datasets.tables.missing import reject_only_texts
 from benchkit_datasets.tables.options import ROLE_NAMES, ReadOptions, find_role
 from benchkit_datasets.tables.table import (
@@ -201,6 +201,7 @@ def assign_text_roles(table: Table, text: int, options: ReadOptions) -> Roles:
     free = [c for c in range(len(table.names)) if c not in taken and c not in places.values()]
     if table.label is None and not label:
         label = [_guess_label(table, list_likely_labels(table, free), places, options)]
+    _check_subjects(table, [text, task, *label], places, taken, is_input=False)
     if unused := [c for c in free if c not in label]:
         table.notes.append(f"Left out beside the texts: {table.titles(unused)}.")
     return Roles(label, task, {"text": [text]}, places, {})
@@ -249,6 +250,7 @@ def assign_roles(table: Table, options: ReadOptions) -> Roles:
         label = [_guess_label(table, [c for c in free if c not in vectors] or free, places, options)]
         free.remove(label[0])
 
+    _check_subjects(table, [task, *label], places, claimed, is_input=True)
     views = _find_views(table, [c for c in free if c in wanted], vectors, options)
     keep = f"keep=[{','.join(map(table.spec, sorted(ids)[:6]))}]"
     if not flatten_views(views):
@@ -265,6 +267,15 @@ def assign_roles(table: Table, options: ReadOptions) -> Roles:
         titles = table.titles(by_value)
         table.warnings.append(f"Left out as a row number or id: {titles}. If it is a feature, give {keep}.")
     return Roles(label, task, views, places, vectors)
+
+
+def _check_subjects(
+    table: Table, others: Sequence[int | None], places: Mapping[str, Place], settled: set[Any], is_input: bool
+) -> None:
+    """Check the columns without a role for subjects, unless these are known."""
+    if "subject" not in places:
+        with_role = {*others, *places.values()}
+        check_subjects(table, [c for c in range(len(table.names)) if c not in with_role], settled, is_input)
 
 
 def _guess_label(table: Table, free: Sequence[int], places: dict[str, Place], options: ReadOptions) -> int:

@@ -35,6 +35,7 @@ class Table:
     views: dict[str, Sequence[int]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    limits: list[str] = field(default_factory=list)  # for the verdict: clauses that can follow "but"
     consumed: set[str] = field(default_factory=set)  # options that named keys, and so do not name columns
     why_no_label: str = ""  # hints that are particular to the format
     why_no_value: str = ""

@@ -126,7 +126,7 @@ def _number_names(table: Table, columns: Sequence[int], fold: bool) -> dict[tupl
     return found
 
 
-def describe_unseen_labels(y: NDArray[Any], part: NDArray[Any]) -> list[str]:
+def describe_unseen_labels(table: Table, y: NDArray[Any], part: NDArray[Any]) -> None:
     if unseen := quote_all(np.setdiff1d(y[part == "test"], y[part != "test"])):
-        return [f"Only the test set has the labels {unseen}. Check that both sets write them alike."]
-    return []
+        table.warnings.append(f"Only the test set has the labels {unseen}. Check how both sets write them.")
+        table.limits.append(f"only the test set has the labels {unseen}")

@@ -1,10 +1,12 @@
 """What would give wrong scores in silence."""
 
+from itertools import combinations
+
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 
 ROWS = np.arange(60)
 CLASSES = ROWS // 20
@@ -46,21 +48,71 @@ def test_a_last_count_is_not_taken_for_the_label(tmp_path, refusal):
     "columns",
     [
         {f"is{k}": (k == CLASSES) * 1 for k in range(3)},
-        {"is1": CLASSES == 1},
-        {"mean": np.array([0.3, 0.3, 0.7])[CLASSES]},
+        {"mean": np.array([0.3, 0.5, 0.7])[CLASSES]},
         {"amount": CLASSES + np.random.default_rng(0).uniform(0, 1, 60)},
         {"amount": CLASSES + ROWS * 7 % 5 / 4},
         {"record": 10**6 + np.cumsum(np.where(ROWS % 10 == 9, 0, ROWS * 37 % 700 + 200))},
         {"record": np.where(ROWS % 25 == 9, 5, ROWS * 500 + ROWS % 3)},
     ],
-    ids=["one-hot", "one flag", "coded", "binned", "binned and rounded", "repeating ids", "stray ids"],
+    ids=["one-hot", "coded", "binned", "binned and rounded", "repeating ids", "stray ids"],
 )
-def test_a_leak_is_warned_of(columns, frame, load, assert_clean):
+def test_a_leak_is_asked_about(columns, frame, load, refusal, assert_clean):
     table = frame.assign(**columns).rename(columns={"record": "n"})
     names = list(table.columns[4:])
-    assert f"ignore=[{','.join(names)}]" in load(table).warnings[0]
-    assert not load(table, keep=names).warnings
+    assert f"ignore=[{','.join(names)}]" in refusal(table)
+    assert load(table, keep=names).X.shape == (60, 3 + len(names))
     assert_clean(load(table, ignore=names))
+
+
+@pytest.mark.parametrize("kind", ["copy", "cut", "grades", "finer codes", "block of ids"])
+def test_a_typo_does_not_hide_a_leak(kind, refusal):
+    random = np.random.default_rng(0)
+    amount = random.normal(size=600)
+    y = np.digitize(amount, [-0.5, 0.5])
+    leak = {
+        "copy": y * 10,
+        "cut": amount,
+        "grades": np.floor(2 * amount),
+        "finer codes": y + 3 * random.integers(0, 13, 600),
+        "block of ids": np.argsort(np.argsort(amount)) * 7,
+    }[kind]
+    y[7] = (y[7] + 1) % 3
+    message = refusal(pd.DataFrame({"x": random.normal(size=600), "code": leak, "label": y}))
+    assert "ignore=[code]" in message
+    assert kind != "finer codes" or message.index("subject=code") < message.index("ignore=")
+
+
+def test_a_flag_for_one_of_several_classes_limits_the_verdict(frame, load):
+    assert "'milk'" in load(frame.assign(milk=CLASSES == 1)).limits[0]
+    assert not load(frame.assign(milk=CLASSES == 1), keep="milk").limits
+
+
+@pytest.mark.parametrize("loader", [load_iris, load_wine, load_breast_cancer, load_digits])
+def test_strong_features_are_not_asked_about(loader, load):
+    X, y = loader(return_X_y=True)
+    pairs = [np.isin(y, pair) for pair in combinations(np.unique(y), 2)]
+    for features, labels in [(X, y), (X, y == 0), *((X[rows], y[rows]) for rows in pairs)]:
+        data = load((features, labels))
+        assert data.X.shape == features.shape and not data.limits
+
+
+@pytest.mark.parametrize("distance", [4, 5, 6, 8])
+def test_a_feature_that_alone_nearly_separates_the_classes_is_honest(distance, load):
+    y = np.arange(600) % 2
+    X = np.random.default_rng(distance).normal(size=(600, 20)) + distance * y[:, None]
+    assert load((X, y)).X.shape == X.shape
+
+
+@pytest.mark.parametrize("name", ["patient", "Speaker Number", "user_name", "patient_id"])
+@pytest.mark.parametrize("prefix", ["", "P"])
+def test_subjects_are_asked_about_and_no_answer_hides_the_leak(name, prefix, frame, load, refusal):
+    table = frame.assign(**{name: [f"{prefix}{row % 10}" for row in ROWS]})
+    for options in ({}, {"features": ["width", "height"]}):
+        message = refusal(table, **options)
+        assert message.index("subject=") < message.index("ignore=")
+    data = load(table, subject=name)
+    assert len(set(data.columns["subject"])) == 10 and not data.limits
+    assert name in load(table, ignore=name).limits[0]
 
 
 @pytest.mark.parametrize("seed", range(20))

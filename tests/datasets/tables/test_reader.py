@@ -108,6 +108,31 @@ def test_without_a_header_the_label_may_be_there_or_not():
     assert "by position" in read(TABLE[list("abcd")]).warnings[0]
 
 
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("features", [X, (X * 10).round(), X.round() % 2])
+def test_an_index_is_never_taken_for_a_feature(features, header):
+    table = pd.DataFrame(features, columns=list("abcd")).assign(label=np.arange(12) // 6)
+    table.to_csv("train.csv", index=False, header=header)
+    read, found = learn("train.csv", label=5, keep="1-4")
+    assert read(table.to_csv(index=False, header=False)).X.tolist() == found.tolist()
+    new = table[list("abcd")]
+    wrong = [new.to_csv(header=False), new[:2].to_csv(header=False)] + ([] if header else [new.to_csv()])
+    if features.max() > 1:
+        wrong += [new[:1].to_csv(header=False), new.sample(frac=1, random_state=0).to_csv(header=False)]
+    for text in wrong:
+        with pytest.raises(benchkit.BadInput, match="without an index"):
+            read(text)
+
+
+def test_a_label_is_not_taken_for_a_feature_where_the_id_is_left_out():
+    table = TABLE.assign(label=[0, 1] * 6)
+    table.to_csv("train.csv", index_label="id")
+    read, found = learn("train.csv")
+    assert read(table[list("abcd")].to_csv(header=False)).X.tolist() == found.tolist()
+    with pytest.raises(benchkit.BadInput, match="seems to hold labels"):
+        read(table.to_csv(header=False, index=False))
+
+
 def test_a_vector_in_a_cell_in_any_format():
     table = pd.DataFrame({"v": X[:, :3].tolist(), "d": X[:, 3], "label": TABLE.label})
     table.to_csv("train.csv", index=False)

@@ -62,8 +62,8 @@ def test_it_asks_about_a_repeating_id(name, frame, form, load, refusal, assert_c
 @pytest.mark.parametrize(
     "values", [ROWS // 20, ROWS // 4, ROWS + 0.5, ROWS // 20 * 9999 + ROWS * 7 % 20 * 50]
 )
-def test_a_feature_that_gives_the_label_away_is_warned_of(values, frame, load):
-    assert "ignore=[code]" in load(frame.assign(code=values)).warnings[0]
+def test_a_feature_that_gives_the_label_away_is_asked_about(values, frame, refusal):
+    assert "ignore=[code]" in refusal(frame.assign(code=values))
 
 
 def test_honest_features_are_kept_without_a_word(frame, load):
@@ -158,9 +158,10 @@ def test_a_row_without_a_label(frame, form, load, refusal):
     assert len(load(form(frame), missing="drop-rows").y) == 59
 
 
-def test_duplicates_and_case_are_warned_of(frame, load):
+def test_duplicates_and_case_are_named(frame, load):
     table = pd.concat([frame, frame[3:5].assign(label="Café")])
-    duplicates, case = sorted(load(table).warnings)
+    data = load(table)
+    duplicates, (case,) = said(data), data.limits
     assert "2 duplicate rows (2 with another label: row 61 repeats row 4)" in duplicates
     assert "'Café' and 'café'" in case
     assert len(load(table, duplicates="drop").X) == 60

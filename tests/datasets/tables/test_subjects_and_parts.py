@@ -151,9 +151,3 @@ def test_data_from_python_is_held_to_the_same(subject, part):
 def test_bad_columns_from_python(columns, cause):
     with pytest.raises(BadInput, match=cause):
         validate_data(Data(X, Y, columns=columns))
-
-
-def test_a_subject_under_another_name_is_not_taken_for_a_feature_in_silence(load, frame):
-    table = frame.assign(Participant=np.random.default_rng(0).integers(6, size=len(frame)))
-    assert "Give subject=Participant to test on other people" in " ".join(load(table).warnings)
-    assert not load(table, subject="Participant").warnings and not load(table, keep="Participant").warnings

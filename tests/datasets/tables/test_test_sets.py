@@ -74,10 +74,10 @@ def test_without_names_the_widths_must_agree(refusal):
     assert "has 2 columns, and the training set 3" in refusal((X[:60], Y[:60]), test=(X[60:, :2], Y[60:]))
 
 
-def test_rows_in_both_sets_are_warned_of(load):
+def test_rows_in_both_sets_are_named(load):
     test = pd.concat([TEST, TRAIN[4:6]])
-    (warning,) = load(TRAIN, test=test).warnings
-    assert "2 in another part: row 31 of the test set repeats row 5" in warning
+    notes = " ".join(load(TRAIN, test=test).notes)
+    assert "2 in another part: row 31 of the test set repeats row 5" in notes
     assert_whole(load(TRAIN, test=test, duplicates="drop"))
 
 
