@@ -1,4 +1,4 @@
-"""Holding every data set, a third party's too, to what the results rely on."""
+"""Validating and hashing a loaded data set, a third party's too."""
 
 import hashlib
 from collections.abc import Mapping
@@ -20,17 +20,19 @@ _PARTS = {
 _ROLES = ("subject", "part", "domain")
 
 
-def _refuse_masked(values: ArrayLike, what: str) -> None:
+def _reject_masked(values: ArrayLike, what: str) -> None:
     parts = values if isinstance(values, list | tuple) else [values]
     if any(isinstance(part, np.ma.MaskedArray) and np.count_nonzero(part.mask) for part in parts):
         raise BadInput(f"{what} has masked values, which count as missing. Drop those rows, or fill them in.")
 
 
 def _check_indexes(arrays: Mapping[str, Any]) -> list[str]:
-    """Rows are paired by position. Refuse pandas indexes that contradict it, and warn of those that may."""
+    """Reject pandas indexes that contradict pairing rows by position, and return warnings on others."""
     indexes = {name: values.index for name, values in arrays.items() if hasattr(values, "iloc")}
     # A plain 0, 1, 2, ... may be what `reset_index` left, and then says nothing of the rows.
-    keyed = [name for name, own in indexes.items() if any(own.names) or list(own) != list(range(len(own)))]
+    keyed = [
+        name for name, keys in indexes.items() if any(keys.names) or list(keys) != list(range(len(keys)))
+    ]
     warnings = {}
     for a, b in combinations(indexes, 2):
         if indexes[a].equals(indexes[b]):
@@ -48,7 +50,7 @@ def _check_indexes(arrays: Mapping[str, Any]) -> list[str]:
 
 
 def _validate_column(values: ArrayLike, rows: int, what: str) -> NDArray:
-    _refuse_masked(values, what)
+    _reject_masked(values, what)
     column = np.asarray(values)
     if column.shape != (rows,):
         raise BadInput(f"{what} has shape {column.shape}, but X has {rows} rows. Give one value per row.")
@@ -73,7 +75,7 @@ def _validate_labels(values: Any, rows: int, what: str) -> NDArray:
 
 
 def _spell_parts(values: NDArray) -> NDArray:
-    """Empty where a value is no part."""
+    """Return each value as train, val or test, or as "" if it names no part."""
     texts, codes = np.unique(values.astype(str), return_inverse=True)
     return np.array([_PARTS.get(text.strip().lower(), "") for text in texts.tolist()])[codes]
 
@@ -91,7 +93,7 @@ def _validate_role(values: ArrayLike, rows: int, role: str) -> NDArray:
 
 
 def _validate_columns(given: Mapping[str, ArrayLike], rows: int) -> tuple[dict[str, NDArray], list[str]]:
-    """The columns, with those that have a role under its name; and notes on any that were renamed."""
+    """Return the columns, those with a role under its name, and notes on any that were renamed."""
     columns, notes = {}, []
     for name, values in given.items():
         column, role = _validate_column(values, rows, name), str(name).lower()
@@ -101,14 +103,16 @@ def _validate_columns(given: Mapping[str, ArrayLike], rows: int) -> tuple[dict[s
             columns[name] = column
             continue
         columns[role] = _validate_role(values, rows, role)
-        notes += [f"The {role} is the column {name!r}."] * (role != name)
+        if role != name:
+            notes.append(f"The {role} is the column {name!r}.")
     return columns, notes
 
 
 def validate_data(data: object) -> Data:
+    """Return the data with plain arrays of the usual types. Raise `BadInput` if it is malformed."""
     if not isinstance(data, Data):
         raise BadInput(f"the data set gave a {type(data).__name__}. Return benchkit.Data(X, y).")
-    _refuse_masked(data.X, "X")
+    _reject_masked(data.X, "X")
     X = np.asarray(data.X)
     if X.ndim != 2 or X.dtype.kind not in "biuf" or 0 in X.shape:
         raise BadInput(
@@ -132,7 +136,7 @@ def validate_data(data: object) -> Data:
     if names and len(names) != X.shape[1]:
         raise BadInput(f"there are {len(names)} feature_names for {X.shape[1]} columns. Give one per column.")
     y = _validate_labels(data.y, len(X), "y")
-    doubts = _check_indexes({"X": data.X, "y": data.y, "task": data.task, **data.columns})
+    index_warnings = _check_indexes({"X": data.X, "y": data.y, "task": data.task, **data.columns})
     return replace(
         data,
         X=X,
@@ -142,11 +146,12 @@ def validate_data(data: object) -> Data:
         columns=columns,
         feature_names=names,
         notes=[*data.notes, *renamed],
-        warnings=[*data.warnings, *doubts],
+        warnings=[*data.warnings, *index_warnings],
     )
 
 
 def hash_data(data: Data) -> str:
+    """Return the SHA-256 of the features, labels, tasks and columns."""
     digest = hashlib.sha256(repr((data.X.shape, data.X.dtype.str)).encode())
     digest.update(data.X.data)
     for labels in (data.y, data.task):

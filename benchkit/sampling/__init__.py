@@ -11,7 +11,7 @@ from benchkit.sampling.draws import (
     shuffle_tasks,
     shuffle_test,
 )
-from benchkit.sampling.sides import cut_rows, describe_division, divide_classes, hold_out, require_rows
+from benchkit.sampling.train_test import cut_rows, describe_division, divide_classes, hold_out, require_rows
 
 __all__ = [
     "choose_targets",

@@ -64,7 +64,7 @@ def shuffle_classes(data: Data, split: Split, least: int = 2) -> dict[Label, NDA
     data : Data
     split : Split
     least : int, default=2
-        Data with fewer classes is refused, as is data with tasks.
+        Data with fewer classes is rejected, as is data with tasks.
 
     Returns
     -------

@@ -1,4 +1,4 @@
-"""How data becomes trials."""
+"""The built-in scenarios, which turn a data set into trials."""
 
 from benchkit import hookimpl
 from benchkit.scenarios.continual import Continual

@@ -1,3 +1,5 @@
+"""Class-incremental learning: stages of new classes, with a memory carried between them."""
+
 import itertools
 import math
 from collections.abc import Iterator
@@ -9,9 +11,8 @@ from annotated_types import Ge
 
 from benchkit import BadInput, Data, Pool, Split, Trial, sampling
 from benchkit.protocols import Label
-from benchkit.scenarios import pools
-from benchkit.scenarios.holdout import select_shots
-from benchkit.scenarios.spelling import spell_scenario
+from benchkit.scenarios import common
+from benchkit.scenarios.common import spell_scenario
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Continual:
         return replace(self, base=None, increment=increment, order="random")
 
     def _list_ends(self, classes: int) -> list[int]:
-        """How many classes there are after each stage. Those left over form the last."""
+        """Return the number of classes after each stage. Those left over form the last."""
         increment = self.increment or max(classes // 10, 2 if classes >= 6 else 1)
         base = self.base or max(2, classes - increment * math.ceil(classes / 2 / increment))
         if base >= classes:
@@ -69,16 +70,18 @@ class Continual:
         test = sampling.shuffle_test(sampling.select_rows(data, testing.values()), split)
         for shots in split.shots:
             parts = [
-                select_shots(data, {label: learning[label] for label in stage}, shots if number else "all")
+                common.select_shots(
+                    data, {label: learning[label] for label in stage}, shots if number else "all"
+                )
                 for number, stage in enumerate(stages)
             ]
             train = sampling.select_rows(data, [np.concatenate([part.rows for part in parts])])
             yield Trial("all", shots, train, test, stages=stages)
 
     def final_trial(self, data: Data, pool: Pool, split: Split) -> Trial:
-        """The source is the base stage. Without one, there are stages only if their sizes are given."""
-        pools.require_classes(data)
-        pools.refuse_extras(pool)
+        """Make the source the base stage. Without one, there are stages only if their sizes are given."""
+        common.require_classes(data)
+        common.reject_extras(pool)
         labels, rows = self._order(np.unique(data.y[pool.rows]).tolist(), split), pool.rows
         if pool.source is None:
             ends = self._list_ends(len(labels)) if self.base or self.increment else [len(labels)]
@@ -87,9 +90,9 @@ class Continual:
             if shared := [label for label in base if label in labels]:
                 raise BadInput(
                     f"the source is the base stage, so --dataset must hold new classes only, and both have "
-                    f"{pools.join(shared)}. Move those rows to the source."
+                    f"{common.quote_names(shared)}. Move those rows to the source."
                 )
             labels, rows = base + labels, np.r_[pool.source, rows]
             ends = [*range(len(base), len(labels), self.increment or len(labels)), len(labels)]
         stages = [labels[start:end] for start, end in itertools.pairwise([0, *ends])]
-        return pools.make_trial(pools.select(data, rows), stages=stages)
+        return common.make_final(common.select(data, rows), stages=stages)

@@ -1,3 +1,5 @@
+"""Domain adaptation, unsupervised or with a few labelled target rows."""
+
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -7,11 +9,10 @@ from numpy.typing import NDArray
 
 from benchkit import BadInput, Data, Pool, Selection, Split, Trial, sampling
 from benchkit.protocols import Label
-from benchkit.scenarios import pools
-from benchkit.scenarios.spelling import spell_scenario
+from benchkit.scenarios import common
+from benchkit.scenarios.common import join_names, spell_scenario
 
 Classes = Mapping[Label, NDArray]
-_MOST_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,13 @@ class Domains:
         if self.design != "full":
             notes = _describe_divisions(data, domain, dict.fromkeys(target for _, target in pairs))
         if (subject := data.columns.get("subject")) is not None:
-            own = {name: set(subject[domain == name].tolist()) for name in set(domain.tolist())}
-            if any(own[source] & own[target] for source, target in pairs):
+            subjects = {name: set(subject[domain == name].tolist()) for name in set(domain.tolist())}
+            if any(subjects[source] & subjects[target] for source, target in pairs):
                 notes.append("Some subjects are in two domains. A tested subject's rows leave the source.")
         used = dict.fromkeys(name for pair in pairs for name in pair)
         lacking = {name: np.setdiff1d(labels, data.y[domain == name]).tolist() for name in used}
         gaps = [
-            f"{name} lacks {'class' if len(absent) == 1 else 'the classes'} {_join(absent)}"
+            f"{name} lacks {'class' if len(absent) == 1 else 'the classes'} {join_names(absent)}"
             for name, absent in lacking.items()
             if absent
         ]
@@ -74,7 +75,7 @@ class Domains:
         )
         if pairs := [(source, target) for source in sources for target in targets if source != target]:
             return pairs
-        raise BadInput(f"the source and the target are one domain. Name two of {_join(names)}.")
+        raise BadInput(f"the source and the target are one domain. Name two of {join_names(names)}.")
 
     def _check_scaling(self, data: Data) -> None:
         if self.standardise == "each" and data.scaling != "standard":
@@ -84,7 +85,7 @@ class Domains:
             )
 
     def final_trial(self, data: Data, pool: Pool, split: Split) -> Trial:
-        pools.require_classes(data)
+        common.require_classes(data)
         self._check_scaling(data)
         if pool.source is None and not self.target and pool.unlabelled is None:
             raise BadInput(
@@ -100,7 +101,7 @@ class Domains:
         if len(np.unique(data.y[source])) < 2:
             raise BadInput("the source has fewer than two classes. Give more with --source or source=.")
         rows = np.r_[source, target]
-        return pools.make_trial(
+        return common.make_final(
             Selection(rows, data.y[rows], is_target=np.arange(len(rows)) >= len(source)),
             unlabelled=rows[:0] if pool.unlabelled is None else pool.unlabelled,
             scale_apart=self.standardise == "each",
@@ -111,7 +112,7 @@ class Domains:
         self._check_scaling(data)
         pairs = {f"{source} → {target}": (source, target) for source, target in self._list_pairs(domain)}
         for name in map(str, sampling.choose_targets(pairs, split)):
-            source, target = (_keep_rows(classes, domain == one) for one in pairs[name])
+            source, target = (_keep_rows(classes, domain == side) for side in pairs[name])
             try:
                 yield from self._adapt(name, data, split, source, target)
             except BadInput as error:
@@ -140,7 +141,7 @@ class Domains:
                 learning, testing = target, {label: rows[shots:] for label, rows in target.items()}
             # Sorted first, so that their order owes nothing to their labels.
             tested = np.sort(np.concatenate(list(testing.values())))
-            test = sampling.shuffle_test(Selection(tested, data.y[tested]), split)
+            test = sampling.shuffle_test(common.select(data, tested), split)
             if not len(test.rows):
                 raise BadInput(f"--shots {shots} leaves no target row to test on. Lower it.")
             labelled = sampling.interleave(rows[:shots] for rows in learning.values())
@@ -148,13 +149,13 @@ class Domains:
             if subject is not None:
                 known = known[~np.isin(subject[known], subject[test.rows])]
             if len(np.unique(data.y[known])) < 2:
-                cause = ", once the tested subjects are set aside" * (subject is not None)
-                cure = ", or use design=held-out" * (is_full and subject is not None)
+                cause = "" if subject is None else ", once the tested subjects are set aside"
+                hint = ", or use design=held-out" if is_full and subject is not None else ""
                 raise BadInput(
-                    f"the source has fewer than two classes{cause}. Name another with source={cure}."
+                    f"the source has fewer than two classes{cause}. Name another with source={hint}."
                 )
             rows = np.r_[known, labelled]
-            rest = np.sort(np.concatenate([own[shots:] for own in learning.values()]))
+            rest = np.sort(np.concatenate([part[shots:] for part in learning.values()]))
             yield Trial(
                 name,
                 shots,
@@ -168,11 +169,13 @@ class Domains:
 
 
 def _describe_divisions(data: Data, domain: NDArray, targets: Iterable[str]) -> list[str]:
-    """Each target is divided by itself, so one may have official parts that another lacks."""
+    """Say which rows each target is tested on. One may have official parts that another lacks."""
     by_note: dict[str, list[str]] = {}
     for name in targets:
         by_note.setdefault(sampling.describe_division(data.take(domain == name)), []).append(name)
-    return [f"For the target {_join(names)}: " * (len(by_note) > 1) + note for note, names in by_note.items()]
+    if len(by_note) == 1:
+        return list(by_note)
+    return [f"For the target {join_names(names)}: {note}" for note, names in by_note.items()]
 
 
 def _read_domains(data: Data) -> NDArray:
@@ -189,12 +192,12 @@ def _read_domains(data: Data) -> NDArray:
 def _find_domain(typed: str, names: list[str]) -> str:
     matches = [typed] if typed in names else [name for name in names if name.lower() == typed.lower()]
     if len(matches) != 1:
-        raise BadInput(f"there is no domain called '{typed}'. Choose from {_join(names)}.")
+        raise BadInput(f"there is no domain called '{typed}'. Choose from {join_names(names)}.")
     return matches[0]
 
 
 def _keep_domains(data: Data, rows: NDArray, wanted: tuple[str, ...]) -> NDArray:
-    """All the rows if none is named."""
+    """Return the rows of the named domains, or all rows if none is named."""
     if not wanted:
         return rows
     domain = data.columns["domain"][rows].astype(str) if "domain" in data.columns else np.array([""])
@@ -207,7 +210,3 @@ def _keep_domains(data: Data, rows: NDArray, wanted: tuple[str, ...]) -> NDArray
 
 def _keep_rows(classes: Classes, is_kept: NDArray) -> Classes:
     return {label: rows[is_kept[rows]] for label, rows in classes.items() if is_kept[rows].any()}
-
-
-def _join(names: list) -> str:
-    return ", ".join(map(str, names[:_MOST_NAMED])) + ", and more" * (len(names) > _MOST_NAMED)

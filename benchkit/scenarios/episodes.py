@@ -1,3 +1,5 @@
+"""Few-shot classification in N-way K-shot episodes."""
+
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
@@ -8,8 +10,8 @@ from numpy.typing import NDArray
 
 from benchkit import BadInput, Data, Pool, Selection, Split, Trial, sampling
 from benchkit.protocols import Label
-from benchkit.scenarios import pools
-from benchkit.scenarios.spelling import spell_scenario
+from benchkit.scenarios import common
+from benchkit.scenarios.common import spell_scenario
 
 _CONCENTRATION = 2  # of the Dirichlet distribution, as in Veilleux and others (2021)
 _MOST_ROWS = 20_000_000  # in one split's episodes
@@ -49,9 +51,10 @@ class Episodes:
         parts = _list_class_parts(data)
         base, novel = self._divide_labels(np.unique(data.y).tolist(), parts, split)
         how = "The official parts give" if parts else "Each split draws"
-        unheeded = " The official parts do not divide the classes, so episodes draw on all rows."
-        is_unheeded = "part" in data.columns and not parts
-        return [f"{how} {len(base)} base and {len(novel)} novel classes.{unheeded * is_unheeded}"]
+        note = f"{how} {len(base)} base and {len(novel)} novel classes."
+        if "part" in data.columns and not parts:
+            note += " The official parts do not divide the classes, so episodes draw on all rows."
+        return [note]
 
     def rehearse(self, data: Data) -> "Episodes":
         ways = max(2, min(self.ways, len(np.unique(data.y)) - 1))
@@ -59,13 +62,12 @@ class Episodes:
         return replace(self, ways=ways, episodes=-(-self.episodes // 3), novel=None)
 
     def final_trial(self, data: Data, pool: Pool, split: Split) -> Trial:
-        """One episode, whose support is all the rows."""
-        pools.require_classes(data)
-        pools.refuse_extras(pool)
-        if pool.source is None:
-            pools.refuse_pretraining(pool, "the base classes", "the classes to tell apart")
-        source = None if pool.source is None else pools.select(data, pool.source)
-        return pools.make_trial(pools.select(data, pool.rows), source, classes=np.unique(data.y[pool.rows]))
+        """Return one episode, whose support is all the rows."""
+        common.require_classes(data)
+        common.reject_extras(pool)
+        common.require_source(pool, "the base classes", "the classes to tell apart")
+        source = None if pool.source is None else common.select(data, pool.source)
+        return common.make_final(common.select(data, pool.rows), source, classes=np.unique(data.y[pool.rows]))
 
     def _divide_labels(
         self, labels: list[Label], parts: Mapping[str, list[Label]], split: Split
@@ -131,7 +133,7 @@ class Episodes:
             yield Trial("all", shots, train, test, source, classes=np.array(novel))
 
     def _select(self, data: Data, drawn: NDArray, random: np.random.Generator) -> Selection:
-        """Shuffled within each episode, so that a row's place says nothing of its label."""
+        """Shuffle the rows within each episode, so that a row's place says nothing of its label."""
         rows = random.permuted(drawn.T.reshape(self.episodes, -1), axis=1)
         episode, place = np.nonzero(rows >= 0)
         rows = rows[episode, place]
@@ -139,11 +141,13 @@ class Episodes:
 
 
 class _Pools:
+    """The rows of each novel class, from which all episodes are drawn at once."""
+
     def __init__(self, pools: Sequence[NDArray]) -> None:
         self._rows, self._sizes = np.concatenate(pools), np.array([len(pool) for pool in pools])
 
     def draw(self, chosen: NDArray, counts: NDArray, random: np.random.Generator) -> NDArray:
-        """A column of distinct rows from each chosen pool, as many as it has, and then -1."""
+        """Return a column of distinct rows from each chosen pool, as many as it has, and then -1."""
         sizes, starts = self._sizes[chosen], (np.cumsum(self._sizes) - self._sizes)[chosen]
         counts = np.minimum(counts, sizes)
         picks = np.full((counts.max(), len(chosen)), -1, np.int32)
@@ -156,7 +160,7 @@ class _Pools:
 
 
 def _list_class_parts(data: Data) -> dict[str, list[Label]]:
-    """The classes of each part, if the parts divide the classes."""
+    """Return the classes of each part, if the parts divide the classes."""
     if (part := data.columns.get("part")) is None:
         return {}
     parts = {name: np.unique(data.y[part == name]).tolist() for name in np.unique(part).tolist()}

@@ -1,12 +1,10 @@
-from collections.abc import Iterator, Mapping
+"""Plain classification: one fit and one test in each split."""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
-from benchkit import Data, Pool, Selection, Split, Trial, sampling
-from benchkit.protocols import Label, Shots
-from benchkit.scenarios import pools
+from benchkit import Data, Pool, Split, Trial, sampling
+from benchkit.scenarios import common
 
 
 @dataclass(frozen=True)
@@ -28,16 +26,9 @@ class Holdout:
         learning, testing = sampling.divide_classes(data, split, classes, self.name)
         test = sampling.shuffle_test(sampling.select_rows(data, testing.values()), split)
         for shots in split.shots:
-            yield Trial("all", shots, select_shots(data, learning, shots), test)
+            yield Trial("all", shots, common.select_shots(data, learning, shots), test)
 
     def final_trial(self, data: Data, pool: Pool, split: Split) -> Trial:
-        pools.require_classes(data)
-        pools.refuse_extras(pool, source=True)
-        return pools.make_trial(pools.select(data, pool.rows))
-
-
-def select_shots(data: Data, classes: Mapping[Label, NDArray], shots: Shots) -> Selection:
-    """All rows come in the data set's own order, so that one training set gives one result."""
-    if shots != "all":
-        return sampling.select_rows(data, [rows[:shots] for rows in classes.values()])
-    return sampling.select_rows(data, [np.sort(np.concatenate(list(classes.values())))])
+        common.require_classes(data)
+        common.reject_extras(pool, source=True)
+        return common.make_final(common.select(data, pool.rows))

@@ -1,3 +1,5 @@
+"""Transfer from N known classes to N+1."""
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated
@@ -6,7 +8,7 @@ import numpy as np
 from annotated_types import Ge
 
 from benchkit import BadInput, Data, Pool, Split, Trial, sampling
-from benchkit.scenarios import pools
+from benchkit.scenarios import common
 
 _MANY_CLASSES, _FEW_TARGETS = 200, 20
 
@@ -57,17 +59,17 @@ class Incremental:
                 yield Trial(str(target), shots, train, test, source, new_label=target)
 
     def final_trial(self, data: Data, pool: Pool, split: Split) -> Trial:
-        pools.require_classes(data)
-        pools.refuse_extras(pool)
-        train = pools.select(data, pool.rows)
+        common.require_classes(data)
+        common.reject_extras(pool)
+        train = common.select(data, pool.rows)
+        common.require_source(pool, "the old classes", "a few rows of every class, old and new")
         if pool.source is None:
-            pools.refuse_pretraining(pool, "the old classes", "a few rows of every class, old and new")
-            return pools.make_trial(train)
-        source = pools.select(data, pool.source)
+            return common.make_final(train)
+        source = common.select(data, pool.source)
         if (lacking := np.setdiff1d(source.y, train.y)).size:
             raise BadInput(
-                f"--dataset needs a few rows of every class of the source, and lacks {pools.join(lacking)}. "
-                "Add some, or leave those classes out of the source."
+                f"--dataset needs a few rows of every class of the source, and lacks "
+                f"{common.quote_names(lacking)}. Add some, or leave those classes out of the source."
             )
         new = np.setdiff1d(train.y, source.y).tolist()
-        return pools.make_trial(train, source, new_label=new[0] if len(new) == 1 else None)
+        return common.make_final(train, source, new_label=new[0] if len(new) == 1 else None)

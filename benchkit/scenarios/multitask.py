@@ -1,14 +1,17 @@
+"""Multi-task learning."""
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+import numpy as np
 from annotated_types import Ge
 from numpy.typing import NDArray
 
 from benchkit import BadInput, Data, Pool, Split, Trial, sampling
 from benchkit.protocols import Label
-from benchkit.scenarios import pools
-from benchkit.scenarios.negatives import Pair, draw_negatives, nest_negatives
+from benchkit.scenarios import common
+from benchkit.scenarios.common import Pair, draw_negatives
 
 _GENERATED_TEST_ROWS = 100
 
@@ -44,16 +47,16 @@ class Multitask:
         return self._draw_classes(data, split)
 
     def final_trial(self, data: Data, pool: Pool, split: Split) -> Trial:
-        """Classes stay one problem, since one-vs-rest tasks would not give a row one label."""
-        pools.refuse_extras(pool, source=True)
+        """Keep classes as one problem, since one-vs-rest tasks would not give a row one label."""
+        common.reject_extras(pool, source=True)
         if data.task is None:
-            return pools.make_trial(pools.select(data, pool.rows))
-        tasks = pools.list_tasks(data, pool.rows, split)
+            return common.make_final(common.select(data, pool.rows))
+        tasks = common.list_tasks(data, pool.rows, split)
         train = sampling.select_binary(list(tasks.values()), tasks=True)
-        return pools.make_trial(train, task_names=[str(name) for name in tasks])
+        return common.make_final(train, task_names=[str(name) for name in tasks])
 
     def _cut(self, rows: NDArray, held: NDArray | None, shots: int, split: Split) -> tuple[NDArray, NDArray]:
-        """Training rows and test rows. Neither depends on the other values of --shots."""
+        """Return training rows and test rows. Neither depends on the other values of --shots."""
         test = self.test or (_GENERATED_TEST_ROWS if split.generated else None)
         if test is None and held is None:
             return rows[:shots], rows[shots:]
@@ -80,11 +83,18 @@ class Multitask:
                 parts = [sampling.select_rows(data, part.values()) for part in (train, test)]
                 yield Trial("all", shots, parts[0], sampling.shuffle_test(parts[1], split))
                 continue
-            training = [(rows, nest_negatives(train, label, split)) for label, rows in train.items()]
+            training = [(rows, _nest_negatives(train, label, split)) for label, rows in train.items()]
             testing = [
                 (rows, draw_negatives(test, label, len(rows), split, "test")) for label, rows in test.items()
             ]
             yield _make_trial(shots, training, testing, list(classes), split)
+
+
+def _nest_negatives(train: dict[Label, NDArray], positive: Label, split: Split) -> NDArray:
+    """Return as the i-th negative the i-th training row of another class, so that shots only add rows."""
+    others = [rows for label, rows in train.items() if label != positive]
+    order = sampling.make_rng(split, "negatives", positive).permutation(len(others))
+    return np.array([others[order[shot % len(others)]][shot] for shot in range(len(train[positive]))])
 
 
 def _make_trial(shots: int, train: list[Pair], test: list[Pair], names: list[Label], split: Split) -> Trial:

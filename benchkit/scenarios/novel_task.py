@@ -1,3 +1,5 @@
+"""Transfer from many known binary tasks to a new one."""
+
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
@@ -8,8 +10,8 @@ from numpy.typing import NDArray
 
 from benchkit import BadInput, Data, Pool, Split, Trial, sampling
 from benchkit.protocols import Label
-from benchkit.scenarios import pools
-from benchkit.scenarios.negatives import Pair, draw_negatives
+from benchkit.scenarios import common
+from benchkit.scenarios.common import Pair, draw_negatives
 
 _TARGETS = 5
 _MOST_TEST_ROWS = 100
@@ -22,9 +24,8 @@ class NovelTask:
 
     # For a set of classes: each task's negatives are the known classes, or classes that are no task at all.
     negatives: Literal["rest", "common"] = "rest"
-    source: Annotated[int, Ge(1)] | None = (
-        None  # rows per label and task; by default a third of the smallest class
-    )
+    # Rows per label and task; by default a third of the smallest class.
+    source: Annotated[int, Ge(1)] | None = None
     test: Annotated[int, Ge(1)] | None = None
 
     name = "novel-task"
@@ -55,30 +56,30 @@ class NovelTask:
         return self._draw_tasks(data, split)
 
     def final_trial(self, data: Data, pool: Pool, split: Split) -> Trial:
-        pools.refuse_extras(pool)
-        if pool.source is None:
-            pools.refuse_pretraining(pool, "the known tasks or classes", "the two labels of the new task")
+        common.reject_extras(pool)
+        common.require_source(pool, "the known tasks or classes", "the two labels of the new task")
         labels = np.unique(data.y[pool.rows])
         tasks = [""] if data.task is None else np.unique(data.task[pool.rows])
         if len(labels) != 2 or len(tasks) > 1:
-            found = f"the tasks {pools.join(tasks)}" if len(tasks) > 1 else f"the labels {pools.join(labels)}"
+            kind, names = ("tasks", tasks) if len(tasks) > 1 else ("labels", labels)
             raise BadInput(
-                f"--dataset must be one task with two labels, and has {found}. Choose with --classes."
+                f"--dataset must be one task with two labels, and has the {kind} "
+                f"{common.quote_names(names)}. Choose with --classes."
             )
         is_positive = data.y[pool.rows] == labels[1]
         train = sampling.select_binary([(pool.rows[is_positive], pool.rows[~is_positive])], tasks=False)
         if pool.source is None:
-            return pools.make_trial(train)
+            return common.make_final(train)
         if data.task is not None and data.task[pool.source[0]] != "":
-            known = list(pools.list_tasks(data, pool.source, split).values())
+            known = list(common.list_tasks(data, pool.source, split).values())
         else:
             places = sampling.shuffle_classes(replace(data.take(pool.source), task=None), split)
-            classes = {label: pool.source[own] for label, own in places.items()}
+            classes = {label: pool.source[rows] for label, rows in places.items()}
             known = [
                 (rows, draw_negatives(classes, label, len(rows), split, "source"))
                 for label, rows in classes.items()
             ]
-        return pools.make_trial(train, sampling.select_binary(known, tasks=True))
+        return common.make_final(train, sampling.select_binary(known, tasks=True))
 
     def _choose_size(self, given: int | None, most: int, rows: int, split: Split) -> int:
         return given or (most if split.generated else max(1, min(most, rows // 3)))

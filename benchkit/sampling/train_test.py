@@ -1,4 +1,4 @@
-"""Dividing rows into those to learn from and those to test on, or offering a design that can be filled."""
+"""Train/test splits, grouped by subject where there are any, and advice for a design that does not fit."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,7 +19,7 @@ _NOT_SUBJECTS = "If one subject may be on both sides, give the file ignore= with
 
 
 def require_rows(pools: Pools, scenario: str, shots: Sequence[Shots], **parts: int) -> None:
-    """Refuse a design that the smallest class cannot fill, and offer one that it can.
+    """Reject a design that the smallest class cannot fill, and offer one that it can.
 
     Parameters
     ----------
@@ -49,7 +49,7 @@ def require_rows(pools: Pools, scenario: str, shots: Sequence[Shots], **parts: i
 def hold_out(data: Data, split: Split, pools: Pools, scenario: str, **parts: int) -> NDArray | None:
     """Choose whole subjects to test on: about a fifth of them, and more if the design needs their rows.
 
-    A design that the rows or the subjects cannot fill is refused, as by `require_rows`.
+    A design that the rows or the subjects cannot fill is rejected, as by `require_rows`.
 
     Parameters
     ----------
@@ -68,7 +68,7 @@ def hold_out(data: Data, split: Split, pools: Pools, scenario: str, **parts: int
         return None
     subjects, codes = np.unique(data.columns["subject"], return_inverse=True)
     names, rows = zip(*_name_pools(pools), strict=True)
-    counts = np.array([np.bincount(codes[own], minlength=len(subjects)) for own in rows]).T
+    counts = np.array([np.bincount(codes[pool], minlength=len(subjects)) for pool in rows]).T
 
     def search(split: Split, shots: Sequence[Shots], parts: Mapping[str, int]) -> NDArray | None:
         *learnt, tested = parts.values() or [1]
@@ -164,7 +164,7 @@ def describe_division(data: Data) -> str:
     str
     """
     if tested := _find_tested_part(data, slice(None)):
-        unused = ", and the val part is unused" * bool(tested == "test" and "val" in data.columns["part"])
+        unused = ", and the val part is unused" if tested == "test" and "val" in data.columns["part"] else ""
         return f"The test rows are the official {tested} part{unused}."
     if "subject" in data.columns:
         return "The test rows are those of held-out subjects, about a fifth of them."
@@ -186,7 +186,7 @@ def _name_pools(pools: Pools) -> Iterator[tuple[str, NDArray]]:
 
 
 def _search_subjects(counts: NDArray, learnt: int, tested: int, split: Split) -> NDArray | None:
-    """A mask of subjects that leaves every pool enough rows on both sides. `counts` is subjects by pools."""
+    """Return test subjects that leave each pool enough rows on both sides. `counts` is subjects by pools."""
     random, present = make_rng(split, "subjects"), np.flatnonzero(counts.any(axis=1))
     for attempt in range(_ATTEMPTS):
         # Subjects who fill no need may use up what a pool can spare, so later attempts pass them by.
@@ -194,9 +194,9 @@ def _search_subjects(counts: NDArray, learnt: int, tested: int, split: Split) ->
         held = np.zeros(len(counts), bool)
         spare, lacking = counts.sum(axis=0) - learnt, np.full(counts.shape[1], tested)
         for subject in random.permutation(present):
-            own = counts[subject]
-            if (own <= spare).all() and (wanted > 0 or own[lacking > 0].any()):
-                held[subject], spare, lacking, wanted = True, spare - own, lacking - own, wanted - 1
+            rows = counts[subject]
+            if (rows <= spare).all() and (wanted > 0 or rows[lacking > 0].any()):
+                held[subject], spare, lacking, wanted = True, spare - rows, lacking - rows, wanted - 1
                 if wanted <= 0 and (lacking <= 0).all():
                     break
         if (lacking <= 0).all():
