@@ -1,4 +1,4 @@
-"""How predictions become numbers."""
+"""The built-in metrics."""
 
 from benchkit import hookimpl
 from benchkit.metrics import stages

@@ -20,6 +20,7 @@ class Accuracy:
     """Share of the test rows that are right."""
 
     name = "accuracy"
+    role = "accuracy"
     aliases: tuple[str, ...] = ("acc", "test_acc", "test_accuracy", "top1", "top_1", "top1_accuracy")
     percent = True
 
@@ -94,6 +95,7 @@ class BalancedAccuracy(_MacroAverage):
     """Mean of the classes' recalls."""
 
     name = "balanced_accuracy"
+    role = "balanced"
     aliases = ("balanced_acc", "bacc")
 
     def _make_ratio(self, rows: NDArray, predicted: NDArray, hits: NDArray) -> tuple[NDArray, NDArray]:

@@ -1,3 +1,5 @@
+"""The time and memory that a fit takes."""
+
 from benchkit import Outcome
 
 

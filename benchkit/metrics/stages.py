@@ -1,4 +1,4 @@
-"""For classes that come in stages."""
+"""The metrics of continual learning, for trials that carry a memory from stage to stage."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ def _read_stages(outcome: Outcome) -> tuple[NDArray, NDArray]:
 
 
 def _list_histories(outcome: Outcome) -> list[NDArray]:
-    """For each stage but the last, the accuracy on its classes from then on."""
+    """Return, for each stage but the last, the accuracy on its test rows from then on."""
     hits, introduced = _read_stages(outcome)
     earlier = [stage for stage in np.unique(introduced) if stage < len(hits) - 1]
     return [hits[stage:, introduced == stage].mean(axis=1) for stage in earlier]
@@ -32,6 +32,7 @@ class AverageAccuracy(_Staged):
     """Mean over the stages, the base stage included, of the accuracy on all classes so far."""
 
     name = "average_accuracy"
+    role = "accuracy"
 
     def score(self, outcome: Outcome) -> float:
         hits, introduced = _read_stages(outcome)
@@ -43,6 +44,7 @@ class LastAccuracy(_Staged):
     """Accuracy on all classes, after the last stage."""
 
     name = "last_accuracy"
+    role = "accuracy"
 
     def score(self, outcome: Outcome) -> float:
         return float(np.mean(outcome.y == outcome.predicted))
@@ -74,7 +76,9 @@ class HarmonicAccuracy(_Staged):
 
     def score(self, outcome: Outcome) -> float:
         hits, introduced = _read_stages(outcome)
-        _, first, codes = np.unique(outcome.y, return_index=True, return_inverse=True)
+        # A class that returns in later stages counts on each side with its rows there.
+        cells = 2 * np.unique(outcome.y, return_inverse=True)[1] + (introduced > 0)
+        _, first, codes = np.unique(cells, return_index=True, return_inverse=True)
         recalls, is_base = np.bincount(codes, hits[-1]) / np.bincount(codes), introduced[first] == 0
         base, later = _average(recalls[is_base].tolist()), _average(recalls[~is_base].tolist())
         return 2 * base * later / (base + later) if base + later else 0.0

@@ -47,7 +47,7 @@ class Provider:
 
     def extract(self, survey: Data, name: str) -> Data:
         """Return the surveyed rows with the features of one extractor."""
-        bare = replace(survey, notes=(), warnings=(), extractors={})
+        bare = replace(survey, notes=(), warnings=(), limits=(), extractors={})
         data = self._obtain(lambda: survey.extractors[name](bare))
         if not np.array_equal(data.y, survey.y):
             raise BadInput(f"{self.label}: the extractor {name} must keep the rows and their order.")

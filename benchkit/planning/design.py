@@ -22,6 +22,7 @@ from benchkit.registry.specs import format_label, parse_spec
 from benchkit.sampling import derive_seed, make_rng
 
 _COSTS = ("time", "memory")  # the roles of the metrics that are always recorded
+_IMBALANCE = 1.5  # the largest class's rows over the smallest's
 _BLOCKS = 40  # of the crossed test
 
 
@@ -33,10 +34,6 @@ class ScenarioSpec:
     given: Mapping[str, object]
     names: Sequence[str]  # its own, and then those of all compatible scenarios
     built_in: bool
-
-    @property
-    def kin(self) -> Sequence[str]:  # TRANSITION
-        return self.names
 
     def build(self, defaults: Mapping[str, object]) -> Scenario:
         if not isinstance(self.scenario, type):
@@ -91,15 +88,6 @@ class DatasetPlan:
     @property
     def label(self) -> str:
         return self.provider.label
-
-    @property
-    def variants(self):  # TRANSITION
-        from types import SimpleNamespace
-
-        return {name: SimpleNamespace(data=data) for name, data in self.features.extracted.items()}
-
-    def on(self, variant):  # TRANSITION
-        return replace(self, data=self.features.get_data(variant))
 
     @cached_property
     def blocks(self) -> NDArray | None:
@@ -202,15 +190,24 @@ def plan_dataset(provider: Provider, spec: ScenarioSpec, options: Options, regis
     # A built-in that names a metric means the built-in one, even if a plugin has taken the name.
     built_in_first = not options.metrics and (provider.package == DISTRIBUTION if metrics else spec.built_in)
     tested = _build_metrics(options.metrics or metrics or info.metrics, built_in_first, spec, registry)
-    costs = [
+    roles = list(_COSTS)
+    weighs_rows = next(iter(tested.values())).info.role == "accuracy" and data.task is None
+    if weighs_rows and is_imbalanced(np.unique(data.y, return_counts=True)[1]):
+        roles.append("balanced")
+    untested = [
         plugin.name
         for plugin in registry.metrics.entries()
-        if plugin.built_in and plugin.info.role in _COSTS and plugin.name not in tested
+        if plugin.built_in and plugin.info.role in roles and plugin.name not in tested
     ]
-    recorded = tested | _build_metrics(costs, True, spec, registry)
+    recorded = tested | _build_metrics(untested, True, spec, registry)
     data_hash = hash_data(data)
     features = FeatureSets(provider, data, data_hash)
     return DatasetPlan(provider, data, data_hash, features, scenario, info, split, recorded, tuple(tested))
+
+
+def is_imbalanced(counts: NDArray) -> bool:
+    """Return whether classes of these sizes are so uneven that plain accuracy may mislead."""
+    return bool(counts.max() >= _IMBALANCE * counts.min())
 
 
 def _read_data(provider: Provider, scenario: ScenarioInfo, split: Split) -> Data:

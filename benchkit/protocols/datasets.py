@@ -34,6 +34,9 @@ class Data:
         By scenario: its parameters, "shots", "targets" and "metrics", for where the user sets none.
     notes, warnings : sequence of str
         What a reader found; printed before the run and kept in the report.
+    limits : sequence of str
+        What limits any result on these rows, as clauses that can follow "but", such as "12% of the test rows
+        are copies of training rows". The verdict carries them.
     columns : mapping of str to ndarray of shape (rows,)
         What is known of each row besides its label. Scenarios see it, and methods never do. Three names
         have a meaning: "subject", "domain", and "part", whose values are "train", "val" and "test".
@@ -57,6 +60,7 @@ class Data:
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
     _: KW_ONLY
+    limits: Sequence[str] = ()
     columns: Mapping[str, NDArray] = field(default_factory=dict)
     feature_names: Sequence[str] = ()
     row_numbers: NDArray | None = None

@@ -80,7 +80,7 @@ class Cost:
     Attributes
     ----------
     memory : float
-        The most bytes at one time. A method that the machine cannot hold is refused before any fitting.
+        The most bytes at one time. A method that the machine cannot hold is rejected before any fitting.
     flops : float
         Operations at the speed of a matrix product. A warning tells of fits that take minutes.
     advice : str

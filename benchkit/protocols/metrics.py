@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """A model's answers on the test rows of one task or episode. The harness averages a metric over them.
+    """A model's predictions on the test rows of one task or episode. The harness averages a metric over them.
 
     Attributes
     ----------
@@ -27,7 +27,7 @@ class Outcome:
         `pretrain` and `fit` together.
     memory_bytes : int
     introduced : ndarray of shape (rows,) or None
-        In stages, the one that brought each row's class. `predicted` and `scores` are the last stage's.
+        In stages, the first that tests each row. `predicted` and `scores` are the last stage's.
     hits : ndarray of bool, shape (stages, rows), or None
         Whether each row was right after each stage; False before its own.
     """
@@ -45,7 +45,7 @@ class Outcome:
 
 
 class Metric(Protocol):
-    """How answers become a number.
+    """A way to score predictions.
 
     Attributes
     ----------
@@ -57,8 +57,10 @@ class Metric(Protocol):
         Receive `Outcome.scores`. A model without scores then has no value.
     scenarios : tuple of str, optional
         Where the metric has a meaning; everywhere unless set.
-    role : {"time", "memory", "old", "new"}, optional
+    role : {"time", "memory", "old", "new", "accuracy", "balanced"}, optional
         Its place in the report: seconds or bytes in the costs, or an axis of the old-against-new figure.
+        "accuracy" weighs all rows alike, and "balanced" all classes: where classes are imbalanced, a verdict
+        on the first is checked against the second.
     score_without_blocks : callable, optional
         ``score_without_blocks(outcome, block, count) -> ndarray of shape (count,)``: for each number below
         `count`, the score on the rows whose `block` is another. It is only a short cut: without it, the

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from benchkit._utils.notices import describe_error
 from benchkit.fitting.problems import Prediction, Steps
-from benchkit.planning.design import Measure
-from benchkit.planning.steps import PlannedTrial, locate_labels
+from benchkit.planning.design import Measure, is_imbalanced
+from benchkit.planning.steps import PlannedTrial, encode_labels, locate_labels
 from benchkit.protocols import Outcome, Selection
 from benchkit.results.measurements import Series
 from benchkit.results.run import COST_ROLES
@@ -208,6 +208,10 @@ def _describe_fit(trial: PlannedTrial, prediction: Prediction) -> Iterator[Serie
     if cells > tasks:
         yield Series("trial", "skill", [""], [(recalls.sum() - tasks) / (cells - tasks)])
         yield Series("trial", "constant", [""], [np.ptp(np.asarray(prediction.predicted)) == 0])
+    if trial.test.task is None and not trial.steps.are_independent:
+        counts = np.bincount(encode_labels(trial.test).codes)
+        if is_imbalanced(counts):
+            yield Series("trial", "majority", [""], [counts.max() / counts.sum()])
     axis, names = 0, trial.steps.classes.tolist()
     if trial.test.task is not None:
         axis, names = 1, list(trial.task_names or range(len(recalls)))[: len(recalls)]
