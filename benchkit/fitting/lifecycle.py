@@ -73,10 +73,6 @@ class Fitted:
     memory: Memory
     prediction: Prediction
 
-    @property
-    def answer(self) -> Prediction:  # TRANSITION
-        return self.prediction
-
     def predict(self, X: NDArray, task: NDArray | None = None) -> NDArray:
         """Return labels for rows in the data set's own units."""
         scaled = self.scaler.transform(X)

@@ -79,16 +79,6 @@ class Problem:
         """The labels that may be predicted, sorted."""
         return self.steps.classes
 
-    @property
-    def test_step(self) -> NDArray | None:  # TRANSITION
-        return self.steps.test_step
-
-
-def pose_problem(trial, split):  # TRANSITION
-    from benchkit.planning.steps import pose_problem
-
-    return pose_problem(trial, split)
-
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
@@ -98,9 +88,7 @@ class Prediction:
     message: str = ""
     predicted: NDArray | None = None  # positions in the problem's classes
     scores: NDArray | None = None  # (rows,) for two classes, else (rows, the step's classes)
-    history: NDArray | None = (
-        None  # with carried memory: `predicted` after each step, where the row was tested
-    )
+    history: NDArray | None = None  # with carried memory: `predicted` after each step
     stage_bytes: Sequence[int] = ()  # with carried memory: its size after each step
     fit_seconds: float = 0.0
     memory_bytes: int = 0

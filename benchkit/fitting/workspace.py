@@ -95,9 +95,6 @@ class Workspace:
     scaled: dict[bytes | None, ScaledRows] = field(default_factory=dict)
     memories: dict[Hashable, Any] = field(default_factory=dict)  # from `pretrain`, or its error
 
-    def supply(self, problem: Problem, unscaled: bool) -> TrialRows:  # TRANSITION
-        return self.scale_trial(problem, MethodInfo(unscaled=unscaled))
-
     def scale_trial(self, problem: Problem, method: MethodInfo) -> TrialRows:
         """Return the trial's rows as the method is to see them."""
         bases = (None, None) if method.unscaled else choose_scaling_rows(problem)

@@ -27,17 +27,6 @@ class Entry:
     candidates: Sequence["Entry"] = ()  # if it is tuned; `method` is then the first candidate's
 
     @property
-    def homes(self) -> Sequence[str]:  # TRANSITION
-        return self.scenarios
-
-    @property
-    def variant(self) -> str:  # TRANSITION
-        return self.backbone
-
-    def list_forms(self) -> list["Entry"]:  # TRANSITION
-        return self.list_fitted()
-
-    @property
     def space(self) -> dict[str, list[object]]:
         """The grid that it is tuned over, by hyperparameter."""
         return {

@@ -32,14 +32,6 @@ class Plan:
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
 
-    @property
-    def kin(self) -> Sequence[str]:  # TRANSITION
-        return self.scenarios
-
-    @property
-    def studies(self) -> Sequence[DatasetPlan]:  # TRANSITION
-        return self.datasets
-
 
 @dataclass
 class _Log:

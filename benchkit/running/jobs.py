@@ -50,15 +50,9 @@ class Job:
     dropped: set[str]  # the methods that were given up on this data set
 
     @property
-    def study(self) -> DatasetPlan:  # TRANSITION
-        return self.dataset
-
-    @property
     def group(self) -> tuple[str, int, int]:
         """Jobs with equal keys have the most work in common, and are listed one after another."""
         return self.dataset.label, self.split, self.number // _JOBS_PER_QUEUE
-
-    lane = group  # TRANSITION
 
     def without(self, fits: set[Fit]) -> "Job":
         return replace(self, batch=self.batch.without(fits=fits))

@@ -45,7 +45,7 @@ def list_parts(estimator: Estimator) -> list[Estimator]:
 
 
 def list_members(part: Estimator) -> list[Estimator]:
-    """Return the estimator and all that it holds, a search's candidates too, unless it is frozen."""
+    """Return the classifiers that a wrapper holds, or a pipeline's last step."""
     if is_frozen(part):
         return []
     if steps := list_steps(part):

@@ -1,1 +1,0 @@
-from benchkit.fitting.lifecycle import ProtocolError  # noqa: F401  TRANSITION

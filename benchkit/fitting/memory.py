@@ -1,1 +1,0 @@
-from benchkit.fitting.lifecycle import UnpicklableError, keep_memory  # noqa: F401  TRANSITION
