@@ -10,14 +10,17 @@ from sklearn.utils import all_estimators, get_tags
 
 from benchkit import BadInput, Data, Rows
 from benchkit.fitting.classifiers.adapter import EstimatorMethod
-from benchkit.registry.discovery import Registry
 
-CURE = re.compile(r"scaling=none|raise --shots|Give the classifier that it wraps|larger radius|Wrap it in")
+HINT = re.compile(r"scaling=none|raise --shots|Give the classifier that it wraps|larger radius|Wrap it in")
 # Those that may score at chance here, and why.
 AT_CHANCE = {
     "DummyClassifier": "it ignores the rows",
     "HistGradientBoostingClassifier": "a leaf needs 20 rows",
 }
+# One trial of each shape, and the other scenarios before a release.
+SCENARIOS = ["incremental", "multitask", "continual"] + [
+    pytest.param(name, marks=pytest.mark.full) for name in ("novel-task", "holdout", "episodes", "domains")
+]
 DESIGNS = {  # and chance in them
     "multitask": ("multitask", 0.5),
     "novel-task": ("novel-task", 0.5),
@@ -39,9 +42,8 @@ def build(cls):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("scenario", [one.name for one in Registry([]).scenarios.entries() if one.built_in])
-def test_every_classifier_runs_or_is_told_the_cure(scenario, compare, monkeypatch):
-    monkeypatch.setattr("benchkit.reports.folder.encode_figures", lambda findings: {})
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_every_classifier_runs_or_gets_a_hint(scenario, compare):
     codes = np.tile(range(4), 70)
     X = np.abs(4 * np.eye(4)[codes] + np.random.default_rng(0).normal(size=(len(codes), 4)))
     domain = np.arange(len(codes)) // 4 % 2
@@ -50,7 +52,7 @@ def test_every_classifier_runs_or_is_told_the_cure(scenario, compare, monkeypatc
     scenario, chance = DESIGNS.get(scenario, (scenario, 0.25))
     methods = {name: build(cls) for name, cls in all_estimators("classifier")}
     for name in ("ClassifierChain", "MultiOutputClassifier"):
-        with pytest.raises(BadInput, match=CURE):
+        with pytest.raises(BadInput, match=HINT):
             compare([methods.pop(name)], scenario=scenario, **options)
     results = compare([methods], scenario=scenario, metrics="accuracy,auc", cache=False, **options)
     told = {
@@ -61,7 +63,7 @@ def test_every_classifier_runs_or_is_told_the_cure(scenario, compare, monkeypatc
     trials = results.trials.query("metric == 'accuracy'")
     assert set(trials["method"]) == set(methods)
     failed = trials.query("status != 'ok'")
-    assert [row for row in failed[["method", "message"]].values.tolist() if not CURE.search(row[1])] == []
+    assert [row for row in failed[["method", "message"]].values.tolist() if not HINT.search(row[1])] == []
     means, excused = trials.groupby("method")["value"].mean(), set(AT_CHANCE)
     if len(results.stages):  # to forget is no fault, and a network needs more than one step
         means = results.stages.query("stage == 0").set_index("method")["accuracy"]

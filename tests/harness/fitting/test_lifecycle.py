@@ -10,8 +10,9 @@ from sklearn.preprocessing import StandardScaler
 
 from benchkit import Selection, Split, Trial
 from benchkit.fitting.lifecycle import fit_trial, prepare_learner
-from benchkit.fitting.problems import Features, pose_problem
+from benchkit.fitting.problems import Features
 from benchkit.fitting.workspace import Workspace
+from benchkit.planning.steps import pose_problem
 
 
 class Nearest(BaseEstimator):
@@ -24,14 +25,14 @@ class Nearest(BaseEstimator):
         return KNeighborsClassifier(self.k).fit(train.X, train.y)
 
 
-def test_the_fitted_whole_answers_for_rows_in_their_own_units():
+def test_the_fitted_whole_predicts_for_rows_in_their_own_units():
     random = np.random.default_rng(0)
     X, y = random.normal(size=(90, 3)) * [1, 100, 0.01], random.choice(["a", "b"], 90)
     train, test = (Selection(rows, y[rows]) for rows in (np.arange(30), np.arange(30, 60)))
     problem = pose_problem(Trial("all", 15, train, test), Split(0, 0, (15,)))
     fitted = fit_trial(prepare_learner(Nearest()), problem, Workspace(Features("", X, {}, "standard")))
     expected = make_pipeline(StandardScaler(), KNeighborsClassifier(1)).fit(X[:30], y[:30]).predict(X[30:])
-    assert (fitted.classes[fitted.answer.predicted] == expected[:30]).all()
+    assert (fitted.classes[fitted.prediction.predicted] == expected[:30]).all()
     assert (pickle.loads(pickle.dumps(fitted)).predict(X[30:]) == expected).all()
 
 

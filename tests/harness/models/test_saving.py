@@ -129,7 +129,7 @@ def test_a_matrix_vectors_and_tasks_pass_the_signature(blobs):
         assert mlflow.pyfunc.load_model("model").predict(rows).tolist() == expected.tolist()
 
 
-def test_the_model_is_logged_beside_its_comparison_and_follows_a_moved_store(blobs, no_figures, capsys):
+def test_the_model_is_logged_beside_its_comparison_and_follows_a_moved_store(blobs, capsys):
     import mlflow
 
     train = blobs("uvw")

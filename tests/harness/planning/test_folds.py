@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import benchkit
+from benchkit.planning.folds import list_folds, reverse_fold
 from benchkit.planning.options import gather_options
 from benchkit.planning.plan import load_registry, make_plan
-from benchkit.planning.tuning.folds import list_folds, turn_back
 
 ROWS = "folds of the training rows"
 DESIGNS = [
@@ -25,8 +25,8 @@ DESIGNS = [
     ("continual[base=4,increment=2]", 3, "stages of the base stage's classes"),
     ("continual[base=2,increment=2]", "all", "folds of the base stage"),
     ("episodes[ways=4,queries=3,episodes=6]", 1, "episodes of the base classes"),
-    ("domains", 0, "the circular score"),
-    ("domains", 1, "the circular score"),
+    ("domains", 0, "reverse validation"),
+    ("domains", 1, "reverse validation"),
     ("domains", 4, "folds of the labelled target rows"),
 ]
 
@@ -40,10 +40,10 @@ def draw_folds(scenario, shots, subjects, seed=0):
     method = "sklearn.neighbors.NearestCentroid" if "task" not in scenario else "noreg"
     method = "nokt-batch" if scenario.startswith("novel") else method
     options = gather_options({"methods": method, "dataset": data, "scenario": scenario, "shots": shots})
-    (study,) = make_plan(replace(options, splits=1), load_registry(options)).studies
-    draw = study.draw(replace(study.split, seed=seed))
+    (dataset,) = make_plan(replace(options, splits=1), load_registry(options)).datasets
+    draw = dataset.draw(replace(dataset.split, seed=seed))
     trial = next(iter(draw.trials))
-    return study, draw, trial, list_folds(study, draw, trial)
+    return dataset, draw, trial, list_folds(dataset, draw, trial)
 
 
 def list_learnt(trial):
@@ -53,16 +53,16 @@ def list_learnt(trial):
 
 @pytest.mark.long
 @pytest.mark.parametrize("subjects", [False, True])
-@pytest.mark.parametrize(("scenario", "shots", "way"), DESIGNS)
-def test_folds_hold_no_test_row_and_keep_their_own_apart(scenario, shots, way, subjects):
+@pytest.mark.parametrize(("scenario", "shots", "kind"), DESIGNS)
+def test_folds_hold_no_test_row_and_keep_their_own_apart(scenario, shots, kind, subjects):
     for seed in range(2):
         _, draw, trial, folds = draw_folds(scenario, shots, subjects, seed)
-        assert 2 <= len(folds) <= 3 and {fold.way for fold in folds} == {way}
+        assert 2 <= len(folds) <= 3 and {fold.kind for fold in folds} == {kind}
         unit = draw.data.columns["subject"] if subjects else np.arange(len(draw.data.y))
         for fold in folds:
-            if fold.held is not None:
-                assert not np.isin(unit[fold.held.rows], unit[list_learnt(fold)]).any()
-                fold = turn_back(fold, np.resize(np.unique(fold.train.y), len(fold.test.y)), draw.split)
+            if fold.reverse_test is not None:
+                assert not np.isin(unit[fold.reverse_test.rows], unit[list_learnt(fold)]).any()
+                fold = reverse_fold(fold, np.resize(np.unique(fold.train.y), len(fold.test.y)), draw.split)
             assert np.isin(np.r_[list_learnt(fold), fold.test.rows], list_learnt(trial)).all()
             # Episodes may test one another's support rows.
             learnt = (
@@ -73,10 +73,10 @@ def test_folds_hold_no_test_row_and_keep_their_own_apart(scenario, shots, way, s
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("scenario", "shots", "way"), DESIGNS)
-def test_folds_do_not_depend_on_the_test_rows(scenario, shots, way):
-    study, draw, trial, folds = draw_folds(scenario, shots, subjects=True)
-    for fold, other in zip(folds, list_folds(study, draw, replace(trial, test=None)), strict=True):
+@pytest.mark.parametrize(("scenario", "shots", "kind"), DESIGNS)
+def test_folds_do_not_depend_on_the_test_rows(scenario, shots, kind):
+    dataset, draw, trial, folds = draw_folds(scenario, shots, subjects=True)
+    for fold, other in zip(folds, list_folds(dataset, draw, replace(trial, test=None)), strict=True):
         np.testing.assert_array_equal(list_learnt(fold), list_learnt(other))
         np.testing.assert_array_equal(fold.test.rows, other.test.rows)
 
@@ -112,10 +112,10 @@ def test_a_few_positives_weigh_as_much_as_many_negatives():
     assert np.mean(np.concatenate([fold.test.y for fold in folds]) == 1) == pytest.approx(0.5, abs=0.01)
 
 
-def test_the_way_back_swaps_the_domains_and_uses_the_guesses():
+def test_the_backward_pass_swaps_the_domains_and_uses_the_predictions():
     _, draw, trial, (fold, *_) = draw_folds("domains", 1, subjects=False)
     assert len(set(fold.test.y)) == 1  # the target's labels are not among its parts
-    back = turn_back(fold, np.full(len(fold.test.y), "c"), draw.split)
+    back = reverse_fold(fold, np.full(len(fold.test.y), "c"), draw.split)
     domain = draw.data.columns["domain"]
     source = domain[trial.train.rows[0]]
     assert ((domain[back.train.rows] == source) == back.train.is_target).all()

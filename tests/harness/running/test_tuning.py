@@ -83,8 +83,8 @@ def test_changing_the_test_rows_changes_no_choice(compare, scenario, shots):
     data = make_data(signal=0)
     design = {"scenario": scenario, "shots": shots[:1], "splits": 1, "targets": 1, "tune": True}
     options = gather_options({"methods": [Many()], "dataset": data, **design})
-    (study,) = make_plan(options, load_registry(options)).studies
-    (trial,) = study.draw(study.split).trials
+    (dataset,) = make_plan(options, load_registry(options)).datasets
+    (trial,) = dataset.first_split.trials
     # On the test rows, and on those alone, another column now gives the answer away.
     (before,) = list_choices(compare([Many()], dataset=data, **design))
     X = data.X.copy()
@@ -94,7 +94,7 @@ def test_changing_the_test_rows_changes_no_choice(compare, scenario, shots):
 
 
 @pytest.mark.slow
-def test_tuning_over_20_seeds_on_noise_gains_nothing(compare, no_figures):
+def test_tuning_over_20_seeds_on_noise_gains_nothing(compare):
     @dataclass
     class Projection:
         name = "projection"

@@ -89,7 +89,7 @@ def test_a_whole_run_gives_the_reference_figures(run):
             100 * means[method, metric] for metric in ("last_accuracy", "average_accuracy", "forgetting")
         ]
         assert found == pytest.approx(figures, abs=0.12)
-    assert results.summary["trials"]["run"] == 4 and len(results.scores) == 4 * 7
+    assert set(results.trials["split"]) == {0} and len(results.scores) == 4 * 7
     stages = results.stages[results.stages["method"] == "slda"]
     assert stages["classes"].tolist() == [4, 6, 8, 10] and (stages["n"] == 10).all()
     assert stages["accuracy"].mean() == pytest.approx(means["slda", "average_accuracy"])
@@ -225,7 +225,7 @@ def test_bad_designs_are_refused(run, digits):
 
 
 @pytest.mark.slow
-def test_workers_and_dask_give_the_same_scores_and_the_figures_are_drawn(run):
+def test_workers_and_dask_give_the_same_scores_and_the_figures_are_drawn(run, figures):
     from distributed import LocalCluster
 
     def score(**options):

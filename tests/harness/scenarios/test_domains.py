@@ -14,9 +14,11 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import benchkit
 from benchkit import BadInput, Data, Split
-from benchkit.fitting.problems import Features, pose_problem
+from benchkit.fitting.problems import Features
 from benchkit.fitting.workspace import Workspace
+from benchkit.planning.steps import pose_problem
 from benchkit.planning.trials import validate_trials
+from benchkit.registry.info import MethodInfo
 from benchkit.scenarios.domains import Domains
 
 both_designs = pytest.mark.parametrize("design", ["held-out", "full"])
@@ -33,15 +35,15 @@ def make_data(names=("lab", "field"), rows=30, **columns):
 
 def draw(data, shots=(0,), number=0, **options):
     trials = list(Domains(**{"source": ("lab",)} | options).trials(data, Split(0, number, shots)))
-    validate_trials(trials, data)
+    list(validate_trials(trials, data))
     return trials
 
 
 def receive(data, trial):
     """What `fit` and `predict` are given."""
     space = Workspace(Features("", data.X, {}, data.scaling))
-    supply = space.supply(pose_problem(trial, Split(0, 0, (0,))), unscaled=False)
-    return supply.gather_train(slice(None)), supply.gather_test(slice(None))[0]
+    rows = space.scale_trial(pose_problem(trial, Split(0, 0, (0,))), MethodInfo())
+    return rows.gather_train(slice(None)), rows.gather_test(slice(None))[0]
 
 
 @dataclass

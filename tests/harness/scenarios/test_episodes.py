@@ -1,8 +1,6 @@
 import html
 import json
 import re
-import sqlite3
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -158,7 +156,7 @@ def test_both_intervals_against_a_calculation_by_hand(run, y):
             model = KNeighborsClassifier(1).fit(data.X[support], y[support])
             scores.append(model.score(data.X[queries], y[queries]))
     scenario = Episodes(**SMALL, balance="dirichlet")
-    results = run([KNeighborsClassifier(1)], dataset=data, scenario=scenario, splits=4)
+    results = run([KNeighborsClassifier(1)], dataset=data, scenario=scenario, splits=4, test="wilcoxon")
     (customary,), honest = results.summary["episodes"], results.scores.iloc[0]
     assert (customary["episodes"], honest["n"]) == (24, 4)
     assert [customary["mean"], honest["mean"]] == pytest.approx([np.mean(scores)] * 2)
@@ -185,10 +183,9 @@ def test_auc_is_averaged_over_the_episodes_that_have_one(run, ways, balance):
 
 
 @pytest.mark.long
-def test_a_trial_is_one_row_in_the_cache_and_one_per_metric_in_the_table(run):
+def test_a_trial_is_cached_whole_and_has_one_row_per_metric(run):
     results = run("protonet,simpleshot", shots=[1, 2])
-    with closing(sqlite3.connect("benchkit-runs/cache/answers.sqlite")) as cache:
-        assert cache.execute("SELECT count(*) FROM answers").fetchone() == (8,)
+    assert results.summary["trials"]["run"] == 8
     assert pd.read_csv(results.folder / "trials.csv")["metric"].value_counts().tolist() == [8, 8, 8]
     again = run("protonet,simpleshot", shots=[1, 2])
     assert again.summary["trials"]["run"] == 0 and again.summary["episodes"] == results.summary["episodes"]
@@ -300,7 +297,7 @@ class Theirs:
     "scenario, message",
     [
         (Theirs(SUPPORT, replace(QUERIES, episode=None)), "training and test rows alike"),
-        (Theirs(SUPPORT, QUERIES, stages=[[0, 1], [2, 3]]), "no stages or tasks"),
+        (Theirs(SUPPORT, QUERIES, stages=[[0, 1], [2, 3]]), "no stages"),
         (Theirs(SUPPORT, select([1, 13, 25], [0, 1])), "a whole number for each row"),
         (Theirs(SUPPORT, select([1, 25], [0.0, 1.0])), "a whole number for each row"),
         (Theirs(SUPPORT, select([1, 25], (0, 1))), "as an array"),
@@ -310,7 +307,7 @@ class Theirs:
         (Theirs(select([0, 12, 24], [0, 0, 1]), select([1, 25], [0, 1])), "equally many classes"),
         (Theirs(SUPPORT, select([25, 37], [0, 1])), "test only on those"),
         (Theirs(SUPPORT, select([1, 95], [0, 1])), "test only on those"),
-        (Theirs(SUPPORT, select([0, 25], [0, 1])), "among its episode's training rows"),
+        (Theirs(SUPPORT, select([0, 25], [0, 1])), "among the training"),
         (Theirs(SUPPORT, QUERIES, source=select([1, 95], None)), "among the training or source rows"),
         (Theirs(SUPPORT, QUERIES, classes=np.arange(3)), "not among its classes"),
     ],
@@ -330,3 +327,13 @@ def test_a_third_party_may_give_a_row_another_label_in_each_episode(run):
 
     results = run("protonet", dataset=Data(np.eye(8)[Y], Y), scenario=Swapping(None, None))
     assert results.scores["mean"][0] == 1
+
+
+@pytest.mark.long
+def test_without_base_classes_no_episode_is_scaled_by_the_support_of_another(run):
+    data = make_data(part=np.where(Y < 4, "val", "test"))
+    plain, scaled = (
+        run("protonet", dataset=replace(data, scaling=scaling), shots=1) for scaling in ("none", "standard")
+    )
+    assert scaled.scores["mean"][0] == plain.scores["mean"][0]
+    assert "scaling=standard" in scaled.summary["warnings"][0] and not plain.summary["warnings"]

@@ -45,7 +45,7 @@ def test_the_official_part_gives_one_fit_and_its_exact_score(parts, tested, comp
     model = RidgeClassifier().fit(data.X[part == "train"], Y[part == "train"])
     score = results.scores.iloc[0]
     assert score["mean"] == pytest.approx(model.score(data.X[part == tested], Y[part == tested]))
-    assert (score["shots"], score["n"], results.summary["trials"]["run"]) == ("all", 10, 2)
+    assert (score["shots"], score["n"], set(results.trials["split"])) == ("all", 10, {0})
     assert f"official {tested} part" in " ".join(results.summary["notes"])
     assert benchkit.load(results.folder).summary == results.summary
 

@@ -9,7 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import benchkit
 from benchkit import BadInput, Data, Selection, Split, Trial, sampling
-from benchkit.planning.study import resolve_setting
+from benchkit.planning.design import resolve_scenario
 from benchkit.registry.discovery import Registry
 
 SCENARIOS = {
@@ -34,7 +34,7 @@ def make_people(classes=6, people=20, rows=6, with_subjects=True):
 
 
 def draw(scenario, data, shots, number=0):
-    return list(resolve_setting(scenario, Registry()).build({}).trials(data, Split(0, number, (shots,))))
+    return list(resolve_scenario(scenario, Registry()).build({}).trials(data, Split(0, number, (shots,))))
 
 
 def test_every_built_in_scenario_is_covered():

@@ -1,22 +1,30 @@
 """A third party's scenario is the equal of a built-in one."""
 
+import itertools
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.naive_bayes import GaussianNB
 
+import benchkit
 from benchkit import BadInput, Data, Trial, sampling
 from benchkit.planning.options import gather_options
 from benchkit.planning.plan import make_plan
 from benchkit.registry.discovery import Registry
 
 
+def copy_example(name):
+    page = (Path(__file__).parents[3] / "docs/plugins.md").read_text()
+    Path(name).write_text(re.search(rf"```python\n(# {name}.*?)```", page, re.DOTALL)[1])
+    return name
+
+
 @pytest.mark.long
 def test_the_manuals_scenario_runs_built_in_methods_and_metrics(compare):
-    page = (Path(__file__).parents[3] / "docs/plugins.md").read_text()
-    Path("lopsided.py").write_text(re.search(r"```python\n(# lopsided.py.*?)```", page, re.DOTALL)[1])
+    copy_example("lopsided.py")
     options = {"plugin": "lopsided.py", "scenario": "lopsided", "dataset": None, "shots": 20, "targets": 1}
     results = compare("multiple,lda,sklearn.svm.SVC", **options)
     new = results.scores.query("metric == 'new_accuracy'")
@@ -148,3 +156,63 @@ def test_targets_are_not_recorded_where_they_do_nothing(compare):
     assert summary["options"]["targets"] is None and "--targets" not in summary["command"]
     assert "--targets changes nothing" in summary["warnings"][0]
     assert compare("mean", targets=1).summary["options"]["targets"] == 1
+
+
+def make_weather(names=("blur", "fog", "noise", "snow")):
+    random, y, domain = np.random.default_rng(0), np.tile(range(3), 200), np.repeat(range(4), 150)
+    X = 2 * random.normal(size=(3, 5))[y] + random.normal(size=(4, 5))[domain] + random.normal(size=(600, 5))
+    return Data(X, y, columns={"domain": np.array(names)[domain]})
+
+
+@pytest.mark.long
+def test_the_manuals_domain_incremental_scenario_carries_memory_and_is_reported_by_stage(compare, figures):
+    data = make_weather()
+    design = {"plugin": copy_example("drift.py"), "scenario": "drift", "dataset": data, "shots": 10}
+    results = compare("lda,ncm,slda,sklearn.naive_bayes.GaussianNB,sklearn.svm.SVC", out="out", **design)
+    assert results.ok and len(results.stages) == 5 * 4 and set(results.stages["classes"]) == {3}
+    assert "after each stage" in Path("out/report.md").read_text() and list(Path("out").glob("*/stages*.png"))
+
+    # Naive Bayes learns by partial_fit, which must give what a fit on all the rows so far gives.
+    rows = benchkit.splits(splits=2, **design)
+    expected = np.zeros(4)
+    for (_, trial), stage in itertools.product(rows.groupby("split"), range(4)):
+        train, test = (
+            trial.query(f"role == '{role}' and stage <= {stage}")["row"] for role in ("train", "test")
+        )
+        assert len(train) == 30 * (stage + 1) and set(test // 150) == set(range(stage + 1))
+        expected[stage] += (
+            GaussianNB().fit(data.X[train], data.y[train]).score(data.X[test], data.y[test]) / 2
+        )
+    bayes = results.stages.query("method == 'sklearn.naive_bayes.GaussianNB'")
+    assert bayes["accuracy"].tolist() == pytest.approx(expected) and bayes["memory_bytes"].max() < 2000
+
+
+@pytest.mark.long
+def test_stages_that_share_their_classes_can_be_tuned(compare):
+    design = {"plugin": copy_example("drift.py"), "scenario": "drift", "dataset": make_weather(), "shots": 10}
+    results = compare("sklearn.svm.SVC[C=[1,10]]", tune=True, **design)
+    assert results.ok and results.summary["methods"][0]["tuned_by"] == ["folds of the base stage"]
+
+
+@pytest.mark.long
+def test_a_scenario_names_its_own_targets_and_setting(compare):
+    class Corruptions:
+        name, like, shots, metrics, setting = (
+            "corruptions",
+            ("adaptation",),
+            (0,),
+            ("accuracy",),
+            "severity 3",
+        )
+
+        def trials(self, data, split):
+            for name in np.unique(data.columns["domain"]).tolist():
+                is_target = data.columns["domain"] == name
+                source = sampling.make_rng(split, name).permutation(np.flatnonzero(~is_target))[:90]
+                train = replace(sampling.select_rows(data, [source]), is_target=np.zeros(90, bool))
+                yield Trial(name, 0, train, sampling.select_rows(data, [np.flatnonzero(is_target)]))
+
+    results = compare("sklearn.svm.SVC,mean", scenario=Corruptions(), dataset=make_weather(), shots=0, out="out")
+    assert results.ok and "severity 3" in Path("out/table.tex").read_text()
+    for file in ("report.md", "details.tex"):
+        assert all(name in Path("out", file).read_text() for name in ("blur", "fog", "noise", "snow"))

@@ -43,7 +43,8 @@ def plan(methods, **given):
 @pytest.mark.parametrize(("classes", "asked", "targets"), [(200, None, 200), (201, None, 20), (201, 30, 30)])
 def test_above_200_classes_20_take_a_turn(classes, asked, targets, capsys):
     small = {"scenario": "incremental[source=1,test=1]", "shots": 1, "targets": asked}
-    assert plan(Costly(), dataset=make_data(classes), **small).trials == [targets]
+    (dataset,) = plan(Costly(), dataset=make_data(classes), **small).datasets
+    assert len(dataset.first_split.trials) == targets
     assert ("--targets 201 takes them all" in capsys.readouterr().err) == (targets == 20)
 
 
