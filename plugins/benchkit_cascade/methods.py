@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     # What is kept of the old tasks, then their cascade's `chosen_` and `grids_`.
     Memory = tuple[Subspaces | Subgradients, dict[str, float], dict[str, list[float]]]
 
-_PHIS = [1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1.0]  # what --tune tries
+_PHIS = [None, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1.0]  # what --tune tries
 
 CITATION = """@inproceedings{zweig2013hierarchical,
   title = {Hierarchical Regularization Cascade for Joint Learning},
@@ -60,7 +60,7 @@ class _Method:
 
 class _Levels(parameters.Levels):
     @property
-    def space(self) -> dict[str, list[float]]:
+    def space(self) -> dict[str, list[float | None]]:
         return {} if self.phis else {"phi": _PHIS}
 
     def __post_init__(self) -> None:
@@ -69,7 +69,7 @@ class _Levels(parameters.Levels):
 
 
 class _OneLevel(parameters.Strength):
-    space: ClassVar[dict[str, list[float]]] = {"phi": _PHIS}
+    space: ClassVar[dict[str, list[float | None]]] = {"phi": _PHIS}
 
 
 class _Joint(parameters.Training, _Method):

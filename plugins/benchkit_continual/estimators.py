@@ -10,11 +10,19 @@ import benchkit
 from benchkit import NonNegativeInt
 from benchkit._utils.numeric import Array
 from benchkit_continual import parameters
-from benchkit_incremental import LSSVM, ReplayClassifier, Stage, StagedClassifier
-from benchkit_incremental.solvers.least_squares import solve_with_ridge
+from benchkit_incremental import (
+    LSSVM,
+    ReplayClassifier,
+    Stage,
+    StagedClassifier,
+    add_outer_products,
+    solve_with_ridge,
+)
+from benchkit_incremental.costs import BLOCK_ROWS
 
 NEGLIGIBLE = 1e-12  # a scatter of unit rows that is only rounding
 MOST_ITERATIONS = 5000  # of the logistic regression
+RELATIVE_C = 10.0  # its default C, times the rows' total variance
 LEAST_LOGIT = -60.0  # below the largest; smaller probabilities would be subnormal, which is slow
 
 
@@ -205,8 +213,8 @@ class ACIL(parameters.ACIL, StagedClassifier):
 
     Parameters
     ----------
-    width : int or None, default=1000
-        The number of random features; the sums take 8 * width^2 bytes. None uses the rows as they are.
+    width : int or None, default=8192
+        The number of random features; the sums take up to 8 * width^2 bytes. None uses the rows as they are.
     gamma : float, default=0.1
         The penalty, above 0.
     random_state : int, default=0
@@ -217,7 +225,7 @@ class ACIL(parameters.ACIL, StagedClassifier):
     layer_ : ndarray of shape (n_features, width), or None
         The random weights.
     gram_ : ndarray of shape (width, width)
-        The sum of the features' outer products.
+        The sum of the features' outer products. With under width / 2 rows, it holds their features instead.
     means_ : ndarray of shape (n_classes, width)
         Each class's mean of the features.
     coef_ : ndarray of shape (n_classes, width)
@@ -230,15 +238,18 @@ class ACIL(parameters.ACIL, StagedClassifier):
 
     def _start(self, stage: Stage) -> None:
         width = self.width or self.n_features_in_
-        self.gram_: Array = np.zeros((width, width))
+        self.gram_: Array = np.empty((0, width))
         self.means_: Array = np.empty((0, width))
 
     def _learn(self, stage: Stage) -> None:
         self.layer_ = self._draw_layer(self.width) if self.width else None
-        features = self._project(stage.X)
-        self.gram_ = self.gram_ + features.T @ features
-        self.means_ = stage.merge_means(self.means_, features)
-        self.coef_ = solve_with_ridge(self.gram_, self.gamma, self.means_.T * self.counts_).T
+        sums = stage.widen(self.means_) * stage.earlier[:, None]
+        for start in range(0, len(stage.X), BLOCK_ROWS):
+            features = self._project(stage.X[start : start + BLOCK_ROWS])
+            self.gram_ = add_outer_products(self.gram_, features)
+            sums += (np.arange(len(sums))[:, None] == stage.labels[start : start + BLOCK_ROWS]) @ features
+        self.means_ = sums / self.counts_[:, None]
+        self.coef_ = solve_with_ridge(self.gram_, self.gamma, sums.T).T
 
     def _draw_layer(self, width: int) -> Array:
         bound = self.n_features_in_**-0.5
@@ -319,9 +330,9 @@ class Joint(parameters.Joint, ReplayClassifier):
 
     Parameters
     ----------
-    C : float, default=1
-        The weight of the loss, above 0.
-    balanced : bool, default=False
+    C : float, default=None
+        The weight of the loss, above 0. None takes 10 over the rows' total variance.
+    balanced : bool, default=True
         Whether every class has the same total weight. Without it, classes with few rows are seldom predicted.
 
     Attributes
@@ -343,7 +354,8 @@ class Joint(parameters.Joint, ReplayClassifier):
         self.coef_, self.intercept_ = np.zeros((classes, self.n_features_in_)), np.zeros(classes)
         if classes > 1:
             weighting = "balanced" if self.balanced else None
-            model = LogisticRegression(C=self.C, class_weight=weighting, max_iter=MOST_ITERATIONS)
+            C = self.C or RELATIVE_C / (self.rows_.var(axis=0, dtype=float).sum() or 1)
+            model = LogisticRegression(C=C, class_weight=weighting, max_iter=MOST_ITERATIONS)
             model.fit(self.rows_, self.labels_)
             fitted = len(model.coef_)  # of two classes, only the second has a logit
             self.coef_[-fitted:], self.intercept_[-fitted:] = model.coef_, model.intercept_

@@ -89,7 +89,9 @@ class FeCAM(parameters.FeCAM, _Continual):
     name = "fecam"
     estimator = "FeCAM"
     citation = citations.GOSWAMI
-    space: ClassVar[Space] = {"alpha": [0.01, 0.1, 1.0, 10.0, 100.0]}
+    space: ClassVar[Space] = {
+        "alpha": [1.0, 10.0, 100.0]
+    }  # with less, classes of few rows are never predicted
 
     def estimate_cost(self, size: Size) -> Cost:
         advice = "It keeps a covariance for every class. lda shares one among them."
@@ -109,7 +111,8 @@ class ACIL(parameters.ACIL, _Continual):
 
     def estimate_cost(self, size: Size) -> Cost:
         width = self.width or size.features
-        fit = width * (4 * width + 2 * size.train + 3 * size.classes)
+        block = min(max(size.train, size.test), costs.BLOCK_ROWS)
+        fit = width * (2 * block + size.features + 4 * size.classes) + costs.count_gram(size.train, width)
         return _bound_memory(size, fit, costs.advise_width(width))
 
 
@@ -130,7 +133,7 @@ class ReplayLSSVM(parameters.ReplayLSSVM, _Continual):
     estimator = "ReplayLSSVM"
     citation = SUYKENS + citations.REBUFFI
     fixed: ClassVar[dict[str, str]] = {"kernel": "linear"}
-    space: ClassVar[Space] = {"C": list_powers(-4, 2)}
+    space: ClassVar[Space] = {"C": [None, *list_powers(-4, 2)]}
 
     def estimate_cost(self, size: Size) -> Cost:
         fit = costs.count_lssvm(size, min(size.train, self.per_class * size.classes), self.C)
@@ -155,7 +158,7 @@ class Joint(parameters.Joint, _Continual):
 
     name = "joint"
     estimator = "Joint"
-    space: ClassVar[Space] = {"C": list_powers(-2, 3)}
+    space: ClassVar[Space] = {"C": [None, *list_powers(-2, 3)]}
 
     def estimate_cost(self, size: Size) -> Cost:
         fit = 2 * size.train * (size.classes + size.features) + 30 * size.classes * size.features

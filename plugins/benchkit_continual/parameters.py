@@ -6,7 +6,7 @@ See `benchkit_incremental.parameters` for why they stand apart.
 from dataclasses import dataclass
 
 from benchkit import Count, Fraction, NonNegative, Positive, Share
-from benchkit_incremental.parameters import Loss, Replay, Width
+from benchkit_incremental.parameters import Loss, Replay
 
 
 @dataclass(eq=False, repr=False)
@@ -27,7 +27,7 @@ class FeCAM:
 
 @dataclass(eq=False, repr=False)
 class ACIL:
-    width: Count | None = Width.width
+    width: Count | None = 8192
     gamma: Positive = 0.1
 
 
@@ -51,5 +51,5 @@ class FineTune:
 
 @dataclass(eq=False, repr=False)
 class Joint:
-    C: Positive = 1.0
-    balanced: bool = False
+    C: Positive | None = None
+    balanced: bool = True

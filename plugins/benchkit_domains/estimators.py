@@ -212,12 +212,29 @@ class FeatureAugmentation(DomainClassifier):
         return np.hstack([X, np.zeros_like(X), X])
 
 
+class _Alignment(DomainClassifier):
+    """Base of the estimators that centre each domain on its own mean, and then align the source."""
+
+    centre: bool
+    _target_mean: Array | float = 0.0
+
+    def _adapt(self, pair: Pair) -> Array:
+        self._target_mean = pair.target.mean(axis=0) if self.centre else 0.0
+        return self._align(pair.source - pair.source.mean(axis=0) if self.centre else pair.source, pair)
+
+    def _align(self, X: Array, pair: Pair) -> Array:
+        raise NotImplementedError
+
+    def _map_target(self, X: Array) -> Array:
+        return X - self._target_mean
+
+
 @dataclass(eq=False, repr=False)
-class CORAL(DomainClassifier, parameters.CORAL):
+class CORAL(_Alignment, parameters.CORAL):
     """Correlation alignment (Sun, Feng and Saenko, 2016).
 
-    With sample covariances S, source rows are multiplied by (S_source + ridge I)^(-1/2) and then by
-    (S_target + ridge I)^(1/2). Target rows stay as they are, and no mean is moved.
+    Each domain is centred. With sample covariances S, source rows are then multiplied by
+    (S_source + ridge I)^(-1/2) and by (S_target + ridge I)^(1/2).
 
     Parameters
     ----------
@@ -225,10 +242,12 @@ class CORAL(DomainClassifier, parameters.CORAL):
         As for `DomainClassifier`.
     ridge : float, default=1
         Above 0. The default presumes standardised columns.
+    centre : bool, default=True
+        Whether each domain is first centred on its own mean.
     """
 
-    def _adapt(self, pair: Pair) -> Array:
-        return self._colour(self._colour(pair.source, pair.source, -0.5), pair.target, 0.5)
+    def _align(self, X: Array, pair: Pair) -> Array:
+        return self._colour(self._colour(X, pair.source, -0.5), pair.target, 0.5)
 
     def _colour(self, X: Array, domain: Array, power: float) -> Array:
         variances, axes = find_principal_axes(domain)
@@ -237,11 +256,11 @@ class CORAL(DomainClassifier, parameters.CORAL):
 
 
 @dataclass(eq=False, repr=False)
-class SubspaceAlignment(DomainClassifier, parameters.SubspaceAlignment):
+class SubspaceAlignment(_Alignment, parameters.SubspaceAlignment):
     """Subspace alignment (Fernando, Habrard, Sebban and Tuytelaars, 2013).
 
-    With each domain's principal directions P, source rows are multiplied by P_source P_source' P_target, and
-    target rows by P_target. No mean is moved.
+    Each domain is centred. With its principal directions P, source rows are then multiplied by
+    P_source P_source' P_target, and target rows by P_target.
 
     Parameters
     ----------
@@ -249,6 +268,8 @@ class SubspaceAlignment(DomainClassifier, parameters.SubspaceAlignment):
         As for `DomainClassifier`.
     dimensions : int, default=80
         The directions of each domain, or all those in which it varies if they are fewer.
+    centre : bool, default=True
+        Whether each domain is first centred on its own mean.
 
     Attributes
     ----------
@@ -256,15 +277,17 @@ class SubspaceAlignment(DomainClassifier, parameters.SubspaceAlignment):
         P_target.
     """
 
-    def _adapt(self, pair: Pair) -> Array:
-        source, target = (find_principal_axes(X)[1][:, : self.dimensions] for X in (pair.source, pair.target))
+    def _align(self, X: Array, pair: Pair) -> Array:
+        source, target = (
+            find_principal_axes(rows, self.dimensions)[1] for rows in (pair.source, pair.target)
+        )
         if not (source.size and target.size):
             raise ValueError("A domain has 1 sample, or only equal ones, and so no subspace. Add rows.")
         self.projection_ = target.copy()
-        return pair.source @ source @ (source.T @ target)
+        return X @ source @ (source.T @ target)
 
     def _map_target(self, X: Array) -> Array:
-        return X @ self.projection_
+        return super()._map_target(X) @ self.projection_
 
 
 class _MeanMatching(DomainClassifier):

@@ -3,7 +3,7 @@
 See `benchkit_incremental.parameters` for why they stand apart.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import benchkit
@@ -43,12 +43,17 @@ class Classifier:
 
 
 @dataclass(eq=False, repr=False)
-class CORAL(Classifier):
+class Centring:
+    centre: bool = field(default=True, kw_only=True)
+
+
+@dataclass(eq=False, repr=False)
+class CORAL(Centring, Classifier):
     ridge: Positive = 1.0
 
 
 @dataclass(eq=False, repr=False)
-class SubspaceAlignment(Classifier):
+class SubspaceAlignment(Centring, Classifier):
     dimensions: Count = 80
 
 

@@ -15,19 +15,24 @@ _LARGEST_LOG = 50.0  # of a factor; a greater one moves into the costs
 _LEAST_LOG = -300.0  # smaller entries could become subnormal, which is slow
 
 
-def decompose(X: Array) -> tuple[Array, Array]:
-    """Return the nonzero eigenvalues of X'X, falling, and their eigenvectors as columns."""
+def decompose(X: Array, count: int | None = None) -> tuple[Array, Array]:
+    """Return the nonzero eigenvalues of X'X, falling, and their eigenvectors as columns: at most `count`."""
     is_wide = len(X) < X.shape[1]
-    values, vectors = np.linalg.eigh(X @ X.T if is_wide else X.T @ X)
-    kept = np.flatnonzero(values > max(values[-1], 0) * len(values) * np.finfo(float).eps)[::-1]
+    gram = X @ X.T if is_wide else X.T @ X
+    if count and 4 * count < len(gram):  # for a larger share of them, finding all is quicker
+        values, vectors = linalg.eigh(gram, subset_by_index=(len(gram) - count, len(gram) - 1))
+    else:
+        values, vectors = np.linalg.eigh(gram)
+    kept = np.flatnonzero(values > max(values[-1], 0) * len(gram) * np.finfo(float).eps)[::-1][:count]
     values, vectors = values[kept], vectors[:, kept]
     return values, X.T @ vectors / np.sqrt(values) if is_wide else vectors
 
 
 @benchkit.shared  # a domain is in several pairs
-def find_principal_axes(X: Array) -> tuple[Array, Array]:
+def find_principal_axes(X: Array, count: int | None = None) -> tuple[Array, Array]:
     """Return what `decompose` does, for the sample covariance."""
-    return decompose((X - X.mean(axis=0)) / np.sqrt(max(len(X) - 1, 1)))
+    squares, axes = decompose(X - X.mean(axis=0), count)
+    return squares / max(len(X) - 1, 1), axes
 
 
 def find_leading(diagonal: Array, less: Array, more: Array, count: int) -> Array:

@@ -19,11 +19,10 @@ from benchkit import BadInput, NonNegativeInt
 from benchkit._utils.numeric import Array, normalise
 from benchkit_episodes import parameters
 from benchkit_episodes.parameters import require_non_negative
+from benchkit_episodes.solvers import share_rows
 
 _FLOATS = (np.float64, np.float32)
 _ITERATIONS = 1000  # of the logistic regression
-_TOLERANCE, _ROUNDS = 1e-6, 1000  # of Sinkhorn's iteration
-_BLOCK = 25  # rounds between two checks of the error, since a check costs as much as several
 
 
 def average_members(members: Array, X: Array) -> Array:
@@ -413,31 +412,13 @@ class PTMAP(parameters.PTMAP, RootClassifier):
         self.means_, self.counts_ = average_members(members, X), members.sum(axis=1)
 
     def _compute_scores(self, X: Array) -> Array:
-        means, counts, biases = self.means_, self.counts_[:, None], np.zeros(len(self.means_))
+        means, biases = self.means_, np.zeros(len(self.means_))
+        sums, totals = self.counts_[:, None] * means, self.counts_[:, None] + len(X) / len(means)
+        columns = np.multiply(2 * self.sharpness, X.T, order="C")
         for _ in range(self.steps + 1):
             # Minus the squared distances, but for terms of one row, which cancel.
-            plan, biases = _share_rows(self.sharpness * (2 * X @ means.T - np.vecdot(means, means)), biases)
-            goals = (counts * self.means_ + plan.T @ X) / (counts + plan.sum(axis=0)[:, None])
-            means = means + self.rate * (goals - means)
-        return plan
-
-
-def _share_rows(logits: Array, biases: Array) -> tuple[Array, Array]:
-    """Return Sinkhorn's plan: exp(logits), scaled until each row sums to 1 and all columns have one sum.
-
-    `biases` are the logarithms of the columns' factors. The last plan's are a good start for the next.
-    """
-    share = len(logits) / len(biases)
-    for _ in range(_ROUNDS // _BLOCK):
-        # Every row and column keeps an entry of 1, so that none underflows as a whole.
-        shifted = logits + biases
-        shifted -= shifted.max(axis=1, keepdims=True)
-        tops = shifted.max(axis=0)
-        kernel, by_class = np.exp(shifted - tops), np.exp(tops)
-        for _ in range(_BLOCK):
-            by_row = 1 / kernel.dot(by_class)
-            by_class = share / by_row.dot(kernel)
-        biases = biases - tops + np.log(by_class)
-        if np.abs(by_row * kernel.dot(by_class) - 1).max() <= _TOLERANCE:
-            break
-    return by_row[:, None] * kernel * by_class, biases
+            plan, biases = share_rows(
+                means @ columns - self.sharpness * np.vecdot(means, means)[:, None], biases
+            )
+            means = means + self.rate * ((sums + plan @ X) / totals - means)
+        return plan.T

@@ -49,14 +49,6 @@ class _FewShot:
         return getattr(estimators, self.estimator)(**vars(self), validate=False)
 
 
-class _Centred(_FewShot):
-    def pretrain(self, source: Rows, seed: int) -> Array:
-        return source.X.mean(axis=0, dtype=np.float64).astype(source.X.dtype)
-
-    def _make(self, memory: Array | None, seed: int) -> EpisodeClassifier:
-        return getattr(estimators, self.estimator)(memory, validate=False)
-
-
 class _TakesRoots(_FewShot):
     unscaled = True
 
@@ -124,13 +116,20 @@ class Calibration(parameters.Calibration, _TakesRoots):
 
 
 @dataclass
-class BDCSPN(_Centred):
+class BDCSPN(_FewShot):
     """BD-CSPN, transductive: prototypes rectified by the queries that lie nearest to them."""
 
     name = "bd-cspn"
-    estimator = "BDCSPN"
     citation = citations.LIU
     transductive = True
+
+    centre: bool = False  # whether rows are first centred on the base classes' mean, as in simpleshot
+
+    def pretrain(self, source: Rows, seed: int) -> Array | None:
+        return source.X.mean(axis=0, dtype=np.float64).astype(source.X.dtype) if self.centre else None
+
+    def _make(self, memory: Array | None, seed: int) -> EpisodeClassifier:
+        return estimators.BDCSPN(memory, validate=False)
 
 
 @dataclass

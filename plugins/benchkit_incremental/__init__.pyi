@@ -23,3 +23,5 @@ from .estimators.svm import HingeSVM as HingeSVM
 from .estimators.svm import SourcePlusOneHinge as SourcePlusOneHinge
 from .estimators.tradaboost import SourceRows as SourceRows
 from .estimators.tradaboost import TrAdaBoost as TrAdaBoost
+from .solvers.least_squares import add_outer_products as add_outer_products
+from .solvers.least_squares import solve_with_ridge as solve_with_ridge

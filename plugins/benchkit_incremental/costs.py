@@ -40,6 +40,11 @@ def count_hinge(size: Size, rows: float, C: float | None) -> float:
     return rows * (2.5 * rows + (3 if C else 53) * size.classes)
 
 
+def count_gram(rows: float, width: int) -> float:
+    """Count what solving with the Gram matrix of so many rows holds. With few, it is kept as a factor."""
+    return rows * (4 * width + rows) if 2 * rows < width else 4 * width**2
+
+
 def advise_kernel(kernel: str, C: float | None) -> str:
     """Say how to make an LS-SVM smaller."""
     fixed = "" if C else " A fixed C, as in [C=100], halves the memory."
@@ -52,4 +57,4 @@ def advise_kernel(kernel: str, C: float | None) -> str:
 
 def advise_width(width: int) -> str:
     """Say how to make a model on random features smaller."""
-    return f"It holds matrices of width by width. Lower the width, as in [width={max(width // 4, 1)}]."
+    return f"It holds matrices of up to width by width. Lower the width, as in [width={max(width // 4, 1)}]."

@@ -83,7 +83,7 @@ class _Linear(_Incremental):
 class _WithKernel(parameters.Kernel, _Incremental):
     @property
     def space(self) -> Space:
-        return {"C": list_powers(-4, 2) if self.kernel == "linear" else list_powers(-1, 5)}
+        return {"C": [None, *(list_powers(-4, 2) if self.kernel == "linear" else list_powers(-1, 5))]}
 
 
 class _FromLSSVM(_Incremental):
@@ -193,7 +193,7 @@ class PMTSVM(parameters.PMTSVM, _Linear, _FromLSSVM):
     estimator = "PMTSVM"
     aliases = ("PMT-SVM-OVA",)
     citation = citations.AYTAR + citations.KUZBORSKIJ
-    space: ClassVar[Space] = {"C": [0.01, 1.0, 100.0], "gamma": [0.1, 1.0, 10.0]}
+    space: ClassVar[Space] = {"C": [None, 0.01, 1.0, 100.0], "gamma": [None, 0.1, 1.0, 10.0]}
     kernel = "linear"
     _source_C = None  # as in MKTL
 
@@ -209,7 +209,7 @@ class TrAdaBoost(parameters.TrAdaBoost, parameters.Loss, _Linear):
     estimator = "TrAdaBoost"
     aliases = ("MultiSourceTrAdaBoost-OVA", "MultiSourceTrAdaBoost")
     citation = citations.YAO + citations.KUZBORSKIJ
-    space: ClassVar[Space] = {"C": list_powers(-3, 1)}
+    space: ClassVar[Space] = {"C": [None, *list_powers(-3, 1)]}
 
     def pretrain(self, source: Rows, seed: int) -> estimators.SourceRows:
         return _fit_shared("SourceRows", source.X, source.y, C=self.C)
@@ -349,7 +349,7 @@ class LDA(parameters.LDA, _FromMoments):
     estimator = "LDA"
     staged = "StagedLDA"
     citation = citations.HAYES
-    space: ClassVar[Space] = {"shrinkage": [0.001, 0.01, 0.1, 0.3, 0.6, 0.9, 1.0]}
+    space: ClassVar[Space] = {"shrinkage": [None, 0.001, 0.01, 0.1, 0.3, 0.6, 0.9, 1.0]}
 
 
 @dataclass
@@ -360,7 +360,7 @@ class BalancedRidge(parameters.Ridge, _FromMoments):
     estimator = "BalancedRidge"
     staged = "StagedRidge"
     citation = citations.HASTIE
-    space: ClassVar[Space] = {"C": list_powers(-2, 4)}
+    space: ClassVar[Space] = {"C": [None, *list_powers(-2, 4)]}
 
 
 @dataclass
@@ -371,7 +371,7 @@ class RanPAC(parameters.Balance, parameters.Width, parameters.Loss, _Linear, _Al
     estimator = "RanPAC"
     staged = "StagedRanPAC"
     citation = citations.MCDONNELL
-    space: ClassVar[Space] = {"C": list_powers(-2, 4)}
+    space: ClassVar[Space] = {"C": [None, *list_powers(-2, 4)]}
 
     def pretrain(self, source: Rows, seed: int) -> estimators.RandomFeatures:
         return self._build("RandomFeatures", random_state=seed).fit(source.X, source.y)
@@ -381,7 +381,8 @@ class RanPAC(parameters.Balance, parameters.Width, parameters.Loss, _Linear, _Al
         return costs.bound_memory(
             size,
             rows * width + (0 if self.C else costs.count_lssvm(wide, rows, None)),
-            width * (rows + 4 * width + 6 * size.classes),
+            width * (rows + size.features + 6 * size.classes)
+            + costs.count_gram(size.source + size.train, width),
             costs.count_scoring(wide),
             advice=costs.advise_width(width),
         )

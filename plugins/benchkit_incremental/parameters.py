@@ -4,6 +4,7 @@ They stand apart from the estimators so that listing and planning the methods im
 `eq` and `repr` are off so that an estimator keeps scikit-learn's. A default of None is chosen from the data.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -11,7 +12,7 @@ from annotated_types import Gt, Le
 
 from benchkit import Count, NonNegative, Positive, Share
 
-Space = dict[str, list[float]]  # the grid that --tune searches
+Space = Mapping[str, Sequence[float | None]]  # the grid that --tune searches, with the default in it
 
 
 def list_powers(lowest: int, highest: int) -> list[float]:
@@ -46,7 +47,7 @@ class Replay:
 
 @dataclass(eq=False, repr=False)
 class Width:
-    width: Count = 1000
+    width: Count = 4000
 
 
 @dataclass(eq=False, repr=False)

@@ -18,8 +18,8 @@ FIGURES = [
     (methods.Herding(per_class=5), 88.08, 93.02, 4.45, 83.52, 84.04),
     (methods.FineTune(), 18.93, 43.60, 99.08, 17.48, 0),
     (methods.FineTune(masked=True), 74.28, 85.03, 5.64, 66.26, 64.67),
-    (methods.Joint(), 94.88, 97.49, 1.58, 66.59, 61.51),
-    (methods.Joint(balanced=True), 94.88, 97.53, 1.85, 84.08, 84.68),
+    (methods.Joint(C=1.0, balanced=False), 94.88, 97.49, 1.58, 66.59, 61.51),
+    (methods.Joint(C=1.0), 94.88, 97.53, 1.85, 84.08, 84.68),
     (Multiple(C=1.0), 82.74, 91.29, 5.91, 75.61, 76.23),
 ]
 PIXELS, DIGITS = load_digits(return_X_y=True)
@@ -80,3 +80,23 @@ def test_last_accuracy_of_variants(chain, method, shots, last):
     assert mark_answers(chain, method, shots)[-1].mean() == pytest.approx(
         last, abs=count_doubtful(method) * ONE_ROW
     )
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("method", "weaker", "shots", "lead"),
+    [
+        (methods.ACIL(), methods.ACIL(width=1000), 5, 2),
+        (methods.Joint(), methods.Joint(C=1.0, balanced=False), 5, 10),
+    ],
+    ids=["acil", "joint"],
+)
+def test_the_default_is_the_strong_form(chain, method, weaker, shots, lead):
+    default, other = (mark_answers(chain, form, shots)[-1].mean() for form in (method, weaker))
+    assert default > other + lead
+
+
+@pytest.mark.long
+def test_no_candidate_of_fecam_loses_the_classes_with_few_rows(chain):
+    (alphas,) = methods.FeCAM.space.values()
+    assert min(mark_answers(chain, methods.FeCAM(alpha), shots=5)[-1].mean() for alpha in alphas) > 69

@@ -24,10 +24,11 @@ def join(stages):
     return tuple(np.concatenate(part) for part in zip(*stages, strict=True))
 
 
-def test_acil_equals_its_recursion(stages):
-    model = learn(bc.ACIL(width=40), stages)
+@pytest.mark.parametrize("width", [40, 100, 200], ids=["sums", "a factor at first", "a factor throughout"])
+def test_acil_equals_its_recursion(stages, width):
+    model = learn(bc.ACIL(width), stages)
     assert 0.99 < abs(model.layer_).max() * np.sqrt(10) <= 1
-    P, W = np.eye(40) / 0.1, np.zeros((40, 8))
+    P, W = np.eye(width) / 0.1, np.zeros((width, 8))
     for X, y in stages:
         H = np.maximum(X @ model.layer_, 0)
         P = P - P @ H.T @ np.linalg.solve(np.eye(len(H)) + H @ P @ H.T, H @ P)

@@ -87,6 +87,12 @@ def test_a_random_layer_follows_the_seed_and_is_not_kept(chain, stages, method):
     assert first.layer_.tobytes() not in memory
 
 
+def test_joints_default_penalty_follows_the_scale_of_the_features(chain, draw):
+    X, y = draw(range(3))
+    ((plain, _),), ((small, _),) = (chain(methods.Joint(), [(X * scale, y)]) for scale in (1, 0.1))
+    np.testing.assert_allclose(small.decision_function(X / 10), plain.decision_function(X), atol=0.1)
+
+
 def test_single_precision_rows_are_kept_at_their_size(chain, draw):
     X, y = draw([0, 1], 500)
     ((_, memory),) = chain(methods.Joint(), [(X.astype("f4"), y)])
@@ -129,9 +135,10 @@ def test_with_more_rows_of_known_classes_ncm_keeps_its_first_centre(chain, domai
     np.testing.assert_allclose(model.means_, expected.centroids_)
 
 
-def test_with_more_rows_of_known_classes_ranpac_is_ridge_on_its_first_layer(chain, domains):
+@pytest.mark.parametrize("width", [30, 150, 400], ids=["sums", "a factor at first", "a factor throughout"])
+def test_with_more_rows_of_known_classes_ranpac_is_ridge_on_its_first_layer(chain, domains, width):
     X, y = map(np.concatenate, zip(*domains, strict=True))
-    *_, (model, _) = chain(RanPAC(C=2.0, width=30, balanced=False), domains)
+    *_, (model, _) = chain(RanPAC(C=2.0, width=width, balanced=False), domains)
     features = np.maximum((X - domains[0][0].mean(axis=0)) @ model.layer_, 0)
     expected = RidgeClassifier(alpha=0.5).fit(features, y).decision_function(features)
     np.testing.assert_allclose(model.decision_function(X), expected, atol=1e-8)

@@ -40,12 +40,14 @@ def test_the_baselines_by_hand(witness, kind, rows, labels, asked):
 
 @tall_and_wide
 @pytest.mark.parametrize("shots", [0, 3])
-def test_coral_is_whitening_and_colouring(draw, witness, features, shots):
+@pytest.mark.parametrize("centre", [True, False])
+def test_coral_is_whitening_and_colouring(draw, witness, features, shots, centre):
     pair = draw(features=features)
-    source, target = (linalg.sqrtm(np.cov(X.T) + 0.5 * np.eye(features)) for X in (pair.source, pair.target))
-    seen = adapt(bd.CORAL(witness, ridge=0.5), pair, shots).classifier_
-    np.testing.assert_allclose(seen.X_[:45], pair.source @ linalg.inv(source) @ target, atol=1e-9)
-    np.testing.assert_array_equal(seen.X_[45:], pair.target[:shots])
+    seen = adapt(bd.CORAL(witness, ridge=0.5, centre=centre), pair, shots).classifier_
+    source, target = (X - X.mean(axis=0) if centre else X for X in (pair.source, pair.target))
+    whitening, colouring = (linalg.sqrtm(np.cov(X.T) + 0.5 * np.eye(features)) for X in (source, target))
+    np.testing.assert_allclose(seen.X_[:45], source @ linalg.inv(whitening) @ colouring, atol=1e-9)
+    np.testing.assert_allclose(seen.X_[45:], target[:shots])
     np.testing.assert_array_equal(seen.y_[45:], pair.truth[:shots])
 
 
@@ -56,8 +58,17 @@ def test_subspace_alignment_against_pca(draw, witness, features):
     model = adapt(bd.SubspaceAlignment(witness, dimensions=4), pair)
     model.predict(pair.target)
     # Products of rows, since a direction's sign is free.
-    expected = pair.source @ source @ source.T @ target @ (pair.target @ target).T
+    X_source, X_target = (X - X.mean(axis=0) for X in (pair.source, pair.target))
+    expected = X_source @ source @ source.T @ target @ (X_target @ target).T
     np.testing.assert_allclose(model.classifier_.X_ @ model.classifier_.asked_.T, expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("kind", [bd.CORAL, bd.SubspaceAlignment])
+def test_by_default_a_drift_of_the_mean_is_undone(draw, kind):
+    pair = draw(gap=3.0)
+    pair.target += 20 * np.sign(pair.source[0] - pair.source[1])
+    assert adapt(kind(), pair).score(pair.target, pair.truth) > 0.95
+    assert adapt(kind(centre=False), pair).score(pair.target, pair.truth) < 0.7
 
 
 @pytest.mark.long

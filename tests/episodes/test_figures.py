@@ -1,5 +1,7 @@
 """Figures from a separate prototype, on the digits divided by 16, with base classes 0 to 4 and one shot."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -15,7 +17,7 @@ from benchkit_incremental.methods import NCM
         (methods.SimpleShot, 43),
         (NCM, 43),
         (methods.Logistic, 42),
-        (methods.BDCSPN, 43),
+        (partial(methods.BDCSPN, centre=True), 43),
         (methods.PTMAP, 47),
     ],
 )
@@ -26,6 +28,13 @@ def test_the_fixed_episode(method, right, digits, run_episode):
     support, queries = rows[:, 0], rows[:, 1:].ravel()
     model = run_episode(method(), (X[y < 5], y[y < 5]), (X[support], y[support]))
     assert np.count_nonzero(model.predict(X[queries]) == y[queries]) == right
+
+
+def test_by_default_bd_cspn_centres_nothing(digits, run_episode):
+    X, y = digits
+    support, queries = (X[5:10], y[5:10]), X[y >= 5][:50]
+    first, second = (run_episode(methods.BDCSPN(), (X[y == c], y[y == c]), support) for c in (0, 1))
+    np.testing.assert_array_equal(first.decision_function(queries), second.decision_function(queries))
 
 
 @pytest.fixture
@@ -43,7 +52,7 @@ def measure(digits, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_pt_map_leads_on_equal_shares_and_comes_last_on_uneven_ones(measure):
-    names = "protonet,simpleshot,logistic,bd-cspn,pt-map"
+    names = "protonet,simpleshot,logistic,bd-cspn[centre=true],pt-map"
     equal, uneven = (
         measure(names, f"episodes[episodes=150,balance={how}]") for how in ("equal", "dirichlet")
     )

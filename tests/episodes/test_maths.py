@@ -12,6 +12,7 @@ from sklearn.preprocessing import normalize
 
 import benchkit_episodes as be
 from benchkit_episodes import estimators
+from benchkit_episodes.solvers import share_rows
 
 
 def list_means(X, y):
@@ -138,7 +139,19 @@ def test_pt_map_as_it_is_defined(episode):
 
 
 @pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("shape", [(1, 4), (5, 1), (5, 3), (5, 75), (30, 60)])
+@pytest.mark.parametrize("spread", [0, 1, 30, 1000])
+def test_the_plan_meets_the_conditions_of_the_optimum(shape, spread):
+    """A softmax of the logits plus a bias per class, in which all classes have the same total."""
+    logits = np.random.default_rng(0).normal(0, spread, shape)
+    plan, biases = share_rows(logits, np.zeros(len(logits)))
+    np.testing.assert_allclose(plan, softmax(logits + biases[:, None], axis=0), atol=1e-12)
+    np.testing.assert_allclose(plan.sum(axis=1), shape[1] / shape[0], rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("error")
 def test_a_sharp_kernel_does_not_underflow(episode):
     _, (X, y), queries = episode
     plan = be.PTMAP(sharpness=1e4, steps=2).fit(X, y).decision_function(queries)
-    np.testing.assert_allclose(plan.sum(axis=0), 6)
+    np.testing.assert_allclose(plan.sum(axis=0), 6, rtol=1e-4)
+    np.testing.assert_allclose(plan.sum(axis=1), 1)

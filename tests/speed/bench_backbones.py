@@ -28,8 +28,9 @@ ROUNDS = 5
 WORDS = "my card has not come and I would like to know why the fee for this transfer was taken twice"
 BEFORE_FITTING = """
 import sys
-from benchkit import cli, comparing
-comparing.Runner.run = lambda *arguments: sys.exit("torch" in sys.modules)
+from benchkit import cli
+from benchkit.running.runner import Runner
+Runner.run = lambda *arguments: sys.exit("torch" in sys.modules)
 cli.main()
 """
 

@@ -5,7 +5,7 @@ learns any number of stages. NCM follows SimpleShot (Wang and others, 2019), and
 McDonnell and others (2023).
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -322,8 +322,8 @@ class RandomFeatures(_RandomLayer):
 
     Parameters
     ----------
-    width : int, default=1000
-        The number of random features. The moments take 8 * width^2 bytes.
+    width : int, default=4000
+        The number of random features. The moments take up to 8 * width^2 bytes.
     C : float, default=None
         As in `LSSVM`, for features of about unit length. None chooses it by 5-fold cross-validation.
     random_state : int, Generator or None, default=0
@@ -339,7 +339,7 @@ class RandomFeatures(_RandomLayer):
         The random weights.
     summary_ : Summary
         The classes' `counts` (n_classes,) and `means` (n_classes, width), and the `scatter` (width,
-        width) of the rows about those means.
+        width) of the rows about those means. With under width / 2 rows, `scatter` is a factor F of F'F.
     C_ : float
         The C that was used.
     chosen_, grids_ : dict
@@ -349,7 +349,7 @@ class RandomFeatures(_RandomLayer):
     random_state: int | np.random.Generator | None = 0
 
     def _fit(self, X: Array, labels: Array) -> None:
-        self.summary_ = Summary.of(self._fit_layer(X, labels, self.random_state), labels)
+        self.summary_ = Summary.of(self._fit_layer(X, labels, self.random_state), labels, allow_factor=True)
 
 
 @dataclass(eq=False, repr=False)
@@ -384,13 +384,13 @@ class RanPAC(parameters.Balance, _TransferFromMoments):
 
 
 @dataclass(eq=False, repr=False)
-class StagedRanPAC(parameters.Balance, _RandomLayer, _StagedFromMoments):
+class StagedRanPAC(parameters.Balance, _RandomLayer, StagedClassifier):
     """`RanPAC` in stages. The base stage sets the rows' centre and scale, and C.
 
     Parameters
     ----------
-    width : int, default=1000
-        The number of random features. The moments take 8 * width^2 bytes.
+    width : int, default=4000
+        The number of random features. The moments take up to 8 * width^2 bytes.
     C : float, default=None
         As in `RandomFeatures`. None chooses it by 5-fold cross-validation on the base stage.
     balanced : bool, default=True
@@ -415,13 +415,11 @@ class StagedRanPAC(parameters.Balance, _RandomLayer, _StagedFromMoments):
     def _learn(self, stage: Stage) -> None:
         if stage.is_base:
             features = self._fit_layer(stage.X, stage.labels, self.random_state)
+            self.summary_ = Summary.of(features, stage.labels, allow_factor=True)
         else:
             self._draw_layer(self.random_state)
-            features = self._project(stage.X)
-        super()._learn(replace(stage, X=features))
-
-    def _solve(self, summary: Summary) -> None:
-        self.scorer_ = solve_ridge(summary, self.C_, self.balanced)
+            self.summary_ = self.summary_.extend(self._project(stage.X), stage.labels, stage.old)
+        self.scorer_ = solve_ridge(self.summary_, self.C_, self.balanced)
 
     def _compute_scores(self, X: Array) -> Array:
         return self.scorer_(self._project(X))

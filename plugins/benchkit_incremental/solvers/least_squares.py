@@ -45,9 +45,50 @@ def solve_factorised(factor: Array, targets: Array) -> Array:
     return lapack.dpotrs(factor, targets, lower=True)[0]
 
 
-def solve_with_ridge(matrix: Array, ridge: float, targets: Array) -> Array:
-    """Return (matrix + ridge * I)^-1 targets, for a positive semi-definite matrix."""
-    return solve_factorised(factorise(matrix.copy(), ridge)[0], targets)
+def add_outer_products(gram: Array, rows: Array) -> Array:
+    """Add rows to a Gram matrix, which stays a factor while that is quicker to solve with.
+
+    Parameters
+    ----------
+    gram : ndarray of shape (n_features, n_features) or (rank, n_features)
+        The matrix, or with fewer rows a factor F that stands for F'F. It is not changed.
+    rows : ndarray of shape (n_rows, n_features)
+        The rows whose outer products are added.
+
+    Returns
+    -------
+    ndarray
+        The sum. That of a factor is a factor while it has under half as many rows as columns.
+    """
+    if len(gram) < gram.shape[1]:
+        factor = np.vstack([gram, rows])
+        return factor if 2 * len(factor) < gram.shape[1] else factor.T @ factor
+    total = rows.T @ rows
+    total += gram
+    return total
+
+
+def solve_with_ridge(gram: Array, ridge: float, targets: Array) -> Array:
+    """Solve (gram + ridge * I) weights = targets.
+
+    Parameters
+    ----------
+    gram : ndarray of shape (n_features, n_features) or (rank, n_features)
+        A positive semi-definite matrix, or a factor as in `add_outer_products`.
+    ridge : float
+        The penalty, above 0.
+    targets : ndarray of shape (n_features, n_columns)
+        The right-hand sides.
+
+    Returns
+    -------
+    ndarray of shape (n_features, n_columns)
+        The weights.
+    """
+    if len(gram) == gram.shape[1]:
+        return solve_factorised(factorise(gram.copy(), ridge)[0], targets)
+    cholesky, ridge = factorise(gram @ gram.T, ridge)
+    return (targets - gram.T @ solve_factorised(cholesky, gram @ targets)) / ridge  # Woodbury's identity
 
 
 def _factorise_gram(gram: Array, ridge: float) -> tuple[Array, float]:

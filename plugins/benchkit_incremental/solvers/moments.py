@@ -10,7 +10,7 @@ from benchkit._utils.numeric import Array
 from benchkit_incremental.solvers import tuning
 from benchkit_incremental.solvers.blocks import cut_blocks, sum_classes
 from benchkit_incremental.solvers.kernels import Scorer
-from benchkit_incremental.solvers.least_squares import factorise, solve_factorised
+from benchkit_incremental.solvers.least_squares import add_outer_products, solve_with_ridge
 
 RELATIVE_PENALTIES = 10.0 ** np.linspace(-6, 3, 37)  # times the features' mean variance within a class
 PENALTY_LIMITS = (1e-12, 1e3)  # less is lost in rounding, and more still gives the nearest mean
@@ -22,11 +22,9 @@ def average_classes(X: Array, labels: Array, classes: int = 0) -> Array:
     return sum_classes(X, labels, len(counts)) / np.maximum(counts, 1)[:, None]
 
 
-def _scatter_rows(X: Array, labels: Array, means: Array) -> Array:
-    scatter = np.zeros((X.shape[1], X.shape[1]))
+def _add_scatter(scatter: Array, X: Array, labels: Array, means: Array) -> Array:
     for block in cut_blocks(len(X)):
-        residuals = X[block] - means[labels[block]]
-        scatter += residuals.T @ residuals
+        scatter = add_outer_products(scatter, X[block] - means[labels[block]])
     return scatter
 
 
@@ -34,12 +32,13 @@ def _scatter_rows(X: Array, labels: Array, means: Array) -> Array:
 class Summary:
     counts: Array  # (classes,)
     means: Array  # (classes, features)
-    scatter: Array  # (features, features), of every row about its own class's mean
+    scatter: Array  # (features, features), of every row about its own class's mean; or a factor of that
 
     @classmethod
-    def of(cls, X: Array, labels: Array) -> Self:
-        means = average_classes(X, labels)
-        return cls(np.bincount(labels), means, _scatter_rows(X, labels, means))
+    def of(cls, X: Array, labels: Array, allow_factor: bool = False) -> Self:
+        """Summarise the rows. `solve_ridge` takes a factor of the scatter, but `PooledRidge` does not."""
+        means, empty = average_classes(X, labels), np.zeros((0 if allow_factor else X.shape[1], X.shape[1]))
+        return cls(np.bincount(labels), means, _add_scatter(empty, X, labels, means))
 
     def extend(self, X: Array, labels: Array, old: Array) -> "Summary":
         """Return the exact summary of the earlier rows and these. `old` renumbers the earlier classes."""
@@ -47,7 +46,7 @@ class Summary:
         means = average_classes(X, labels, len(counts))
         shift, share = self.means - means[old], (self.counts / (self.counts + counts[old]))[:, None]
         moves = shift * np.sqrt(share * counts[old, None])
-        scatter = self.scatter + _scatter_rows(X, labels, means) + moves.T @ moves
+        scatter = add_outer_products(_add_scatter(self.scatter, X, labels, means), moves[counts[old] > 0])
         means[old] += share * shift
         counts[old] += self.counts
         return Summary(counts, means, scatter)
@@ -63,9 +62,9 @@ def solve_ridge(summary: Summary, C: float, balanced: bool) -> Scorer:
     """Fit ridge regression on -1 and +1 with a free bias. Unbalanced, it is the rows' linear LS-SVM."""
     shares = summary.shares(balanced)
     origin = shares @ summary.means
-    sums = (summary.means - origin).T * shares * summary.counts.sum()
-    factor, _ = factorise(summary.scatter + sums @ (summary.means - origin), 1 / C)
-    weights = solve_factorised(factor, 2 * sums)
+    roots = np.sqrt(shares * summary.counts.sum())
+    between = (summary.means - origin) * roots[:, None]
+    weights = solve_with_ridge(add_outer_products(summary.scatter, between), 1 / C, 2 * between.T * roots)
     return Scorer(weights, 2 * shares - 1 - origin @ weights)
 
 
