@@ -16,7 +16,6 @@ from benchkit.registry.discovery import Registry
 from benchkit.registry.parameters import get_values
 from benchkit.reports import folder as reports
 from benchkit.reports.verdict import explain_too_few
-from benchkit.results.folder import write_run
 from benchkit.results.names import revise_names
 from benchkit.results.question import Question, pose_question
 from benchkit.results.run import ExperimentRecord, Run
@@ -61,14 +60,13 @@ def run_comparison(
     experiment: Experiment | None = None,
     show: Callable[[Results], None] = lambda results: None,
 ) -> Results:
-    """Run a comparison. `show` gets the results as soon as they are stored, before the figures and MLflow."""
+    """Run a comparison. `show` gets the results before the figures and MLflow."""
     plan = make_plan(options, registry)
     names = _match_names(plan)
     runner = Runner(plan)
     store = Store.at(options.tracking_uri) if options.track else None
     if options.out:
-        reports.require_ours(options.out)
-        files.require_writable(options.out)
+        reports.claim_folder(options.out)
     if options.cache or options.track or not options.out:
         files.require_writable(files.home())
     pairs = len(list_pairs([entry.label for entry in plan.entries], options.pairs))
@@ -94,9 +92,9 @@ def run_comparison(
     for warning in findings.analysis.warnings:
         if warning not in run.input_warnings:  # those were given before the fitting
             warn(warning)
-    write_run(folder, run, results.summary)
+    reports.secure_run(folder, run, results.summary)
     show(results)
-    reports.write_reports(folder, findings, _draw_own_figure(experiment, results))
+    reports.write_folder(folder, run, results.summary, findings, _draw_own_figure(experiment, results))
     return log_results(results, findings, folder, store, options)
 
 

@@ -23,7 +23,6 @@ from benchkit.registry.specs import format_label
 from benchkit.reports import folder as reports
 from benchkit.reports.findings import Findings
 from benchkit.reports.verdict import write_verdict
-from benchkit.results.folder import write_run
 from benchkit.results.importing.metrics import Better, parse_directions
 from benchkit.results.question import Question
 from benchkit.results.run import Run
@@ -171,7 +170,7 @@ def report(
         fetched = [_fetch(item, options, Path(scratch, str(number))) for number, item in enumerate(inputs)]
         run, question = gather_run(fetched, asked, better)
         origin = None if is_new else fetched[0].folder
-        figure = reports.read_own_figure(origin) if origin else {}
+        figure = reports.read_own_figure(origin) if origin and run.experiment else {}
     if is_new:
         run = replace(run, command=_write_command(inputs, asked, better))
         for note in run.notes:
@@ -185,11 +184,9 @@ def report(
     for warning in findings.analysis.warnings:
         warn(warning)
     store = Store.at(options.tracking_uri) if options.track else None
-    reports.require_ours(folder)
-    files.require_writable(folder)
+    reports.claim_folder(folder, run.id)
     in_place = origin and isinstance(inputs[0].value, Path) and folder.resolve() == origin.resolve()
-    write_run(folder, run, results.summary, with_table=not in_place)
-    reports.write_reports(folder, findings, figure)
+    reports.write_folder(folder, run, results.summary, findings, figure, keep_trials=bool(in_place))
     return log_results(results, findings, folder, store, options)
 
 

@@ -1,18 +1,19 @@
-"""The reports and figures in a comparison's folder."""
+"""A comparison's folder: its data files, reports and figures, which are replaced together."""
 
 import importlib
-import json
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from benchkit._utils.files import write_atomically
+from benchkit._utils import files, folders
+from benchkit._utils.notices import join_words, say
 from benchkit.protocols import BadInput
 from benchkit.reports import document, html, latex, markdown
 from benchkit.reports.design import describe_design
 from benchkit.reports.findings import Findings
 from benchkit.reports.paper_table import PaperTable
-from benchkit.results.folder import DATA_FILES, SUMMARY
+from benchkit.results.folder import DATA_FILES, TALLIES, TRIALS, Occupant, read_occupant, write_run
+from benchkit.results.run import Run
+from benchkit.results.summary import Summary
 
 FILES = (
     *DATA_FILES,
@@ -23,36 +24,65 @@ FILES = (
     "design.tex",
     "references.bib",
 )
-_FIGURE = re.compile(
-    r"(differences|curves|old-new|cost|ranks|experiment|stages|matrices)(-\d+|-all){0,2}\.(png|pdf)"
-)
+_FIGURE_FORMATS = ("png", "pdf")
 
 
-def list_figure_files(folder: Path) -> list[Path]:
-    """Return the figures in a folder that a report wrote."""
-    return sorted(path for path in (folder / "figures").glob("*") if _FIGURE.fullmatch(path.name))
+def claim_folder(folder: Path, run_id: str | None = None) -> None:
+    """Check that a comparison can be written to a folder, and say if it will replace another."""
+    occupant = read_occupant(folder)
+    present = [folder / name for name in FILES if (folder / name).exists()]
+    if present and not occupant and not folders.read_hashes(folder):
+        raise BadInput(
+            f"{present[0]} is not from benchkit, and would be overwritten. Give --out another folder."
+        )
+    files.require_writable(folder)
+    if occupant and occupant.id != run_id:
+        say(
+            f"This replaces the comparison in {folder}: {join_words(occupant.methods, most=4)} on "
+            f"{join_words(occupant.datasets, most=4)}, from {occupant.created[:16].replace('T', ' ')} UTC."
+        )
 
 
-def require_ours(folder: Path) -> None:
-    """Reject a folder in which a report would overwrite files that are not earlier results."""
-    if present := [
-        path for path in (*(folder / name for name in FILES), *list_figure_files(folder)) if path.exists()
-    ]:
-        try:
-            ours = "table_sha256" in json.loads((folder / SUMMARY).read_bytes())
-        except (OSError, ValueError, TypeError):
-            ours = False
-        if not ours:
-            raise BadInput(
-                f"{present[0]} is not from benchkit, and would be overwritten. Give --out another folder."
-            )
+def secure_run(folder: Path, run: Run, summary: Summary) -> None:
+    """Store a run before its reports are drawn, unless that would replace half of an earlier comparison."""
+    if not any((folder / name).exists() for name in FILES):
+        with folders.replace_files(folder, essential=DATA_FILES) as draft:
+            write_run(draft, run, summary)
+
+
+def write_folder(
+    folder: Path,
+    run: Run,
+    summary: Summary,
+    findings: Findings,
+    own_figure: Mapping[str, bytes],
+    *,
+    keep_trials: bool = False,
+) -> None:
+    """Write a comparison's whole folder, or change nothing."""
+    figures = encode_figures(findings) | ({"experiment": own_figure} if "png" in own_figure else {})
+    occupant, recorded = read_occupant(folder), folders.read_hashes(folder)
+    # An edited report may stay beside its own run's data, but would be a second verdict beside another's.
+    essential = {*DATA_FILES, TALLIES}
+    if occupant and not recorded:
+        essential |= {*FILES, *_list_possible_figures(occupant)}
+    elif not occupant or occupant.id != run.id:
+        essential |= {*FILES, *recorded}
+    with folders.replace_files(
+        folder, essential=essential, retained=[TRIALS] if keep_trials else []
+    ) as draft:
+        write_run(draft, run, summary, with_table=not keep_trials)
+        for name, formats in figures.items():
+            for suffix, content in formats.items():
+                files.write_atomically(draft / "figures" / f"{name}.{suffix}", [content])
+        for name, text in _render_reports(findings, figures).items():
+            files.write_atomically(draft / name, text)
 
 
 def read_own_figure(folder: Path) -> dict[str, bytes]:
     """Read an experiment's figure, by format. Only its plugin could draw it again."""
-    return {
-        path.suffix[1:]: path.read_bytes() for path in list_figure_files(folder) if path.stem == "experiment"
-    }
+    paths = {suffix: folder / "figures" / f"experiment.{suffix}" for suffix in _FIGURE_FORMATS}
+    return {suffix: path.read_bytes() for suffix, path in paths.items() if path.is_file()}
 
 
 def warm_up() -> None:
@@ -68,23 +98,26 @@ def encode_figures(findings: Findings) -> dict[str, Mapping[str, bytes]]:
         return {name: plots.encode_figure(figure) for name, figure in plots.draw_figures(findings)}
 
 
-def write_reports(folder: Path, findings: Findings, own_figure: Mapping[str, bytes]) -> None:
-    """Write the figures, the two reports and the parts for a manuscript."""
-    figures = encode_figures(findings) | ({"experiment": own_figure} if "png" in own_figure else {})
-    for name, formats in figures.items():
-        for suffix, content in formats.items():
-            write_atomically(folder / "figures" / f"{name}.{suffix}", [content])
-    for path in list_figure_files(folder):
-        if path.stem not in figures:  # left by an earlier comparison in this folder
-            path.unlink(missing_ok=True)
-    blocks = document.list_blocks(findings, figures)
+def _render_reports(findings: Findings, figures: Mapping[str, Mapping[str, bytes]]) -> dict[str, str]:
+    """Return the two reports and the parts for a manuscript, by file name."""
+    blocks, study = document.list_blocks(findings, figures), PaperTable(findings)
     images = {name: formats["png"] for name, formats in figures.items()}
-    write_atomically(folder / "report.html", html.render(blocks, images, document.write_title(findings)))
-    write_atomically(folder / "report.md", markdown.render(blocks))
-    study = PaperTable(findings)
-    table = latex.render_tables([study.tabulate()], "tab:results", study.advise_author())
-    write_atomically(folder / "table.tex", table)
-    write_atomically(folder / "details.tex", latex.render_tables(document.list_appendix_tables(findings)))
-    write_atomically(folder / "design.tex", latex.render_paragraph(describe_design(findings)))
     citations = (origin.citation for origin in (*findings.run.methods, *findings.datasets))
-    write_atomically(folder / "references.bib", latex.render_references(citations))
+    return {
+        "report.html": html.render(blocks, images, document.write_title(findings)),
+        "report.md": markdown.render(blocks),
+        "table.tex": latex.render_tables([study.tabulate()], "tab:results", study.advise_author()),
+        "details.tex": latex.render_tables(document.list_appendix_tables(findings)),
+        "design.tex": latex.render_paragraph(describe_design(findings)),
+        "references.bib": latex.render_references(citations),
+    }
+
+
+def _list_possible_figures(occupant: Occupant) -> list[str]:
+    """Return the figures that a comparison may have, for a folder that has no list of its files."""
+    kinds = ["curves", "old-new", "cost"]
+    kinds += [f"{kind}-{shots}" for kind in ("stages", "matrices") for shots in occupant.shots]
+    if (count := len(occupant.datasets)) > 1:
+        kinds = [f"{kind}-{number}" for kind in kinds for number in range(1, count + 1)]
+    names = ["differences", "experiment", *kinds, *(f"ranks-{shots}" for shots in occupant.shots)]
+    return [f"figures/{name}.{suffix}" for name in names for suffix in _FIGURE_FORMATS]

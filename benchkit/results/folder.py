@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from benchkit._utils.files import write_atomically
+from benchkit._utils.folders import recover
 from benchkit._utils.notices import join_words
-from benchkit.protocols import BadInput
+from benchkit.protocols import BadInput, Shots
 from benchkit.results import table
 from benchkit.results.analysis import Analysis
 from benchkit.results.measurements import decode_measurements, encode_measurements
@@ -21,28 +22,47 @@ from benchkit.results.summary import Summary, parse_summary, to_json
 
 SUMMARY, TRIALS = "summary.json", "trials.csv"
 MEASUREMENTS, PREDICTIONS = "measurements.parquet", "predictions.parquet"
-_TALLIES = "tallies.jsonl"  # format 2's measurements
+TALLIES = "tallies.jsonl"  # format 2's measurements
 DATA_FILES = (SUMMARY, TRIALS, MEASUREMENTS, PREDICTIONS)
 EDITED = "trials.csv was changed after the run. The scores and tests follow the changed file."
 _HINT = "Run the comparison again: cached trials are not refitted."
 
 
-def write_run(folder: Path, run: Run, summary: Summary, with_table: bool = True) -> None:
-    """Write a run's data files, in place of an earlier run's."""
-    # Before the summary, which says which format the others have.
-    write_atomically(folder / MEASUREMENTS, [encode_measurements(run.measurements, run.id)])
-    write_atomically(folder / SUMMARY, to_json(summary))
+@dataclass(frozen=True)
+class Occupant:
+    """The comparison that a folder holds, as far as one that replaces it must know."""
+
+    id: str
+    created: str
+    methods: Sequence[str]
+    datasets: Sequence[str]
+    shots: Sequence[Shots]
+
+
+def write_run(draft: Path, run: Run, summary: Summary, with_table: bool = True) -> None:
+    """Write a run's data files into an empty folder."""
+    write_atomically(draft / MEASUREMENTS, [encode_measurements(run.measurements, run.id)])
+    write_atomically(draft / SUMMARY, to_json(summary))
     if with_table:
-        write_atomically(folder / TRIALS, table.to_csv(run.table))
+        write_atomically(draft / TRIALS, table.to_csv(run.table))
     if run.predictions:
-        write_atomically(folder / PREDICTIONS, [run.predictions])
-    else:
-        (folder / PREDICTIONS).unlink(missing_ok=True)
-    (folder / _TALLIES).unlink(missing_ok=True)
+        write_atomically(draft / PREDICTIONS, [run.predictions])
+
+
+def read_occupant(folder: Path) -> Occupant | None:
+    """Return the comparison in a folder of any format, or None if it has no summary of benchkit's."""
+    recover(folder)
+    try:
+        summary = json.loads((folder / SUMMARY).read_bytes())
+        methods, datasets = ([row["label"] for row in summary[key]] for key in ("methods", "datasets"))
+        return Occupant(summary["id"], summary["created"], methods, datasets, summary["options"]["shots"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
 
 
 def read_run(folder: Path) -> tuple[Run, Question, Analysis]:
     """Read a folder of any format. The analysis is the stored one, which an edited table may not give."""
+    recover(folder)
     path = folder / SUMMARY
     try:
         summary = json.loads(path.read_bytes())
@@ -53,7 +73,7 @@ def read_run(folder: Path) -> tuple[Run, Question, Analysis]:
             )
         run, question, stored = parse_summary(summary, table.read_table(folder / TRIALS))
         # The format decides, since an earlier release that wrote over a folder left the later one's files.
-        if summary["format"] == 2 and (path := folder / _TALLIES).exists():
+        if summary["format"] == 2 and (path := folder / TALLIES).exists():
             run = replace(run, measurements=migrate_tallies(path.read_bytes().splitlines()))
         elif summary["format"] > 2:
             run = replace(
