@@ -1,5 +1,6 @@
 """MLflow's failures, turned into messages that hold no credentials."""
 
+import shlex
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -9,6 +10,11 @@ from benchkit.protocols import BadInput
 # MLflow reports a broken unique constraint as a bad request.
 _CONFLICTS = ("BAD_REQUEST", "RESOURCE_ALREADY_EXISTS", "RESOURCE_DOES_NOT_EXIST")
 _ATTEMPTS = 4
+_DRIVERS = {
+    "psycopg": "psycopg[binary]",
+    "psycopg2": "psycopg2-binary",
+    "MySQLdb": "mysqlclient",
+}  # by module
 T = TypeVar("T")
 
 
@@ -36,11 +42,21 @@ def retry_on_conflict(write: Callable[..., T], *arguments: Any) -> T:
     return write(*arguments)
 
 
+def is_unavailable(error: BaseException) -> bool:
+    """Tell whether a further request would only wait for the same failure."""
+    signs = ("Max retries exceeded", "Connection", "timed out", "timeout exception")
+    return isinstance(error, Exception) and (
+        is_rate_limit(error) or any(sign in str(error) for sign in signs)
+    )
+
+
 def is_forbidden(error: Exception) -> bool:
+    """Tell whether the server denied this user permission."""
     return _get_status(error) == 403
 
 
 def is_rate_limit(error: Exception) -> bool:
+    """Tell whether the server asked for fewer requests."""
     return _get_status(error) == 429 or "too many 429" in str(error)
 
 
@@ -55,6 +71,10 @@ def _get_status(error: Exception) -> int | None:
 def explain(error: Exception, uri: str) -> TrackingError:
     """Return the error to raise in place of MLflow's, which may quote the URI with its password."""
     text, where = " ".join(redact(describe_error(error), uri).split()), f"MLflow at {strip_credentials(uri)}"
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        package = _DRIVERS.get(error.name, error.name)
+        other = " If you have psycopg2, write postgresql+psycopg2://." if error.name == "psycopg" else ""
+        return RefusalError(f"{where} needs a driver. Run `pip install {shlex.quote(package)}`.{other}")
     if _get_status(error) == 401:
         return RefusalError(
             f"{where} needs a login, and got none or a wrong one. "

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -68,7 +69,22 @@ def filter_tags(tags: Mapping[str, str]) -> str:
 def sanitize_key(name: str) -> str:
     """Return a name as part of a key. One illegal character would have MLflow refuse a whole batch."""
     part = re.sub(r"[^\w\- ]+", "_", name).strip()[:50]
-    return name if part == name else f"{part}-{hashlib.sha256(name.encode()).hexdigest()[:4]}"
+    return name if part == name else f"{part}-{_hash_name(name)}"
+
+
+def distinguish_keys(keys: Sequence[str]) -> dict[str, str]:
+    """Return the key to store for each of a run's. MySQL ignores accents and case, so those add a hash."""
+    spellings = Counter(key.lower() for key in set(keys))
+    return {
+        key: key
+        if key.isascii() and (key.islower() or spellings[key.lower()] == 1)
+        else f"{key}-{_hash_name(key)}"
+        for key in keys
+    }
+
+
+def _hash_name(name: str) -> str:
+    return hashlib.sha256(name.encode()).hexdigest()[:4]
 
 
 def format_values(values: Mapping[str, object]) -> dict[str, str]:

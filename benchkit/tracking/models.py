@@ -2,11 +2,14 @@
 
 import os
 import re
+import shutil
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from benchkit._utils.folders import STATE
 from benchkit.protocols import BadInput
 from benchkit.results.folder import read_run
 from benchkit.results.summary import parse_summary
@@ -100,10 +103,22 @@ def log_model(comparison: Comparison, folder: Path, summary: Mapping[str, Any]) 
             params=format_values({key: str(value) for key, value in values.items()}),
         )
         try:
-            client.log_model_artifacts(model.model_id, str(folder))
+            with tempfile.TemporaryDirectory() as scratch:
+                client.log_model_artifacts(model.model_id, str(_stamp_copy(folder, Path(scratch), model)))
         except BaseException:
             client.finalize_logged_model(model.model_id, "FAILED")
             raise
         client.finalize_logged_model(model.model_id, "READY")
         client.log_outputs(comparison.run_id, [LoggedModelOutput(model.model_id, 0)])
     return str(model.model_uri)
+
+
+def _stamp_copy(folder: Path, scratch: Path, logged: Any) -> Path:
+    """Copy a model's folder, and write into the copy the ids that a loaded model reports."""
+    from mlflow.models import Model
+
+    copy = shutil.copytree(folder, scratch / "model", ignore=shutil.ignore_patterns(STATE))
+    about = Model.load(str(copy / "MLmodel"))
+    about.model_id, about.run_id = logged.model_id, logged.source_run_id
+    about.save(str(copy / "MLmodel"))
+    return copy

@@ -4,16 +4,23 @@ import json
 import os
 import time
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
-from benchkit._utils.notices import warn
+from benchkit._utils.folders import list_unedited
+from benchkit._utils.notices import describe_error, redact, strip_credentials, warn
 from benchkit.protocols import BadInput
 from benchkit.reports import document
-from benchkit.reports import folder as folders
 from benchkit.reports.findings import Findings
+from benchkit.results.folder import PREDICTIONS, TRIALS
 from benchkit.tracking import layout, ui
-from benchkit.tracking.errors import RefusalError, TrackingError, is_forbidden, retry_on_conflict
+from benchkit.tracking.errors import (
+    RefusalError,
+    TrackingError,
+    is_forbidden,
+    is_unavailable,
+    retry_on_conflict,
+)
 from benchkit.tracking.layout import COMPARISON_TAG, KIND_TAG, NAME_TAG, SUMMARY_TAG, TrackedRun
 from benchkit.tracking.store import ARTIFACTS_TAG, Store, artifact_root, local_path, read_pages
 
@@ -23,7 +30,8 @@ if TYPE_CHECKING:
 _KEY_TAG, _OWNER_TAG, _PROBE_TAG = "benchkit.key", "benchkit.owner", "benchkit.probe"
 _DESCRIPTION_TAG = "mlflow.note.content"
 # The predictions hold a label for each of the user's rows, and a store is often shared.
-_PRIVATE_FILES = {"predictions.parquet"}
+_PRIVATE_FILES = {PREDICTIONS}
+_SERVED = ("mlflow-artifacts:", "dbfs:")  # the server moves these files, and may list them only for a run
 
 
 def check(store: Store, experiment: str) -> None:
@@ -48,8 +56,10 @@ def log(
         _drop_unfinished(client, experiment_id, store.owner)
         try:
             return _log_missing(store, client, experiment_id, findings, folder, name)
-        except KeyboardInterrupt:
-            _drop_unfinished(client, experiment_id, store.owner)
+        except BaseException as error:
+            if not is_unavailable(error):
+                with suppress(Exception):  # the next command tries again
+                    _drop_unfinished(client, experiment_id, store.owner)
             raise
 
 
@@ -96,6 +106,12 @@ def _open_experiment(store: Store, client: "MlflowClient", name: str) -> str:
         root = artifact_root(store.database).as_uri() if store.database else None
         tags = {ARTIFACTS_TAG: root} if root else {}
         experiment = client.get_experiment(client.create_experiment(name, root, tags))
+        if store.is_database and not root and (folder := local_path(experiment.artifact_location)):
+            warn(
+                f"The new MLflow experiment '{name}' keeps its files in {folder}, which other machines "
+                "may not reach. To share them, log to a server, or to an experiment that was created with "
+                "`mlflow experiments create --artifact-location`."
+            )
     experiment_id, location = experiment.experiment_id, experiment.artifact_location
     subject, hint = f"The MLflow experiment '{name}'", "Name another with --experiment."
     if store.is_database and location.startswith("mlflow-artifacts:"):
@@ -106,6 +122,8 @@ def _open_experiment(store: Store, client: "MlflowClient", name: str) -> str:
         nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.exists(path))
         if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
             raise RefusalError(f"{subject} keeps its files in {folder}, which is not writable here. {hint}")
+    elif not location.startswith(_SERVED) and (fault := _probe_artifacts(location, store)):
+        raise RefusalError(f"{subject} keeps its files at {strip_credentials(location)}, {fault}. {hint}")
     if experiment.lifecycle_stage == "deleted":
         runs = read_pages(client.search_runs, [experiment_id], run_view_type=ViewType.ALL)
         if not store.is_ours and any(COMPARISON_TAG not in run.data.tags for run in runs):
@@ -117,6 +135,20 @@ def _open_experiment(store: Store, client: "MlflowClient", name: str) -> str:
     with suppress(MlflowException):  # another command removed it, or the server is too old to
         client.delete_experiment_tag(experiment_id, _PROBE_TAG)
     return str(experiment_id)
+
+
+def _probe_artifacts(location: str, store: Store) -> str | None:
+    """Say why a remote artifact location cannot be used. The client uploads there itself, not the server."""
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    try:
+        get_artifact_repository(location, store.uri).list_artifacts(_PROBE_TAG)
+    except ImportError as error:
+        package = "boto3" if location.startswith("s3:") else error.name
+        return f"which needs {package} to be installed"
+    except Exception as error:
+        return f"which cannot be opened here ({redact(describe_error(error), location)[:400]})"
+    return None
 
 
 def _log_missing(
@@ -155,11 +187,9 @@ def _log_missing(
             client.set_terminated(_start(client, experiment_id, row, tags))
     if not existing:
         client.set_tag(summary_id, _DESCRIPTION_TAG, f"{menu}\n\n{layout.describe_verdict(findings)}")
-        for file in folders.FILES:
-            if file not in _PRIVATE_FILES and (folder / file).exists():
-                client.log_artifact(summary_id, str(folder / file))
-        for path in folders.list_figure_files(folder):
-            client.log_artifact(summary_id, str(path), "figures")
+        # A user's own files and notes stay private, but the report follows an edited table.
+        for file in sorted({TRIALS, *list_unedited(folder)} - _PRIVATE_FILES):
+            client.log_artifact(summary_id, str(folder / file), PurePosixPath(file).parent.name or None)
         client.set_terminated(summary_id)
     return links
 
@@ -171,12 +201,15 @@ def _start(
     from mlflow.entities import Dataset, DatasetInput, Metric, Param
 
     tags = run.tags | run.extra_tags | tags | {_KEY_TAG: run.key}
+    points = run.metrics + run.extra_metrics
+    keys = layout.distinguish_keys([*tags, *run.params, *(key for key, _, _ in points)])
+    tags = {keys[key]: value for key, value in tags.items()}
     run_id = client.create_run(experiment_id, tags=tags, run_name=(name or run.name)[:250]).info.run_id
     now = int(time.time() * 1000)
     client.log_batch(
         run_id,
-        [Metric(key, float(value), now, int(step)) for key, value, step in run.metrics + run.extra_metrics],
-        [Param(key, value) for key, value in run.params.items()],
+        [Metric(keys[key], float(value), now, int(step)) for key, value, step in points],
+        [Param(keys[key], value) for key, value in run.params.items()],
         synchronous=True,
     )
     inputs = []

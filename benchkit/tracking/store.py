@@ -348,3 +348,9 @@ def _follow_move(database: Path) -> None:
                     f" WHERE experiment_id = :id AND substr({column}, 1, length(:before)) = :before",
                     values,
                 )
+            for column in ("source", "storage_location"):  # of registered models
+                connection.execute(
+                    f"UPDATE model_versions SET {column} = :here || substr({column}, length(:before) + 1)"
+                    f" WHERE substr({column}, 1, length(:before) + 1) = :before || '/'",
+                    values,
+                )

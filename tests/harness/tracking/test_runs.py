@@ -5,6 +5,7 @@ import os
 import socket
 import sys
 
+import pandas as pd
 import pytest
 
 import benchkit
@@ -81,6 +82,36 @@ def test_imported_scores_are_logged_once_and_merge_by_their_run_id(cli, empty_st
     assert runs["a"].data.metrics["accuracy"] == pytest.approx(0.93)
     merged = benchkit.report(top.info.run_id, "more.csv")
     assert merged.overall["difference"].tolist() == pytest.approx([0.13, 0.2])
+
+
+@pytest.mark.long
+def test_keys_differ_by_more_than_accents_and_case(cli, empty_store):
+    scores = pd.DataFrame({"seed": range(3), "a": 50, "resume": 60, "résumé": 70, "RESUME": 80})
+    scores = scores.melt("seed", var_name="method")
+    benchkit.report(scores, metric="accuracy", track=True)
+    (top,) = runs_of(client_of(cli.folder), filter_string="tags.`benchkit.kind` = 'summary'")
+    assert "decision/a vs resume" in top.data.tags
+    assert sum(key.startswith("decision/") for key in top.data.tags) == 3
+    for keys in (top.data.tags, top.data.metrics):
+        assert len({key.replace("é", "e").lower() for key in keys}) == len(keys)
+
+
+@pytest.mark.long
+def test_a_failed_upload_leaves_no_runs_and_a_users_files_are_not_logged(cli, empty_store, monkeypatch):
+    def fail(*arguments):
+        raise OSError("The bucket is full")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("mlflow.MlflowClient.log_artifact", fail)
+        cli.compare("--methods mean,keeper", 1, track=True)
+    client = client_of(cli.folder)
+    assert not runs_of(client)
+    for name in ("report.md", "notes.txt"):
+        (cli.folder / "out" / name).write_text("private")
+    cli.run("report out --track")
+    logged = {path.name: path.read_bytes() for path in empty_store.parent.glob("artifacts/*/artifacts/*")}
+    assert {"report.html", "trials.csv", "summary.json"} <= set(logged)
+    assert "predictions.parquet" not in logged and b"private" not in logged.values()
 
 
 def test_an_edited_id_cannot_change_a_search():

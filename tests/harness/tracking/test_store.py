@@ -1,17 +1,23 @@
 """No store that benchkit did not make is changed, and commands that only read write nothing."""
 
 import hashlib
+import os
 import re
 import shlex
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
+from pathlib import Path
+from unittest import mock
 
+import numpy as np
 import pytest
 
+import benchkit
 from benchkit import BadInput
 from benchkit.tracking import ui
-from benchkit.tracking.store import Store, sqlite_uri
+from benchkit.tracking.store import Store, local_path, sqlite_uri
 
 pytestmark = pytest.mark.long
 
@@ -260,3 +266,52 @@ def test_the_ui_finds_an_experiment_behind_a_thousand_others(lab, compare):
     )
     for name in ("benchkit", None):
         assert ui.find_links(Store(sqlite_uri(path)), name).get("report") == results.links["report"]
+
+
+def test_an_experiment_whose_files_need_a_missing_module_is_refused_before_fitting(lab, compare, monkeypatch):
+    for module in ("boto3", "botocore"):
+        monkeypatch.setitem(sys.modules, module, None)  # so no request can be made
+    client = client_of(path := lab("current"))
+    experiment = client.create_experiment("benchkit", "s3://bucket/runs")
+    with pytest.raises(BadInput, match=r"s3://bucket/runs.*boto3"):
+        compare("mean", track=True, tracking_uri=sqlite_uri(path), out="out")
+    assert not client.search_runs([experiment], run_view_type=3) and not Path("out/summary.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("scheme", "module", "package"),
+    [("postgresql+psycopg", "psycopg", "psycopg[binary]"), ("mysql", "MySQLdb", "mysqlclient")],
+)
+def test_a_missing_driver_is_named(scheme, module, package, compare, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)  # so no connection can be made
+    with pytest.raises(BadInput, match=f"pip install '?{re.escape(package)}"):
+        compare("mean", track=True, tracking_uri=f"{scheme}://127.0.0.1/runs")
+
+
+def test_a_shared_database_says_where_a_new_experiments_files_go(lab, compare, monkeypatch, capfd):
+    monkeypatch.setattr(Store, "database", None)  # as for PostgreSQL
+    path = lab("current")
+    for _ in range(2):
+        compare("mean", track=True, tracking_uri=sqlite_uri(path))
+    (warning,) = [line for line in capfd.readouterr().err.splitlines() if "other machines" in line]
+    assert str(local_path(client_of(path).get_experiment_by_name("benchkit").artifact_location)) in warning
+
+
+def test_a_logged_model_knows_its_ids_and_its_registered_version_follows_a_move(cli, make_store, get_run_id):
+    from mlflow import MlflowClient
+    from mlflow.models import Model
+
+    uri = sqlite_uri(make_store(cli.folder / "first"))
+    data = benchkit.Data(np.random.default_rng(0).normal(size=(40, 3)), np.arange(40) % 2)
+    results = benchkit.compare("ncm", data, scenario="holdout", splits=2, jobs=0, tracking_uri=uri)
+    logged = benchkit.fit("ncm", data, out="model", comparison=results, tracking_uri=uri).uri
+    client = MlflowClient(uri, uri)
+    client.create_registered_model("best")
+    with mock.patch.dict(os.environ, MLFLOW_TRACKING_URI=uri):
+        client.create_model_version("best", logged)
+    moved = sqlite_uri((cli.folder / "first").rename(cli.folder / "second") / "mlflow.db")
+    ui.find_links(Store(moved), None)
+    folder = local_path(MlflowClient(moved, moved).get_model_version_download_uri("best", "1"))
+    about = Model.load(str(folder))
+    assert (f"models:/{about.model_id}", about.run_id) == (logged, get_run_id(results))
+    assert Model.load("model").model_id is None
