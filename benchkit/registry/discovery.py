@@ -163,8 +163,6 @@ class Catalog(Generic[Info]):
         for name in self._built_in:
             self._third_party.pop(name, None)
 
-    prefer_ours = prefer_built_ins
-
     def _qualify(self, plugin: Plugin[Info]) -> Plugin[Info]:
         is_shadowed = plugin.name.lower() in self._third_party
         return replace(plugin, name=_BUILT_IN_PREFIX + plugin.name) if is_shadowed else plugin
@@ -183,7 +181,6 @@ class Registry:
         self.scenarios = Catalog(ScenarioInfo, "benchkit_scenarios")
         self.experiments = Catalog(ExperimentInfo, "benchkit_experiments", command="reproduce")
         self.catalogs: list[Catalog] = [value for value in vars(self).values() if isinstance(value, Catalog)]
-        self.shelves = self.catalogs
         self.problems: list[str] = []
         self.files: list[PluginFile] = []
         points = [(point.dist.name, point) for point in metadata.entry_points(group="benchkit") if point.dist]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from importlib import metadata
 from pathlib import Path
 
-from benchkit.registry.discovery import PluginFile
+from benchkit.registry.discovery import PluginFile, list_built_in_packages
 from benchkit.running.dependencies import NUMERIC, digest_file, digest_text, locate
 
 _IMPORTS = re.compile(
@@ -42,13 +42,13 @@ def find_version(name: str) -> str:
     return digest_text(sources) if files else ""
 
 
-def is_installed(name: str) -> bool:
+def _is_installed(name: str) -> bool:
     """Return whether a top-level module came with a distribution, as against being the user's own."""
     spec = locate(name, sys.path)
     return spec is not None and "-packages" in str(spec.origin or spec.submodule_search_locations)
 
 
-def follow_imports(
+def _follow_imports(
     modules: Iterable[str], files: Sequence[PluginFile], within: Callable[[str], bool]
 ) -> set[str]:
     """Return these modules' top-level names, and all that those which pass `within` import in turn."""
@@ -67,10 +67,19 @@ def follow_imports(
     return found
 
 
+def list_user_modules(modules: Iterable[str], files: Sequence[PluginFile]) -> set[str]:
+    """Return the user's own top-level modules among these and among all that they import in turn."""
+
+    def is_users(name: str) -> bool:
+        return name not in list_built_in_packages() and not _is_installed(name)
+
+    return set(filter(is_users, _follow_imports(modules, files, is_users)))
+
+
 def list_needs(modules: Iterable[str], files: Sequence[PluginFile]) -> dict[str, str]:
     """List the versions of these modules and of their imports, following all that is not installed."""
     roots, always = {name.partition(".")[0] for name in modules}, {"benchkit", *NUMERIC}
-    names = follow_imports(
-        roots, files, lambda name: name not in always and (name in roots or not is_installed(name))
+    names = _follow_imports(
+        roots, files, lambda name: name not in always and (name in roots or not _is_installed(name))
     )
     return {name: version for name in sorted(names | always) if (version := find_version(name))}

@@ -9,15 +9,16 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from benchkit._utils import files
-from benchkit._utils.notices import describe_error, warn
+from benchkit._utils.notices import describe_error, join_words, warn
 from benchkit.fitting.problems import Prediction
 from benchkit.planning.plan import Plan
 from benchkit.protocols import BadInput
 from benchkit.running.cache import Cache
+from benchkit.running.code_versions import list_user_modules
 from benchkit.running.dependencies import CodeIndex
 from benchkit.running.fingerprints import Packed, pack_method
 from benchkit.running.jobs import Job
-from benchkit.running.module_state import InProcessTracker
+from benchkit.running.module_state import InProcessTracker, list_edited
 from benchkit.running.workers import local
 from benchkit.running.workers.worker import Fit
 
@@ -48,6 +49,7 @@ class Executor:
         self._entries = {plain.label: plain for entry in plan.entries for plain in entry.list_fitted()}
         self.methods = {label: self._pack(label) for label in self._entries}
         self._cache = Cache(files.home()) if options.cache else None
+        self._modules = {name for packed in self.methods.values() for name in packed.modules}
         if self.in_process and options.timeout is not None:
             warn("--timeout has no effect in this process: only a worker can be stopped.")
 
@@ -92,15 +94,22 @@ class Executor:
 
     def _choose_backend(self, stack: ExitStack) -> Callable[[Iterator[Job]], local.Events[Job]]:
         options, plugin_files = self._plan.options, self._plan.files
+        if self.in_process:
+            user_modules = list_user_modules(self._modules, plugin_files)
+            if edited := list_edited(user_modules):
+                raise BadInput(
+                    f"{join_words(edited)} changed after Python imported it, so the old code would be "
+                    "scored. Restart Python, or use importlib.reload."
+                )
+            stack.callback(list_edited, user_modules)  # takes note of those that the fits import
         tracker = InProcessTracker() if self.in_process and self._cache else None
         here = tracker or CodeIndex(sys.path)
         self._is_current = here.is_current
         if options.scheduler is not None:
             from benchkit.running.workers.cluster import connected
 
-            modules = {name for packed in self.methods.values() for name in packed.modules}
             cluster = stack.enter_context(
-                connected(options.scheduler, plugin_files, modules, options.timeout)
+                connected(options.scheduler, plugin_files, self._modules, options.timeout)
             )
             self._is_current = lambda facts: here.is_current(facts) or cluster.is_current(facts)
             return cluster.run
@@ -123,7 +132,7 @@ class Executor:
         return found
 
     def _accept(self, job: Job, fit: Fit, prediction: Prediction) -> None:
-        if self._cache and prediction.status == "ok" and self.methods[fit.method].has_same_inputs():
+        if self._cache and prediction.status == "ok" and self.methods[fit.method].is_cacheable():
             self._cache.put(job.keys[fit], fit.method, job.dataset.label, prediction, job.batch.wants_scores)
         self._update_health(job, fit, prediction)
 

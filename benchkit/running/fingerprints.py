@@ -16,9 +16,9 @@ import cloudpickle
 
 from benchkit._utils.notices import warn
 from benchkit.fitting.classifiers.adapter import EstimatorMethod
-from benchkit.registry.discovery import PluginFile, list_built_in_packages
+from benchkit.registry.discovery import PluginFile
 from benchkit.registry.info import MethodInfo
-from benchkit.running.code_versions import find_version, follow_imports, is_installed
+from benchkit.running.code_versions import find_version, list_user_modules
 from benchkit.running.dependencies import digest_file, digest_text, locate
 from benchkit.running.module_state import describe_value
 
@@ -30,11 +30,15 @@ class Packed:
     pickled: bytes
     modules: set[str]  # that its pickle names
     key: str
-    inputs: dict[Path, int]  # the files that it declares, and when they last changed
+    inputs: dict[Path, int | None]  # the files that it declares, and when each last changed, if it exists
 
-    def has_same_inputs(self) -> bool:
-        """Tell whether the declared files are still as they were when the key was made."""
-        return all(path.exists() and path.stat().st_ctime_ns == time for path, time in self.inputs.items())
+    def is_cacheable(self) -> bool:
+        """Tell whether the declared files all exist, and are still as they were when the key was made."""
+        return all(time is not None and _get_change_time(path) == time for path, time in self.inputs.items())
+
+
+def _get_change_time(path: Path) -> int | None:
+    return path.stat().st_ctime_ns if path.exists() else None
 
 
 def _list_operands(code: CodeType, operation: str) -> set[str]:
@@ -65,7 +69,7 @@ def pack_method(method: Any, files: Sequence[PluginFile], in_process: bool) -> P
         for module in unimportable:
             cloudpickle.unregister_pickle_by_value(module)
     names, paths = _list_inputs(MethodInfo.of(method))
-    inputs = {path: path.stat().st_ctime_ns for path in paths}
+    inputs = {path: _get_change_time(path) for path in paths}
     # These two define what a key and an entry mean, and no worker imports them.
     formats = [Path(__file__).with_name(name).read_bytes() for name in ("jobs.py", "cache.py")]
     declared = [(str(path), digest_file(path)) for path in paths]
@@ -79,16 +83,9 @@ def digest_code(method: Any, files: Sequence[PluginFile]) -> str:
     That is its class's package or plugin file, what a script or notebook defined for it, and the user's own
     modules that these import. The libraries that it calls are no part of it.
     """
-
-    def is_users(name: str) -> bool:
-        return name not in list_built_in_packages() and not is_installed(name)
-
     scan = _StablePickler(method)
     owner = method.estimator if isinstance(method, EstimatorMethod) else method
-    names = {
-        type(owner).__module__.partition(".")[0],
-        *filter(is_users, follow_imports(scan.modules, files, is_users)),
-    }
+    names = {type(owner).__module__.partition(".")[0], *list_user_modules(scan.modules, files)}
     plugins = {file.module_name: file.sha256 for file in files}
     versions = [plugins.get(name) or find_version(name) for name in names - {"__main__"}]
     definitions = [digest_text(_describe_definition(value)) for value in scan.definitions]
@@ -111,8 +108,10 @@ def _list_inputs(info: MethodInfo) -> tuple[list[str], list[Path]]:
     declared = info.cache_inputs
     for entry in [declared] if isinstance(declared, str | os.PathLike) else declared:
         names.append(name := os.path.expanduser(os.path.expandvars(entry)))
-        if not os.path.exists(name) and not re.fullmatch(r"\$\w+", str(entry)):
-            warn(f"{info.name} lists {name} in cache_inputs, and there is no such file or folder.")
+        if not os.path.exists(name) and not re.fullmatch(r"\$(\w+|\{\w+\})", str(entry)):
+            # The name may be misspelt, and then a change of the real file would go unseen.
+            warn(f"{info.name} lists {name} in cache_inputs, which does not exist, so it is not cached.")
+            paths.append(Path(name))
         inside = (
             Path(folder, file) for folder, _, files in os.walk(name, followlinks=True) for file in files
         )

@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import time
+from collections.abc import Container
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -14,7 +15,7 @@ import numpy as np
 
 from benchkit._utils.notices import warn
 from benchkit.registry.discovery import list_built_in_packages
-from benchkit.running.dependencies import ALL_METHODS, DependencyTracker, digest_text
+from benchkit.running.dependencies import ALL_METHODS, DependencyTracker, digest_file, digest_text
 
 _UNUSED_BY_FITS = (
     "__main__",
@@ -82,15 +83,39 @@ class InProcessTracker(DependencyTracker):
         members = _get_members(sys.modules[name])
         file, spec = members["__file__"], members.get("__spec__")
         digest = self.fingerprint("file", file) if spec else ""  # a plugin file's content is in its name
-        if name not in _first_seen or _first_seen[name][0] is not spec:
-            _first_seen[name] = spec, digest
-        if (first := _first_seen[name][1]) != digest and digest and (name, digest) not in _warned:
+        if (
+            (first := _get_first_digest(name, spec, digest)) != digest
+            and digest
+            and (name, digest) not in _warned
+        ):
             _warned.add((name, digest))
             warn(f"{name} changed after Python imported it. The old code runs; restart Python.")
         # An installed package's version tells of an upgrade between its import and the first look at it.
         is_library = self.find_release(file) or name.partition(".")[0] == "benchkit"
         content = members.get("__version__") if is_library else members
         return digest_text((first, digest, describe_value(content, name)))
+
+
+def list_edited(packages: Container[str]) -> list[str]:
+    """List the loaded modules of these packages whose files have changed since they were first seen here."""
+    edited = []
+    for name, module in sys.modules.copy().items():
+        if name.partition(".")[0] in packages and issubclass(type(module), ModuleType):
+            spec, file = map(_get_members(module).get, ("__spec__", "__file__"))
+            if (
+                spec
+                and file
+                and (digest := digest_file(file))
+                and _get_first_digest(name, spec, digest) != digest
+            ):
+                edited.append(name)
+    return edited
+
+
+def _get_first_digest(name: str, spec: object, digest: str) -> str:
+    if name not in _first_seen or _first_seen[name][0] is not spec:
+        _first_seen[name] = spec, digest
+    return _first_seen[name][1]
 
 
 def _is_built_in(module: str) -> bool:

@@ -60,8 +60,9 @@ def run(compare, tmp_path):
     sys.path += [str(tmp_path / "site-packages")]
     toys, before = Path(__file__).parents[1] / "toys.py", set(sys.modules)
 
-    def run(methods="one", jobs=1, plugins=("mine.py",)):
-        summary = compare(methods, plugin=[toys, *plugins], jobs=jobs, splits=1, targets=1, shots=[2]).summary
+    def run(methods="one", jobs=1, plugins=("mine.py",), cache=True):
+        options = {"jobs": jobs, "cache": cache, "splits": 1, "targets": 1, "shots": [2]}
+        summary = compare(methods, plugin=[toys, *plugins], **options).summary
         assert not summary["failures"]
         values = {entry["method"]: entry["values"][0]["value"] for entry in summary["chosen"]}
         return *(values[name] for name in methods.split(",")), summary["trials"]["run"]
@@ -342,10 +343,22 @@ def test_a_declared_file_edited_during_the_run(run):
             assert run(jobs=0) == (value, 1)
 
 
-def test_a_misspelt_input_is_named(run, capsys):
+def test_a_misspelt_input_is_named_and_nothing_is_cached(run, capsys):
     write_plugin("cache_inputs = ('wieghts.pt',)", one="value = 0")
-    run(jobs=0)
-    assert "wieghts.pt in cache_inputs" in capsys.readouterr().err
+    assert [run(jobs=0), run(jobs=0)] == [(0, 1), (0, 1)]
+    assert "wieghts.pt" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("cache", [True, False])
+def test_old_code_in_memory_is_not_scored(cache, run):
+    write_plugin(one="from helper import VALUE as value")
+    write("helper.py", "VALUE = 1")
+    assert run(jobs=0, cache=cache) == (1, 1)
+    write("helper.py", "VALUE = 22")
+    with pytest.raises(benchkit.BadInput, match="helper"):
+        run(jobs=0, cache=cache)
+    importlib.reload(sys.modules["helper"])
+    assert run(jobs=0, cache=cache) == (22, 1)
 
 
 @pytest.mark.parametrize("jobs", [0, 1])

@@ -1,1 +1,0 @@
-from benchkit._utils.files import Json, to_jsonable  # noqa: F401

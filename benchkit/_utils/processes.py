@@ -1,1 +1,0 @@
-from benchkit._utils.machine import Guarded  # noqa: F401

@@ -1,1 +1,0 @@
-from benchkit._utils.notices import results_only  # noqa: F401
