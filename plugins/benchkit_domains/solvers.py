@@ -9,6 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 import benchkit
 from benchkit._utils.numeric import Array
 
+_FEW = 8  # for over an eighth of the eigenvectors, finding all is as quick
+_SINGLE_RANGE = 1e-3  # an eigenvalue of this share of the largest keeps four digits in single precision
 _DIGITS = 12  # to which the smaller space holds each eigenvector
 _SETTLED, _NEAR = 1e-8, 1e-2  # the share of the mass that is misplaced
 _LARGEST_LOG = 50.0  # of a factor; a greater one moves into the costs
@@ -18,14 +20,24 @@ _LEAST_LOG = -300.0  # smaller entries could become subnormal, which is slow
 def decompose(X: Array, count: int | None = None) -> tuple[Array, Array]:
     """Return the nonzero eigenvalues of X'X, falling, and their eigenvectors as columns: at most `count`."""
     is_wide = len(X) < X.shape[1]
-    gram = X @ X.T if is_wide else X.T @ X
-    if count and 4 * count < len(gram):  # for a larger share of them, finding all is quicker
-        values, vectors = linalg.eigh(gram, subset_by_index=(len(gram) - count, len(gram) - 1))
-    else:
-        values, vectors = np.linalg.eigh(gram)
-    kept = np.flatnonzero(values > max(values[-1], 0) * len(gram) * np.finfo(float).eps)[::-1][:count]
+    values, vectors = _decompose_gram(X.T if is_wide else X, count)
+    kept = np.flatnonzero(values > max(values[-1], 0) * min(X.shape) * np.finfo(float).eps)[::-1][:count]
     values, vectors = values[kept], vectors[:, kept]
     return values, X.T @ vectors / np.sqrt(values) if is_wide else vectors
+
+
+def _decompose_gram(X: Array, count: int | None) -> tuple[Array, Array]:
+    """Return eigenpairs of X'X, rising: all of them, or at least the last `count`.
+
+    A few of many are found in single precision, in half of the time, unless the least is too small for that.
+    """
+    size = X.shape[1]
+    if count and _FEW * count < size and (largest := max(X.max(), -X.min())):
+        single = np.divide(X, largest, out=np.empty_like(X, np.float32), casting="same_kind")
+        values, vectors = linalg.eigh(single.T @ single, subset_by_index=(size - count, size - 1))
+        if values[0] > _SINGLE_RANGE * values[-1]:
+            return values.astype(float) * largest**2, vectors.astype(float)
+    return np.linalg.eigh(X.T @ X)
 
 
 @benchkit.shared  # a domain is in several pairs

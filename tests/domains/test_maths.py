@@ -60,7 +60,17 @@ def test_subspace_alignment_against_pca(draw, witness, features):
     # Products of rows, since a direction's sign is free.
     X_source, X_target = (X - X.mean(axis=0) for X in (pair.source, pair.target))
     expected = X_source @ source @ source.T @ target @ (X_target @ target).T
-    np.testing.assert_allclose(model.classifier_.X_ @ model.classifier_.asked_.T, expected, atol=1e-8)
+    found = model.classifier_.X_ @ model.classifier_.asked_.T
+    np.testing.assert_allclose(found, expected, atol=1e-4 * abs(expected).max())
+
+
+@pytest.mark.parametrize("shape", [(60, 50), (50, 60)])
+@pytest.mark.parametrize(("decay", "scale"), [(0.9, 1), (0.9, 1e-30), (0.9, 1e30), (0.05, 1)])
+def test_a_few_leading_axes_equal_the_svd_at_any_scale(shape, decay, scale):
+    X = scale * np.random.default_rng(0).normal(size=shape) * decay ** np.arange(shape[1])
+    (values, axes), (_, singular, expected) = solvers.decompose(X, 4), linalg.svd(X)
+    np.testing.assert_allclose(values, singular[:4] ** 2, rtol=1e-4)
+    np.testing.assert_allclose(abs(expected[:4] @ axes), np.eye(4), atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", [bd.CORAL, bd.SubspaceAlignment])
