@@ -5,7 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 
 from benchkit._utils.notices import count_noun, format_shots_list, join_words
 from benchkit.reports.findings import Findings
-from benchkit.reports.verdict import count_across_families, describe_omissions, describe_scopes, group_by
+from benchkit.reports.verdict import (
+    count_across_families,
+    describe_omissions,
+    describe_scopes,
+    group_by,
+    join_limits,
+    list_limits,
+)
 from benchkit.results.analysis import Difference, Rule
 from benchkit.results.run import COST_ROLES, ELSEWHERE, DatasetRecord
 
@@ -101,6 +108,13 @@ def advise_test_share(findings: Findings) -> str:
     )
 
 
+def describe_limits(findings: Findings) -> str:
+    """Return the verdict's limits and any sanity warning as sentences, for a caption. Empty if none."""
+    limits = join_limits(list_limits(findings))
+    sentences = [f"The scores are as measured{limits}." if limits else "", findings.doubt]
+    return " ".join(filter(None, sentences))
+
+
 def describe_design(findings: Findings) -> str:
     """Return the paragraph on the methods, the data, the scores and the tests."""
     sentences = _describe_methods(findings)
@@ -124,6 +138,8 @@ def describe_design(findings: Findings) -> str:
         )
     if list_rules(findings.list_deciding_tests()):
         sentences += _describe_tests(findings)
+    elif limits := list_limits(findings):
+        sentences.append(f"Note that {', and '.join(limits)}.")
     if findings.pairs:
         sentences += list_test_notes(findings)
     if findings.analysis.across:
@@ -284,7 +300,7 @@ def _describe_tests(findings: Findings) -> list[str]:
             f"{family}, put their difference within {findings.format_margin()}."
         )
     if scopes := describe_scopes(findings, tests):
-        sentences.append(f"The results hold {scopes}.")
+        sentences.append(f"The results hold {scopes}{join_limits(list_limits(findings), None)}.")
     return sentences
 
 

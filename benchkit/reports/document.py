@@ -57,7 +57,7 @@ def list_terminal_blocks(findings: Findings) -> list[Block]:
 
 def list_brief_blocks(findings: Findings) -> list[Block]:
     """Return what a notebook shows."""
-    verdict, doubt = Points(write_verdict(findings)), Text(_get_doubt(findings))
+    verdict, doubt = Points(write_verdict(findings)), Text(findings.doubt)
     return _drop_empty([verdict, doubt, *_list_main_scores(findings), Text(_explain_scores(findings))])
 
 
@@ -79,10 +79,6 @@ def _drop_empty(blocks: Iterable[Block]) -> list[Block]:
         return False
 
     return [block for block in blocks if not is_empty(block)]
-
-
-def _get_doubt(findings: Findings) -> str:
-    return findings.shorten_paths(findings.analysis.doubt or "")
 
 
 def _join_test_notes(findings: Findings) -> Text:
@@ -140,7 +136,7 @@ def _generate_terminal(findings: Findings) -> Iterator[Block]:
         )
     if findings.pairs:
         yield _join_test_notes(findings)
-    yield Text(_get_doubt(findings))
+    yield Text(findings.doubt)
     yield Heading("Verdict")
     yield Points(write_verdict(findings), "verdict")
 

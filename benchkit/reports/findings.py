@@ -165,6 +165,11 @@ class Findings:
         return f"{count} of test rows" if units.kind == "block" else count
 
     @property
+    def doubt(self) -> str:
+        """The warning of a result that cannot be right, or an empty text."""
+        return self.shorten_paths(self.analysis.doubt or "")
+
+    @property
     def has_transductive(self) -> bool:
         """Whether any method used the test rows jointly."""
         return any(origin.transductive for origin in self.run.methods)

@@ -9,7 +9,7 @@ from benchkit._utils.notices import count_noun, format_shots_list, join_words
 from benchkit.reports.blocks import MISSING, Cell
 from benchkit.reports.design import name_tests
 from benchkit.reports.findings import COST_FORMATS, Findings, format_p
-from benchkit.reports.verdict import describe_scopes
+from benchkit.reports.verdict import describe_scopes, list_limits
 from benchkit.results.analysis import Decision, Headline, ShotsTest
 from benchkit.results.run import DatasetRecord
 from benchkit.stats.standings import average_complete, compute_merits, find_leaders
@@ -57,8 +57,11 @@ def describe_outcome(findings: Findings) -> dict[str, str]:
     if len(rivals) == 1:
         rival = rivals[0]
         outcome = f"{findings.name_method(rival.method)} against {reference}: {rival.cells['decision']}"
+    caveat = "; ".join(filter(None, [*list_limits(findings), findings.doubt]))
+    outcome = outcome if rivals else f"only {reference} ran"
     texts = {
-        "outcome": outcome if rivals else f"only {reference} ran",
+        "outcome": f"{outcome}, with a caveat" if caveat else outcome,
+        "caveat": caveat,
         "holds": describe_scopes(findings, findings.list_deciding_tests()),
         "metric": join_words(dict.fromkeys(row.cells["metric"].text for row in rows)),
         "top score": _name_leaders(findings, rows),
@@ -120,7 +123,11 @@ def _make_standing(findings: Findings, dataset: DatasetRecord, method: str) -> S
         name = findings.get_metric(dataset, role)
         if name and (cost := average_complete(findings.list_means(dataset, name, method))) is not None:
             cells[role] = Cell(show(cost), cost)
-    caveats = ["transductive"] if findings.origins[method].transductive else []
+    caveats = list_limits(findings, tests)
+    if findings.doubt and tests:
+        caveats.append(findings.doubt)
+    if findings.origins[method].transductive:
+        caveats.append("transductive")
     if lacking := findings.count_lacking(dataset, method):
         caveats.append(f"no score in {count_noun(lacking, findings.units[dataset.label].kind)}")
     if caveats:

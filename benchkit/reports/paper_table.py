@@ -24,7 +24,7 @@ from benchkit.reports.breakdowns import (
     read_stages,
     read_targets,
 )
-from benchkit.reports.design import describe_intervals, describe_significance
+from benchkit.reports.design import describe_intervals, describe_limits, describe_significance
 from benchkit.reports.findings import Findings, Scale
 from benchkit.results.run import DatasetRecord
 from benchkit.stats.standings import Standing, average_complete, average_ranks, find_leaders, judge_standing
@@ -163,7 +163,7 @@ class PaperTable:
             sentences.append(f"{_RANK} is the average over {self._name_ranked()}; 1 is best.")
         if gaps := dict.fromkeys(findings.name_dataset(label) for label, _ in _list_gaps(findings)):
             sentences.append(f"The mean and the rank leave out {join_words(gaps)}, where a score is missing.")
-        sentences += self._explain_fonts()
+        sentences += [*self._explain_fonts(), describe_limits(findings)]
         if any(cell.n is not None for cell in cells):
             sentences.append("A score with its own n lacks some units, and is not compared or averaged.")
         sentences += findings.list_footnotes()

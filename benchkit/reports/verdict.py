@@ -1,7 +1,7 @@
 """The verdict: who wins where, and what that holds for, in at most five lines however large the study."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -31,6 +31,7 @@ _SCOPES: dict[Scope, tuple[str, str]] = {
 }
 _MOST_NAMES = 4  # in a list; more are counted
 _MOST_CLAUSES = 4  # of significant differences, in one sentence
+_MOST_LIMITS = 3  # in one sentence
 _MOST_ASIDES = 2  # clauses in any other sentence
 
 
@@ -56,13 +57,14 @@ def write_verdict(findings: Findings) -> list[str]:
     differing = [test for test in tests if get_winner(test)]
     equivalent = [test for test in tests if isinstance(test, Headline) and test.decision == "equivalent"]
     undecided = [test for test in tests if test.n and not get_winner(test) and test not in equivalent]
-    exceptions = _tell_exceptions(findings)
+    exceptions = _list_exceptions(findings)
     # After a claim at one number of shots, a headline that says otherwise would read as a contradiction.
     overall = "Averaged over the shots, " if exceptions else ""
+    told = list_limits(findings, [*differing, *equivalent, *exceptions])
     lines = [
-        _tell_by_scope(findings, differing, _tell_differences) + exceptions,
+        _tell_by_scope(findings, differing, _tell_differences) + _tell_exceptions(findings, exceptions),
         [overall + text for text in _tell_by_scope(findings, equivalent, _tell_equivalents)],
-        [overall + text for text in _tell_by_scope(findings, undecided, _tell_undecided)]
+        [overall + text for text in _tell_by_scope(findings, undecided, _tell_undecided, told)]
         + _advise(findings, undecided),
         _tell_across(findings),
         _list_caveats(findings, tests),
@@ -88,6 +90,42 @@ def describe_scopes(findings: Findings, tests: Iterable[Test]) -> str:
         else f"{scope} (in {count_noun(len(members), 'test')})"
         for scope, members in scopes.items()
     )
+
+
+def list_limits(findings: Findings, tests: Iterable[Test] | None = None) -> list[str]:
+    """Return what limits the claims of some tests, or of all, as clauses that can follow "but"."""
+    places = None if tests is None else {(test.dataset, test.a, test.b) for test in tests}
+    datasets = [
+        dataset
+        for dataset in findings.datasets
+        if places is None or any(dataset.label == label for label, *_ in places)
+    ]
+    reversals = [
+        _make_claim(findings, test)
+        for test in findings.analysis.reversals
+        if places is None or (test.dataset, test.a, test.b) in places
+    ]
+    clauses = [
+        f"by {metric} {'; '.join(_tell_differences(findings, claims, _MOST_ASIDES))}"
+        for metric, claims in group_by(reversals, lambda claim: claim.metric).items()
+    ]
+    facts = [(dataset.label, findings.shorten_paths(text)) for dataset in datasets for text in dataset.limits]
+    facts += [
+        (dataset.label, f"always predicting the majority class scores {share:.1%}")
+        for dataset in datasets
+        if (share := findings.analysis.majorities.get(dataset.label))
+    ]
+    for text, members in group_by(facts, lambda fact: fact[1]).items():
+        where = _name_datasets(findings, (label for label, _ in members))
+        clauses.append(f"on {where} {text}" if len(findings.datasets) > 1 else text)
+    return clauses
+
+
+def join_limits(limits: Sequence[str], most: int | None = _MOST_LIMITS) -> str:
+    """Return limits as the end of a sentence, which starts with ", but". Empty if there are none."""
+    if most and len(limits) > most:
+        limits = [*limits[: most - 1], f"the report's design has {len(limits) - most + 1} more such limits"]
+    return f", but {', and '.join(limits)}" if limits else ""
 
 
 def explain_too_few(units: int, pairs: int, level: float, kind: str = "split") -> str | None:
@@ -145,17 +183,25 @@ def _make_claim(findings: Findings, test: Test) -> _Claim:
 
 
 def _tell_by_scope(
-    findings: Findings, tests: Sequence[Test], tell: Callable[[Findings, list[_Claim]], list[str]]
+    findings: Findings,
+    tests: Sequence[Test],
+    tell: Callable[[Findings, list[_Claim]], list[str]],
+    told: Container[str] = (),
 ) -> list[str]:
-    """Write a sentence for each scope among the tests, so that no claim is quoted without its own."""
+    """Write a sentence for each scope, with the limits not yet told, so that no claim is quoted bare."""
     return [
-        _end_sentence(tell(findings, [_make_claim(findings, test) for test in members]), scope)
+        _end_sentence(
+            tell(findings, [_make_claim(findings, test) for test in members]),
+            scope,
+            [limit for limit in list_limits(findings, members) if limit not in told],
+        )
         for scope, members in group_by(tests, lambda test: _describe_scope(findings, test)).items()
     ]
 
 
-def _end_sentence(clauses: Sequence[str], scope: str) -> str:
-    return f"{clauses[0]}, {scope}." if len(clauses) == 1 else f"{'; '.join(clauses)}; all {scope}."
+def _end_sentence(clauses: Sequence[str], scope: str, limits: Sequence[str]) -> str:
+    claim = f"{clauses[0]}, {scope}" if len(clauses) == 1 else f"{'; '.join(clauses)}; all {scope}"
+    return f"{claim}{join_limits(limits)}."
 
 
 def _say_where(findings: Findings, claims: Sequence[_Claim]) -> str:
@@ -273,17 +319,23 @@ def _summarise_differences(findings: Findings, claims: Sequence[_Claim]) -> list
     ]
 
 
-def _tell_exceptions(findings: Findings) -> list[str]:
-    """Tell the significant tests at one number of shots that their headline does not already tell."""
+def _list_exceptions(findings: Findings) -> list[ShotsTest]:
+    """Return the significant tests at one number of shots that their headline does not already tell."""
     told = {(test.dataset, test.a, test.b): get_winner(test) for test in findings.list_headlines()}
-    tests = [
+    return [
         test
         for dataset in findings.datasets
         for test in findings.get_tests(dataset, dataset.tested[0])
         if test.better and test.better != told.get((test.dataset, test.a, test.b), test.better)
     ]
+
+
+def _tell_exceptions(findings: Findings, tests: Sequence[ShotsTest]) -> list[str]:
     if len(_group_pairs([_make_claim(findings, test) for test in tests])) > _MOST_ASIDES:
-        return [f"{len(tests)} tests at one number of shots have a result of their own; see the stars."]
+        limits = join_limits(list_limits(findings, tests))
+        return [
+            f"{len(tests)} tests at one number of shots have a result of their own (see the stars){limits}."
+        ]
     return _tell_by_scope(findings, tests, _tell_differences)
 
 
@@ -368,7 +420,9 @@ def _tell_across(findings: Findings) -> list[str]:
     sets = max(entry.n_independent for entry in entries)
     needed = min(count_units_needed(len(entry.tests) * looks, findings.question.level) for entry in entries)
     if claims:
-        answer = _end_sentence(_tell_differences(findings, claims), "on data sets like these")
+        answer = _end_sentence(
+            _tell_differences(findings, claims), "on data sets like these", list_limits(findings)
+        )
     elif sets < needed:
         few = "1 data set is" if sets == 1 else f"{sets} data sets are"
         answer = f"{ranked}, but {few} too few for a test, which takes {needed}."

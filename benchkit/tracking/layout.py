@@ -177,8 +177,9 @@ def retest_run(method_run: TrackedRun, summary_key: str) -> TrackedRun:
 
 
 def describe_verdict(findings: Findings) -> str:
-    """Return the verdict as Markdown. If it is too long, whole points are left out, never a point's limit."""
-    verdict = markdown.points(write_verdict(findings))
+    """Return the verdict and the warnings as Markdown. If they are too long, whole points are left out."""
+    warnings = [f"Warning: {findings.shorten_paths(text)}" for text in findings.analysis.warnings]
+    verdict = markdown.points([*write_verdict(findings), *warnings])
     if len(verdict) > _MAX_VERDICT:
         return verdict[:_MAX_VERDICT].rpartition("\n")[0] + "\n- The report has the rest."
     return verdict

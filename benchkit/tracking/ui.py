@@ -37,9 +37,17 @@ _VIEW_TAG, _LEADERBOARD = "mlflow.sharedViewState.", "benchkit-leaderboard-"
 _PREVIEW = {"isPreview": "true"}  # or the browser would keep the link's filter for every later visit
 _START_SECONDS = 180
 _EXPERIMENTS_PER_SEARCH = 100  # the most that some servers take
-# The first columns of a standing, with their widths in pixels. The decision's limit stands right beside it.
-_TEST_COLUMNS = {"score": 65, "difference": 95, "decision": 95, "holds": 170, "adjusted p": 95, "test": 80}
-_LATER_COLUMNS = ("interval", "needs", "Wilcoxon p", "caveat", "time", "memory", "metric")
+# The first columns of a standing, with their widths in pixels. The decision's limits stand right beside it.
+_TEST_COLUMNS = {
+    "score": 65,
+    "difference": 95,
+    "decision": 95,
+    "caveat": 150,
+    "holds": 170,
+    "adjusted p": 95,
+    "test": 80,
+}
+_LATER_COLUMNS = ("interval", "needs", "Wilcoxon p", "time", "memory", "metric")
 
 
 def _make_view(
@@ -65,7 +73,7 @@ _OVERVIEWS = {
         "attributes.start_time",
         ascending=False,
         name_width=290,
-        tags={"outcome": 340, "holds": 220, "top score": 220, "metric": 170},
+        tags={"outcome": 340, "caveat": 220, "holds": 220, "top score": 220, "metric": 170},
         params={"scenario": 110, "dataset": 300, "methods": 300},
     ),
     "methods": _make_view(
@@ -73,7 +81,7 @@ _OVERVIEWS = {
         "params.`method`",
         ascending=True,
         name_width=260,
-        tags={NAME_TAG: 190} | _TEST_COLUMNS | {"reference": 95, "metric": 150, "caveat": 150},
+        tags={NAME_TAG: 190} | _TEST_COLUMNS | {"reference": 95, "metric": 150},
         params={"dataset": 200},
     ),
 }

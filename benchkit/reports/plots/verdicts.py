@@ -1,14 +1,15 @@
 """The headline differences, and the ranks over data sets."""
 
 import itertools
+import textwrap
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from benchkit._utils.notices import format_shots
+from benchkit._utils.notices import escape_controls, format_shots
 from benchkit.reports.findings import Findings
 from benchkit.reports.plots.style import COLOURS, WIDTH, fold, fold_apart
-from benchkit.reports.verdict import describe_scopes
+from benchkit.reports.verdict import describe_scopes, join_limits, list_limits
 from benchkit.results.analysis import Across, Headline
 
 _MOST_LINES, _LINE = 72, 0.145  # of labels: in a column they fill a page's height. Inches
@@ -48,7 +49,9 @@ def draw_differences(findings: Findings) -> Figure:
     metric, factor = tests[0].metric, findings.scales[tests[0].metric].factor
     rows = _place_rows(findings, [test for test in tests if test.metric == metric])
     bottom = rows[-1][0] + rows[-1][1].count("\n") / 2 + 1
-    scope = fold(describe_scopes(findings, tests), 62)  # a figure is quoted without its caption
+    # A figure is quoted without its caption.
+    scope = describe_scopes(findings, tests) + join_limits(list_limits(findings, tests))
+    scope = textwrap.fill(escape_controls(scope), 62)
     figure = Figure((WIDTH, 1.1 + _LINE * (bottom + scope.count("\n"))), layout="constrained")
     figure.suptitle(scope, size=8)
     axes = figure.subplots()

@@ -6,6 +6,8 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression
 
 import benchkit
 from benchkit.reports.design import describe_design
@@ -14,6 +16,7 @@ from benchkit.reports.paper_table import PaperTable
 from benchkit.reports.verdict import write_verdict
 from benchkit.results.analysis import Scope
 from benchkit.results.summary import parse_summary
+from benchkit.tracking import layout
 
 pytestmark = pytest.mark.filterwarnings("ignore:Some scores have no partner")
 BASE = np.full(10, 0.5)
@@ -195,3 +198,40 @@ def test_wilcoxons_test_says_that_subjects_count_alike(compare):
     design = {"dataset": data, "scenario": "holdout", "shots": "all"}
     assert "each subject counts alike" in compare("ncm,lda", **design, test="wilcoxon").verdict
     assert "on other people, with these training rows." in compare("ncm,lda", **design).verdict
+
+
+def list_quotable(findings):
+    """Return the texts that get quoted by themselves, but for the verdict."""
+    rows = layout.method_runs(findings)
+    (rival,) = (row for row in rows if row.extra_tags["decision"] != "reference")
+    tags = (rival.extra_tags["caveat"], layout.summary_run(findings).extra_tags["caveat"])
+    return [PaperTable(findings).tabulate().note, layout.describe_verdict(findings).replace("\\", ""), *tags]
+
+
+@pytest.mark.long
+def test_with_uneven_classes_the_claim_itself_has_the_reversal_and_the_majoritys_share(compare):
+    y = (np.arange(2000) % 20 == 0).astype(int)
+    data = benchkit.Data(np.random.default_rng(0).normal(size=(2000, 3)) + 0.9 * y[:, None], y)
+    methods = {"plain": LogisticRegression(), "fair": LogisticRegression(class_weight="balanced")}
+    results = compare(methods, dataset=data, scenario="holdout", shots="all", splits=6)
+    (claim,) = results.summary["verdict"]
+    assert re.search(r"plain is significantly better than fair [^;]*, but by balanced", claim)
+    findings = Findings(*parse_summary(results.summary, results.trials))
+    for text in (claim, describe_design(findings), *list_quotable(findings)):
+        assert "by balanced_accuracy fair is significantly better than plain" in text and "95.0%" in text
+
+
+def test_a_data_sets_limit_ends_the_claims_on_that_set_and_no_others(make_scores):
+    gaps = {"p": LEAD, "q": RISE - 0.003}
+    results = benchkit.load(pd.concat(make_scores({"a": BASE + gaps[n], "b": BASE}, dataset=n) for n in gaps))
+    run, *rest = parse_summary(results.summary, results.trials)
+    limited = [replace(run.datasets[0], limits=["half of the test rows are copies"]), run.datasets[1]]
+    better, equivalent, *_ = write_verdict(Findings(replace(run, datasets=limited), *rest))
+    assert better.endswith("on these runs only, but on p half of the test rows are copies.")
+    assert "equivalent" in equivalent and "copies" not in equivalent
+
+
+def test_a_sanity_warning_reaches_the_caption_and_mlflow(compare):
+    results = compare(["keeper", {"same": DummyClassifier()}], shots=5)
+    findings = Findings(*parse_summary(results.summary, results.trials))
+    assert all("same gave one answer" in text for text in list_quotable(findings))
