@@ -71,6 +71,11 @@ def _compare_names(left: Source, right: Source) -> str | None:
                     f"the method {a.label} has other parameters ({difference}). "
                     "Put those in its brackets, so that each has a name of its own."
                 )
+            if a.code and b.code and a.code != b.code:
+                return (
+                    f"the code of {a.label}, or the version of its package, differs between them. "
+                    "Give each version a name of its own, or run both with one version."
+                )
     for name, record in left.run.metrics.items():
         # A role only steers the report, and earlier formats knew fewer of them.
         theirs = replace(right.run.metrics.get(name, record), role=record.role)

@@ -56,6 +56,7 @@ class Origin:
     variant: str = field(default="", kw_only=True)  # a method's backbone, where there are several
     candidates: int = field(default=0, kw_only=True)  # if it was tuned; `parameters` then lists their values
     tuned_by: Sequence[str] = field(default=(), kw_only=True)  # the kinds of folds
+    code: str = field(default="", kw_only=True)  # a digest of a method's code, or of its package's version
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from benchkit.registry.specs import format_value, join_names
 from benchkit.results import table
 from benchkit.results.run import Counts, DatasetRecord, Design, MetricRecord, Origin, Run
 from benchkit.running.dependencies import NUMERIC
+from benchkit.running.fingerprints import digest_code
 from benchkit.running.record import Record, make_tables
 
 _SKETCH_SIZE = 48
@@ -59,6 +60,7 @@ def describe_run(plan: Plan, record: Record) -> Run:
                 str(entry.info.citation),
                 remarks=list(entry.remarks),
                 variant=entry.backbone,
+                code=digest_code(entry.method, plan.files),
                 candidates=len(entry.candidates),
                 tuned_by=_list_fold_kinds(plan) if entry.candidates else (),
                 transductive=bool(entry.info.transductive) or entry.label in record.transductive,
@@ -100,7 +102,7 @@ def _describe_dataset(dataset: DatasetPlan, record: Record) -> DatasetRecord:
     # A table given from Python is a parameter too, but its rows have no place in a report.
     parameters = {name: value for name, value in get_values(provider.dataset).items() if _is_setting(value)}
     recorder = record.datasets[dataset.label]
-    shots = sort_shots(recorder.coverage)
+    shots, embedded = sort_shots(recorder.coverage), dataset.features.extracted.values()
     return DatasetRecord(
         *(
             dataset.label,
@@ -109,7 +111,7 @@ def _describe_dataset(dataset: DatasetPlan, record: Record) -> DatasetRecord:
             _to_json(parameters),
             str(provider.info.citation),
         ),
-        remarks=[note for embedded in dataset.features.extracted.values() for note in embedded.notes],
+        remarks=[note for rows in embedded for note in rows.notes],
         sha256=list(record.data_hashes[dataset.label]),
         generated=provider.generated,
         rows=data.X.shape[0],
@@ -128,6 +130,7 @@ def _describe_dataset(dataset: DatasetPlan, record: Record) -> DatasetRecord:
         adapts=dataset.label in record.adapting,
         setting=str(getattr(dataset.scenario, "setting", "")),
         resampling=recorder.describe_resampling(shots),
+        limits=list(dict.fromkeys(limit for rows in (dataset.data, *embedded) for limit in rows.limits)),
         minhash=_sketch_rows(data.X),
     )
 

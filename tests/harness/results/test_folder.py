@@ -41,6 +41,7 @@ def test_damaged_and_edited_folders(compare):
         "".join(line for line in trials.splitlines(True) if not line.startswith("blobs,mean,1,3,"))
     )
     edited = benchkit.load(folder)
+    assert "edited" in edited.verdict
     assert "was changed" in edited.summary["warnings"][0] and set(
         edited.scores.query("method == 'mean'")["n"]
     ) == {1}

@@ -161,6 +161,14 @@ def test_other_rows_are_refused_though_the_design_reads_the_same(run, monkeypatc
         benchkit.load(run(methods="mean", targets=None), first)
 
 
+def test_two_versions_of_a_methods_code_are_refused(run, cli):
+    code = cli.toys.read_text()
+    for name, text in {"first.py": code, "edited.py": code.replace(".mean(axis=0)", ".max(axis=0)")}.items():
+        Path(name).write_text(text)
+    with pytest.raises(BadInput, match="the code of keeper"):
+        benchkit.load(run(plugin="first.py", shots=2), run(plugin="edited.py", shots=5))
+
+
 def test_two_results_under_one_name_are_refused(run):
     with pytest.raises(BadInput, match="different results under the name mean"):
         first, second = run(), run()
