@@ -10,12 +10,14 @@ FLOOR_TESTS := $(QUICK)
 # uv compiles no bytecode, so each of the many programs that the tests start would compile its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-quick test-floors test-release lint bench
+.PHONY: demo install test test-quick test-floors test-release lint bench
 
 demo: $(VENV)/.installed
 	$(BIN)/benchkit compare --methods multiple,multikt
 
-test: $(VENV)/.installed-all
+install: $(VENV)/.installed-all
+
+test: install
 	$(BIN)/$(PYTEST) $(TESTS)
 
 test-quick: $(VENV)/.installed-dev
@@ -32,7 +34,7 @@ test-floors: $(FLOORS)/.installed
 	test "$$(ls ..)" = "My Project"
 
 # What `make test` and `make test-floors` leave out for its time.
-test-release: $(VENV)/.installed-all
+test-release: install
 	$(BIN)/$(PYTEST) -m full --timeout 1800 $(TESTS)
 	$(MAKE) test-floors FLOOR_TESTS="long and not slow and not full"
 
@@ -42,7 +44,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.installed-all
+bench: install
 	$(BIN)/uv pip install --quiet --python $(VENV) --editable '.[bench]'
 	set -e; for script in tests/speed/bench_*.py; do $(BIN)/python $$script; done
 

@@ -90,7 +90,9 @@ class Command:
 class InProcess(Command):
     """Calls the command's entry point in this process, which saves the seconds that its imports take."""
 
-    toy_options = f"{Command.toy_options} --jobs 0"
+    def __init__(self, folder, cache):
+        super().__init__(folder)
+        self.toy_options += " --jobs 0" if cache else " --jobs 0 --no-cache"
 
     def run(self, line, status=0, *, env=None, cwd=None):
         """Run a line or a list of words, and require the exit status unless it is None."""
@@ -204,15 +206,21 @@ class Shell(Command):
             self.kill(process)
 
 
+@pytest.fixture(scope="module")
+def uses_cache(request):
+    """Whether toy comparisons use the cache, which takes most of their time. The tests of running do."""
+    return request.path.parent.name == "running"
+
+
 @pytest.fixture
-def cli(tmp_path, monkeypatch):
+def cli(tmp_path, monkeypatch, uses_cache):
     monkeypatch.chdir(tmp_path)
-    return InProcess(tmp_path)
+    return InProcess(tmp_path, uses_cache)
 
 
 @pytest.fixture(scope="module")
-def module_cli(tmp_path_factory):
-    return InProcess(tmp_path_factory.mktemp("module"))
+def module_cli(tmp_path_factory, uses_cache):
+    return InProcess(tmp_path_factory.mktemp("module"), uses_cache)
 
 
 @pytest.fixture
@@ -229,12 +237,12 @@ def module_shell(tmp_path_factory):
 
 
 @pytest.fixture
-def compare(tmp_path, monkeypatch):
+def compare(tmp_path, monkeypatch, uses_cache):
     """`benchkit.compare` in this process: small, untracked, and on the toy plugin."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     small = {"plugin": TOYS, "dataset": "blobs", "splits": 2, "shots": [2, 5], "jobs": 0, "track": False}
-    return lambda methods, **options: benchkit.compare(methods, **small | options)
+    return lambda methods, **options: benchkit.compare(methods, **small | {"cache": uses_cache} | options)
 
 
 # Figures

@@ -16,8 +16,8 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # The other pages show fragments, or have their own test of what they print.
 EXAMPLES = [page for page in PAGES if "```sh\n" in page.read_text() and page.name != "your-data.md"]
-SMALL = {"splits": 1, "targets": 1, "jobs": 0}
-SMALL_FLAGS = {"compare": "--splits 1 --targets 1 --jobs 0", "splits": "--splits 1 --targets 1"}
+SMALL = {"splits": 1, "targets": 1, "jobs": 0, "cache": False}
+SMALL_FLAGS = {"compare": "--splits 1 --targets 1 --jobs 0 --no-cache", "splits": "--splits 1 --targets 1"}
 
 
 def list_steps(page):
@@ -34,7 +34,6 @@ def list_steps(page):
 
 
 @pytest.mark.full
-@pytest.mark.timeout(1800)
 @pytest.mark.parametrize("page", EXAMPLES, ids=lambda page: page.name)
 def test_examples_run_as_printed(page, shell):
     for language, code in list_steps(page):
@@ -133,7 +132,7 @@ def test_the_readme_shows_real_output(cli):
         r"```console\n\$ benchkit (.*?)\n(.*?)```", PAGES[0].read_text(), re.DOTALL
     ).groups()
     printed, mean, p = (
-        cli.run(f"{command} --no-track --jobs 0 --out out").stdout,
+        cli.run(f"{command} --no-track --no-cache --jobs 0 --out out").stdout,
         r"([\d.]+) ±",
         r"\d+/\d+/\d+ +([\d.e-]+)",
     )
