@@ -264,11 +264,6 @@ def figures(drawing):
         yield
 
 
-@pytest.fixture
-def no_figures():
-    """Do nothing: figures are off unless a test asks for them."""
-
-
 # MLflow
 
 

@@ -15,6 +15,15 @@ ARCHIVE = Path(__file__).with_name("fixtures") / "models-1.tar.xz"
 with tarfile.open(ARCHIVE) as _archive:
     MODELS = json.load(_archive.extractfile("models.json"))
 EXTRAS = {"texts": "transformers", "pictures": "transformers", "skada": "skada"}
+# Where a default has changed, the earlier value that CHANGELOG.md tells users to set.
+UPGRADES = {
+    "continual:joint": {"C": 1, "balanced": False},
+    "tuned:lda": {"shrinkage": [0.001, 0.01, 0.1, 0.3, 0.6, 0.9, 1.0]},
+    "episodes:bd-cspn": {"centre": True},
+    "domains:coral": {"centre": False},
+    "unlabelled:coral": {"centre": False},
+    "unlabelled:subspace-alignment[dimensions=4]": {"centre": False},
+}
 
 pytestmark = pytest.mark.long
 
@@ -51,7 +60,7 @@ def test_a_saved_model_predicts_as_it_did(name):
 @pytest.mark.parametrize("name", [mark_extras(name) for name in MODELS])
 def test_a_model_fitted_again_predicts_as_the_saved_one(name, assert_holds):
     case = MODELS[name]
-    model = benchkit.fit(**case["fit"])
+    model = benchkit.fit(**case["fit"], set=UPGRADES.get(name, {}))
     assert model.predict(case["rows"]).tolist() == case["labels"]
     stored = json.loads(Path(case["folder"], "model.json").read_bytes())
     assert_holds(model.summary, {key: stored[key] for key in ("parameters", "chosen", "labels", "scenario")})

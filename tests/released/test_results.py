@@ -1,7 +1,6 @@
 """Result folders of formats 1 and 2, config files and MLflow stores."""
 
 import json
-import shlex
 import shutil
 import sqlite3
 import tarfile
@@ -19,6 +18,8 @@ with tarfile.open(ARCHIVE) as _archive:
     CASES = json.load(_archive.extractfile("results.json"))
 FORMAT_1 = ["three-methods", "two-datasets", "reframed"]
 FOLDERS = [*FORMAT_1, *CASES]
+# Where a default has changed, the earlier value that CHANGELOG.md tells users to give.
+UPGRADES = {"domains": "--set centre=false", "tuned": "--set shrinkage=[0.001,0.01,0.1,0.3,0.6,0.9,1.0]"}
 
 WORDING = {"verdict", "notes", "warnings", "input_warnings", "doubt", "remarks", "tuned_by", "command"}
 FREE = WORDING | {"format", "table_sha256", "splits_needed"}
@@ -122,7 +123,7 @@ def test_a_folder_merges_with_a_method_that_is_run_today(name, cli, assert_same_
 def test_a_command_gives_the_rows_scores_and_wilcoxon_tests_that_it_gave(
     name, cli, assert_holds, assert_same_findings
 ):
-    cli.run([*shlex.split(CASES[name]["command"]), "--test=wilcoxon", "--out=today"])
+    cli.run(f"{CASES[name]['command']} {UPGRADES.get(name, '')} --test wilcoxon --out today")
     assert_holds(read_trials("today", COSTS), read_trials(f"results/{name}", COSTS), "trials")
     assert_same_findings(read_summary("today"), read_summary(f"results/{name}"))
 
