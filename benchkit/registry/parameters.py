@@ -310,7 +310,11 @@ def _read_text(kind: type, value: Any) -> object:
 
 
 def _read_items(takes_scalar: bool, value: Any) -> list[Any]:
-    if isinstance(value, Collection) and not isinstance(value, str | Mapping) and getattr(value, "ndim", 1):
+    if (
+        isinstance(value, Collection)
+        and not isinstance(value, str | Mapping)
+        and getattr(value, "ndim", 1) != 0
+    ):
         return list(value)
     if not takes_scalar:
         raise ValueError

@@ -296,7 +296,8 @@ class DependencyTracker(CodeIndex):
         path = path or os.path.join(os.getcwd(), given)
         if access == "write":
             # A file that is made only because it was missing is an input of the next run.
-            missing = [key for key in (("file", path), ("exists", path)) if not self._accessed.get(key, True)]
+            lookups: list[tuple[Access, str]] = [("file", path), ("exists", path)]
+            missing = [key for key in lookups if not self._accessed.get(key, True)]
             for key in missing:
                 del self._accessed[key]
             if not missing and not os.path.isdir(file):

@@ -92,6 +92,8 @@ class InProcessTracker(DependencyTracker):
             warn(f"{name} changed after Python imported it. The old code runs; restart Python.")
         # An installed package's version tells of an upgrade between its import and the first look at it.
         is_library = self.find_release(file) or name.partition(".")[0] == "benchkit"
+        if "__getattr__" in members:  # a lazy package keeps each export once it is used
+            members = {key: value for key, value in members.items() if not _is_export(name, key, value)}
         content = members.get("__version__") if is_library else members
         return digest_text((first, digest, describe_value(content, name)))
 
@@ -116,6 +118,12 @@ def _get_first_digest(name: str, spec: object, digest: str) -> str:
     if name not in _first_seen or _first_seen[name][0] is not spec:
         _first_seen[name] = spec, digest
     return _first_seen[name][1]
+
+
+def _is_export(package: str, key: str, value: object) -> bool:
+    """Tell whether this is a submodule's class or function under its own name, and so counts there."""
+    home = value.__module__ if issubclass(type(value), type | FunctionType) else None
+    return str(home).startswith(f"{package}.") and getattr(sys.modules.get(str(home)), key, None) is value
 
 
 def _is_built_in(module: str) -> bool:

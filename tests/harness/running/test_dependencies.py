@@ -198,6 +198,19 @@ def test_a_module_changed_in_memory(target, run):
     assert run(jobs=0) == (1, 0)
 
 
+def test_the_first_use_of_a_lazy_export_is_no_change(run):
+    write_plugin(one="import lazy; value = lazy.get()")
+    write("site-packages/lazy/inner.py", "def get(): return 1")
+    load = "def __getattr__(name):\n global get\n if name != 'get': raise AttributeError\n"
+    load += " from lazy.inner import get\n return get"
+    write("site-packages/lazy/__init__.py", load)
+    importlib.invalidate_caches()
+    lazy = importlib.import_module("lazy")
+    assert [run(jobs=0), run(jobs=0)] == [(1, 1), (1, 0)]
+    lazy.get = lambda: 2
+    assert run(jobs=0) == (2, 1)
+
+
 def test_a_module_edited_between_its_import_and_the_first_run(run):
     write_plugin(one="import helper; value = helper.get()")
     write("site-packages/helper.py", "def get(): return 1")
