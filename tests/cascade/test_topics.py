@@ -12,7 +12,6 @@ import benchkit
 from benchkit_cascade import plugin
 from benchkit_cascade.experiments.topics import draw_agreement, measure_agreement
 from benchkit_datasets.backbones import extraction, resolve
-from benchkit_datasets.backbones.store import Stored
 
 TOPICS = np.repeat(["a", "b", "c"], 4)
 
@@ -45,14 +44,15 @@ def test_the_quick_version_extracts_few_texts_and_finds_topics_that_are_planted(
     }
     rng, asked = np.random.default_rng(0), []
 
-    def encode(numbers, read):
-        for number in numbers:
-            asked.append(read(number))
-            vector = rng.standard_normal(160)
-            vector[marks[intent_of[asked[-1]]]] += [4, 2]
-            yield number, Stored(vector.astype(np.float32).tobytes(), str(number).encode())
+    def embed(texts):
+        asked.extend(texts)
+        X = rng.standard_normal((len(texts), 160))
+        for vector, text in zip(X, texts, strict=True):
+            vector[marks[intent_of[text]]] += [4, 2]
+        return X
 
-    monkeypatch.setattr(extraction, "load_encoder", lambda backbone: SimpleNamespace(encode=encode))
+    encoder = SimpleNamespace(embed_texts=embed, inspect_texts=lambda texts: [(None, [])] * len(texts))
+    monkeypatch.setattr(extraction, "load_encoder", lambda backbone: encoder)
     monkeypatch.setattr(resolve, "list_versions", lambda kind: [])
     monkeypatch.setenv("BENCHKIT_FEATURES", str(tmp_path / "features"))
     monkeypatch.chdir(tmp_path)

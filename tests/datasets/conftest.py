@@ -17,7 +17,6 @@ from sklearn.datasets import dump_svmlight_file
 from benchkit import BadInput
 from benchkit_datasets import File
 from benchkit_datasets.backbones import extraction, resolve
-from benchkit_datasets.backbones.store import Stored
 
 
 @pytest.fixture
@@ -151,6 +150,8 @@ def own_cache(tmp_path, monkeypatch):
 class Plain:
     """In place of torch: an image's features are its pixels, and a text's its letters. ResNet sees noise."""
 
+    image_size = 1
+
     def __init__(self):
         self.asked, self.stop_after = [], None
 
@@ -158,26 +159,31 @@ class Plain:
         self.backbone = backbone
         return self
 
-    def encode(self, numbers, read):
-        for number in numbers:
-            if len(self.asked) == self.stop_after:
-                raise KeyboardInterrupt
-            is_text = self.backbone.kind == "text"
-            self.asked.append(item := read(number) if is_text else read(number, 2))
-            if is_text:
-                vector = np.bincount(np.frombuffer(item.lower().encode(), np.uint8), minlength=256)
-            else:
-                vector = np.asarray(item.resize((2, 2))).ravel()
-            seen = hashlib.sha256(vector.tobytes()).digest()
-            if self.backbone.name in ("microsoft/resnet-18", "intfloat/e5-small-v2"):
-                vector = np.frombuffer(seen, np.uint8)[:20]
-            yield number, Stored(vector.astype(np.float32).tobytes(), seen)
+    def embed_images(self, images):
+        return self.embed(images, [np.asarray(image.resize((2, 2))).ravel() for image in images])
+
+    def embed_texts(self, texts):
+        letters = (np.frombuffer(text.lower().encode(), np.uint8) for text in texts)
+        return self.embed(texts, [np.bincount(codes, minlength=256) for codes in letters])
+
+    def inspect_texts(self, texts):
+        return [(list(text.encode()), []) for text in texts]
+
+    def embed(self, items, vectors):
+        if len(self.asked) == self.stop_after:
+            raise KeyboardInterrupt
+        self.asked += items
+        if self.backbone.name in ("microsoft/resnet-18", "intfloat/e5-small-v2"):
+            return [list(hashlib.sha256(vector.tobytes()).digest()[:20]) for vector in vectors]
+        return vectors
 
 
 @pytest.fixture
 def model(monkeypatch):
     monkeypatch.setattr(extraction, "load_encoder", (plain := Plain()).load)
     monkeypatch.setattr(resolve, "list_versions", lambda kind: [])
+    monkeypatch.setattr(extraction, "BATCHES", dict.fromkeys(extraction.BATCHES, (1, 1)))
+    monkeypatch.setattr(extraction, "_SORTED_AT_ONCE", 1)
     return plain
 
 

@@ -55,10 +55,12 @@ def compare_rates(title, count, loaded, batches, extract):
     """In turns, and the best of each, so that a busy moment falls on neither."""
     import torch
 
+    model = loaded._network.model
+
     def run_bare():
         with torch.inference_mode():
             for batch in batches:
-                loaded.model(**batch.to(loaded.model.device)).last_hidden_state[:, 0].cpu()
+                model(**batch.to(model.device)).last_hidden_state[:, 0].cpu()
 
     bare, whole = [], []
     with mock.patch.object(extraction, "load_encoder", lambda backbone: loaded):
@@ -81,8 +83,8 @@ def bench_rates(scratch):
     loaded = extraction.load_encoder(*resolve.resolve_backbones("picture", (), (), None).values())
     images = [Image.open(path) for path in folder.rglob("*.jpg")]
     batches = [
-        loaded.processor(images[start : start + loaded.batch], return_tensors="pt")
-        for start in range(0, len(images), loaded.batch)
+        loaded._images.processor(images[start : start + 4], return_tensors="pt")
+        for start in range(0, len(images), 4)
     ]
     compare_rates("small JPEGs", len(images), loaded, batches, Pictures(folder).load)
 
@@ -90,9 +92,9 @@ def bench_rates(scratch):
     texts = [" ".join(random.choice(words, random.integers(6, 24))) for _ in range(640)]
     found = resolve.resolve_backbones("text", (), (), None)
     loaded = extraction.load_encoder(*found.values())
-    ordered = sorted(texts, key=lambda text: len(loaded.tokenizer.encode(text)))
+    ordered = sorted(texts, key=lambda text: len(loaded._texts.tokenizer.encode(text)))
     batches = [
-        loaded.tokenizer(ordered[start : start + 32], padding=True, return_tensors="pt")
+        loaded._texts.tokenizer(ordered[start : start + 32], padding=True, return_tensors="pt")
         for start in range(0, len(texts), 32)
     ]
     rows = Data(np.empty((len(texts), 0)), np.arange(len(texts)) % 2)

@@ -76,6 +76,12 @@ class RecipeCache:
             self.store.run(insert)
 
 
+class MemoryCache(dict[bytes, Stored]):
+    """Stands in for a `RecipeCache` where nothing may be written."""
+
+    put_all = dict.update
+
+
 class FeatureStore:
     """The whole cache, as `benchkit cache` shows and clears it."""
 

@@ -30,6 +30,7 @@ class WithBackbone:
     revision: tuple[str, ...] = ()
     scaling: Literal["unit", "standard", "none"] = "unit"
     duplicates: Literal["keep", "drop"] = "keep"
+    device: str = "auto"
 
     feature_cache = FeatureStore()
 
@@ -63,24 +64,40 @@ def join_features(survey: Data) -> Data:
     )
 
 
-def make_survey(
-    items: Items, identities: Sequence[bytes], rows: Data, backbones: Mapping[str, Backbone], duplicates: str
-) -> Data:
-    """Complete `rows`, which has all but X for each item. Items with the same identity are copies.
+def join_pairs(count: int, pairs: NDArray[np.integer]) -> NDArray[np.integer]:
+    """Return, for each of `count` items, the first item that a chain of these pairs joins it to."""
+    if not len(pairs):
+        return np.arange(count)
+    from scipy.sparse import coo_array, csgraph
 
-    X gets two columns: the item's number, and the start of its identity.
+    graph = coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), shape=(count, count))
+    components = csgraph.connected_components(graph, directed=False)[1]
+    return np.unique(components, return_index=True)[1][components]
+
+
+def make_survey(
+    items: Items,
+    identities: Sequence[bytes],
+    copies: NDArray[np.integer],
+    rows: Data,
+    backbones: Mapping[str, Backbone],
+    duplicates: str,
+) -> Data:
+    """Complete `rows`, which has all but X for each item. Copies share a number in `copies`.
+
+    X gets two columns: the item's number, and the start of its identity, which is a digest of its content.
     """
     # 48 bits of a digest fit a float exactly. With them, the data's hash follows its content.
     X = np.column_stack([np.arange(len(identities)), [int.from_bytes(digest[:6]) for digest in identities]])
     data = replace(rows, X=X.astype(np.float64), views={}, feature_names=())
-    first: dict[bytes, int] = {}
-    groups = np.array([first.setdefault(digest, number) for number, digest in enumerate(identities)])
     noun = next(iter(backbones.values())).noun
     kept, notes, warnings = check_duplicates(
-        groups, data.y, data.task, data.columns, noun=noun, name=items.name, drop=duplicates == "drop"
+        copies, data.y, data.task, data.columns, noun=noun, name=items.name, drop=duplicates == "drop"
     )
     if kept is not None:
-        data = data.take(kept)
+        data, copies = data.take(kept), copies[kept]
+    if len(np.unique(copies)) < len(copies):
+        data = replace(data, columns={**data.columns, "copy": copies})
     summary = f"Found {count_noun(len(data.y), noun)}, {describe_classes(data.y)}; scaling={data.scaling}."
     return replace(
         data,
@@ -93,24 +110,14 @@ def make_survey(
 
 def _extract(items: Items, backbone: Backbone, rows: Data) -> Data:
     """Return a survey, or a part of it, with this backbone's embeddings as its features."""
-    numbers, identities = rows.X.T.astype(np.int64).tolist()
-    X, inputs, warnings = embed(items, backbone, numbers)
-    first: dict[bytes, int] = {}
-    pairs = ((row, first.setdefault(seen, row)) for row, seen in enumerate(inputs))
-    if alike := [
-        (numbers[row], numbers[earlier]) for row, earlier in pairs if identities[row] != identities[earlier]
-    ]:
-        warnings.append(
-            f"{backbone.name} cannot tell {count_noun(len(alike), backbone.noun)} from an earlier one "
-            f"(such as {' from '.join(map(items.name, alike[0]))}). They are no exact copies, so they stay."
-        )
+    X = embed(items, backbone, rows.X[:, 0].astype(np.int64).tolist())
     prompt = f", with the prompt {backbone.prompt!r}," if backbone.prompt else ""
     note = (
         f"The backbone {backbone.title}{prompt} gave {count_noun(X.shape[1], 'feature')}. It may have seen "
         f"these {backbone.noun}s or their classes in its pretraining, so a class that is new to a method "
         "may not be new to it."
     )
-    return replace(rows, X=X, views={}, notes=[note], warnings=warnings, extractors={})
+    return replace(rows, X=X, views={}, notes=[note], warnings=[], extractors={})
 
 
 def _shrink_designs(y: NDArray[Any]) -> dict[str, dict[str, Any]]:

@@ -77,7 +77,7 @@ def _cause(error: OSError) -> str:
 
     if isinstance(error, requests.HTTPError) and error.response is not None:
         return f"the server answered {error.response.status_code}"
-    if isinstance(error, requests.RequestException):
+    if isinstance(error, requests.RequestException) and not isinstance(error, ValueError):
         return "no connection, or it broke off"
     return str(error)
 
@@ -99,6 +99,8 @@ def _download(remote: Remote) -> Path:
             )
             # Pooch checks a temporary file and then renames it, so two processes can do this at once.
             pooch.retrieve(remote.url, f"sha256:{remote.sha256}", remote.name, folder, downloader=downloader)
+    except OSError:  # some errors of `requests` are a ValueError too
+        raise
     except ValueError:
         raise OSError(f"the server sent something other than {remote.name}: its SHA-256 is wrong") from None
     finally:

@@ -36,7 +36,7 @@ class _Intents(WithBackbone):
         return TableReader(["text"], [0], backbone=save_backbone(self._resolve_backbones(), data))
 
     def _resolve_backbones(self) -> dict[str, Backbone]:
-        return resolve_backbones("text", self.backbone, self.revision, self.prompt)
+        return resolve_backbones("text", self.backbone, self.revision, self.prompt, self.device)
 
     def _survey(
         self, parts: Mapping[str, Sequence[Sequence[str]]], groups: Mapping[str, Sequence[str]]

@@ -21,7 +21,7 @@ from benchkit_datasets.backbones.resolve import (
     resolve_backbones,
     save_backbone,
 )
-from benchkit_datasets.backbones.survey import WithBackbone, make_survey
+from benchkit_datasets.backbones.survey import WithBackbone
 from benchkit_datasets.common.options import as_tuple, check_choice, check_new_options
 from benchkit_datasets.images.files import (
     is_image,
@@ -32,7 +32,11 @@ from benchkit_datasets.images.layout import read_layout
 
 _COLUMN = "picture"
 _WANTED = "The model takes images: give a folder, a zip, an image, or a list of paths or of files' bytes."
-_OPTION_TYPES = {"backbone": str | os.PathLike, "unreadable": str, "ignore": str | int | list | tuple}
+_OPTION_TYPES: dict[str, Any] = {
+    **dict.fromkeys(("unreadable", "encoding", "device"), str),
+    "backbone": str | os.PathLike,
+    "ignore": str | int | list | tuple,
+}
 
 
 @dataclass
@@ -52,17 +56,22 @@ class Pictures(WithBackbone):
     scaling : {"unit", "standard", "none"}, default="unit"
         Fitted in each trial, on its source or training rows.
     duplicates : {"keep", "drop"}, default="keep"
-        "keep" warns of files with the same bytes, and "drop" keeps the first copy.
+        "keep" holds the copies of a picture on one side of each split, and "drop" keeps the first.
+    device : str, default="auto"
+        Where the backbone runs: "cpu", "cuda", "cuda:1" or "mps". "auto" takes a GPU if there is one.
     unreadable : {"refuse", "drop"}, default="refuse"
         What to do about files that give no image.
     ignore : sequence of str, default=()
         Files or folders to leave out, by name, path or pattern.
+    encoding : str, default=None
+        Of the names in a zip that does not state it, such as "cp932".
     """
 
     source: Path | None = None
     _: KW_ONLY
     unreadable: Literal["refuse", "drop"] = "refuse"
     ignore: tuple[str, ...] = ()
+    encoding: str | None = None
 
     name = "pictures"
 
@@ -122,26 +131,27 @@ class Pictures(WithBackbone):
         return ImageReader(save_backbone(self._resolve_backbones(), data))
 
     def _resolve_backbones(self) -> dict[str, Backbone]:
-        return resolve_backbones("picture", self.backbone, self.revision, None)
+        return resolve_backbones("picture", self.backbone, self.revision, None, self.device)
 
     def _survey(self, path: Path) -> Data:
-        from benchkit_datasets.images.items import index_folder
+        from benchkit_datasets.images.items import index_folder, survey_checked
 
-        with list_folder(path, as_tuple(self.ignore)) as (files, folders, notes):
+        with list_folder(path, as_tuple(self.ignore), self.encoding) as (files, folders, notes):
             read_layout([entry.parts for entry in files], folders)  # fails early, before any file is read
             backbones = self._resolve_backbones()
-            items, numbers, warnings = index_folder(path, files, self.unreadable, "Dropped")
+            checked = index_folder(path, self.encoding, files, self.unreadable, "Dropped")
+        numbers = checked.numbers
         layout = read_layout([files[number].parts for number in numbers], folders)
         rows = Data(
             np.empty((len(numbers), 0)),
             np.array(layout.labels),
             scaling=self.scaling,
             notes=_describe_columns(layout.columns) + notes,
-            warnings=warnings + layout.warnings,
+            warnings=layout.warnings,
             columns={role: np.array(values) for role, values in layout.columns.items()},
             row_numbers=np.array(numbers),
         )
-        return make_survey(items, items.digests, rows, backbones, self.duplicates)
+        return survey_checked(checked, rows, backbones, self.duplicates)
 
 
 def _describe_columns(columns: Mapping[str, Sequence[str]]) -> list[str]:
@@ -180,9 +190,12 @@ class ImageReader:
         check_choice("unreadable", unreadable := options.get("unreadable", "refuse"), ("refuse", "drop"))
         is_folder = isinstance(given, Path) and (os.path.isdir(given) or given.suffix.lower() == ".zip")
         if is_folder:
+            encoding = options.get("encoding")
             try:
-                with list_folder(given, as_tuple(options.get("ignore", ()))) as (files, _, notes):
-                    items, _, warnings = index_folder(given, files, unreadable, "No label for")
+                with list_folder(given, as_tuple(options.get("ignore", ())), encoding) as (files, _, notes):
+                    items, _, _, warnings, _ = index_folder(
+                        given, encoding, files, unreadable, "No label for"
+                    )
             except BadInput as error:
                 raise BadInput(f"{given}: {error}") from None
         else:
@@ -193,7 +206,9 @@ class ImageReader:
                 raise BadInput(f"{error} {_WANTED}") from None
         are_files = is_folder or all(map(is_path, images))
         names = list(map(items.name, range(len(items.digests)))) if are_files else []
-        X, more = embed_new(items, self.backbone, options.get("backbone"), cached=is_folder)
+        X, more = embed_new(
+            items, self.backbone, options.get("backbone"), cached=is_folder, device=options.get("device")
+        )
         return NewRows(X, None, names, notes, warnings + more)
 
 

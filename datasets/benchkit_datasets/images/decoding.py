@@ -6,46 +6,67 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, PngImagePlugin, UnidentifiedImageError, features
 
+from benchkit_datasets.backbones.resolve import VERSION
 from benchkit_datasets.images.files import Unreadable
 
-FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", *(["AVIF"] if features.check("avif") else []))
 MAX_PIXELS = 89_000_000
 MAX_RATIO = 50
-# What is noted of a image with 16 bits: whether it has values above those of a 12-bit camera.
+# What is noted of an image with 16 bits: whether it has values above those of a 12-bit camera.
 DARK, BRIGHT = "dark", "bright"
 _TOO_LARGE = f"over the limit of {MAX_PIXELS // 10**6} megapixels; shrink it"
+# By EXIF orientation, from 2: how to turn the stored pixels upright.
+_TURNS = (
+    "FLIP_LEFT_RIGHT",
+    "ROTATE_180",
+    "FLIP_TOP_BOTTOM",
+    "TRANSPOSE",
+    "ROTATE_270",
+    "TRANSVERSE",
+    "ROTATE_90",
+)
 
 
 @contextmanager
 def decode_strictly() -> Iterator[None]:
     """Make Pillow strict. Its settings are global, so enter this outside the threads that decode."""
-    before, ImageFile.LOAD_TRUNCATED_IMAGES = ImageFile.LOAD_TRUNCATED_IMAGES, False
+    before = ImageFile.LOAD_TRUNCATED_IMAGES, PngImagePlugin.MAX_TEXT_CHUNK
+    # An editor's history can pass Pillow's limit on one text. That on all texts together stays.
+    ImageFile.LOAD_TRUNCATED_IMAGES, PngImagePlugin.MAX_TEXT_CHUNK = False, PngImagePlugin.MAX_TEXT_MEMORY
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="PIL")  # of sizes, which we check, and of odd metadata
             yield
     finally:
-        ImageFile.LOAD_TRUNCATED_IMAGES = before
+        ImageFile.LOAD_TRUNCATED_IMAGES, PngImagePlugin.MAX_TEXT_CHUNK = before
 
 
-def decode_image(content: bytes, side: int) -> tuple[Image.Image, str]:
+def decode_image(content: bytes, side: int, version: int = VERSION) -> tuple[Image.Image, str]:
     """Return the image, and `DARK`, `BRIGHT` or nothing. A JPEG may shrink to `side` pixels a side."""
     try:
-        image: Image.Image = Image.open(io.BytesIO(content), formats=FORMATS)
+        image = Image.open(io.BytesIO(content), formats=FORMATS)
         _check_header(image)
         image.draft(None, (side, side))
+        has_deep_colour = any(";16" in str(tile.args) for tile in image.tile) and image.format != "BMP"
         image.load()
-        ImageOps.exif_transpose(image, in_place=True)
-        return _convert(image)
+        if image.mode.startswith("I;16"):
+            converted, depth = _convert_deep_grey(image, version)
+        else:
+            converted, depth = _convert(image), ""
+            if has_deep_colour:  # of which Pillow keeps the upper 8 bits
+                depth = DARK if np.max(converted) < 2**4 else BRIGHT
+        return _turn_upright(converted, image), depth
     except (Unreadable, MemoryError):
         raise
     except UnidentifiedImageError:
         raise Unreadable(_name_content(content)) from None
     except Image.DecompressionBombError:
         raise Unreadable(_TOO_LARGE) from None
-    except Exception:  # the decoders raise a dozen kinds
+    except Exception as error:  # the decoders raise a dozen kinds
+        if "MAX_TEXT" in str(error):
+            raise Unreadable("over the limit of 64 MB of metadata; save it without") from None
         raise Unreadable("damaged or cut short") from None
 
 
@@ -58,16 +79,33 @@ def _check_header(image: Image.Image) -> None:
         raise Unreadable("signed or 32-bit pixels, which have no set range; save it with 8 or 16 bits")
 
 
-def _convert(image: Image.Image) -> tuple[Image.Image, str]:
-    if image.mode.startswith("I;16"):
-        values = np.asarray(image)
-        levels = np.rint(np.arange(2**16) / 257).astype(np.uint8)
-        if isinstance(clear := image.info.get("transparency"), int):
-            levels[clear] = 255
-        return Image.fromarray(levels[values]).convert("RGB"), DARK if values.max() < 2**12 else BRIGHT
+def _convert_deep_grey(image: Image.Image, version: int) -> tuple[Image.Image, str]:
+    values = np.asarray(image)
+    levels = np.rint(np.arange(2**16) / 257).astype(np.uint8)
+    # In this TIFF 0 is white, which Pillow heeds only up to 8 bits.
+    if version > 1 and getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0:
+        levels = 255 - levels
+    if isinstance(clear := image.info.get("transparency"), int):
+        levels[clear] = 255
+    return Image.fromarray(levels[values]).convert("RGB"), DARK if values.max() < 2**12 else BRIGHT
+
+
+def _convert(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB"), ""
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _turn_upright(image: Image.Image, original: Image.Image) -> Image.Image:
+    try:
+        orientation = original.getexif().get(ExifTags.Base.Orientation)
+    except Exception:  # a viewer, too, shows an image whose metadata is broken
+        return image
+    return (
+        image.transpose(Image.Transpose[_TURNS[int(orientation) - 2]])
+        if orientation in range(2, 9)
+        else image
+    )
 
 
 def _name_content(content: bytes) -> str:
@@ -76,5 +114,5 @@ def _name_content(content: bytes) -> str:
     if content.startswith(b"version https://git-lfs"):
         return "a Git LFS pointer; run `git lfs pull`"
     if content[4:8] == b"ftyp":
-        return "HEIC or AVIF, which is not supported; convert it to JPEG"
+        return "HEIC or its kin, which Pillow cannot read; convert it to JPEG"
     return f"not {', '.join(FORMATS[:-1])} or {FORMATS[-1]}"

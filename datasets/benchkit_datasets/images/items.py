@@ -4,18 +4,21 @@ import hashlib
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from benchkit import BadInput
+from benchkit import BadInput, Data
 from benchkit._utils.notices import count_noun, join_words
 from benchkit._utils.progress import track
-from benchkit_datasets.backbones.extraction import Items
-from benchkit_datasets.backbones.resolve import VERSIONS
+from benchkit_datasets.backbones.extraction import LIMIT_SHARE, Items
+from benchkit_datasets.backbones.resolve import VERSION, Backbone
 from benchkit_datasets.backbones.store import FeatureStore, Stored
+from benchkit_datasets.backbones.survey import make_survey
 from benchkit_datasets.common.threads import map_ahead
+from benchkit_datasets.images.copies import DECODED_SIDE, MOST_VERSIONS, find_copies, make_signature
 from benchkit_datasets.images.decoding import BRIGHT, DARK, decode_image, decode_strictly
 from benchkit_datasets.images.files import Entry, Unreadable, is_image, open_entries, read_file
 
@@ -24,26 +27,62 @@ _MOST_NAMED = 1000  # unreadable files, for each cause
 OpenBytes = Callable[[], AbstractContextManager[Callable[[int], bytes]]]
 
 
-def index_folder(
-    path: Path, files: Sequence[Entry], unreadable: str, dropped: str
-) -> tuple[Items, list[int], list[str]]:
-    """Return the readable images among a folder's files, their places in `files`, and warnings.
+class Checked(NamedTuple):
+    """The readable ones among some files."""
 
-    `dropped` starts the warning about the files that `unreadable="drop"` leaves out.
-    """
-    digests, errors, warnings = _check_files(files)
+    items: Items
+    numbers: list[int]  # their places among the files
+    signatures: list[Stored]
+    warnings: list[str]
+    limits: list[str]
+
+
+def index_folder(
+    path: Path, encoding: str | None, files: Sequence[Entry], unreadable: str, dropped: str
+) -> Checked:
+    """Check a folder's files. `dropped` starts the warning about those that are left out."""
+    readable, errors = _check_files(files)
+    warnings, limits = [], []
     if errors:
         found = _describe_errors(errors, files)
-        if unreadable != "drop" or not digests:
-            hint = ", or give unreadable=drop" if digests else ""
+        if unreadable != "drop" or not readable:
+            hint = ", or give unreadable=drop" if readable else ""
             raise BadInput(f"Cannot read {found}\nFix or remove them{hint}.")
         warnings.append(f"{dropped} {found}")
-    paths, contents = [files[number].path for number in digests], list(digests.values())
-    return (
-        _make_items(contents, paths.__getitem__, partial(_reopen, path, paths, contents)),
-        list(digests),
-        warnings,
-    )
+    if guessed := next((entry.path for entry in files if entry.is_guessed), None):
+        warnings.append(
+            f"The zip does not say how its names are encoded, so one is read as {guessed}. If that is wrong, "
+            "give encoding=cp866 for Russian, cp932 for Japanese, gbk for Chinese, or the like."
+        )
+    numbers = sorted(readable)
+    paths = [files[number].path for number in numbers]
+    digests = [readable[number][0] for number in numbers]
+    signatures = [readable[number][1] for number in numbers]
+    depths = Counter(signature.note for signature in signatures)
+    if depths[DARK] and not depths[BRIGHT]:
+        warnings.append(
+            f"The images with 16 bits ({depths[DARK]:,}) use under a sixteenth of their range, as from a "
+            "12-bit camera, so the model sees almost no contrast. Stretch their values."
+        )
+        if depths[DARK] >= LIMIT_SHARE * len(numbers):
+            limits.append(f"{depths[DARK]:,} of {len(numbers):,} images have almost no contrast in 16 bits")
+    items = _make_items(digests, paths.__getitem__, partial(_reopen, path, encoding, paths, digests))
+    return Checked(items, numbers, signatures, warnings, limits)
+
+
+def survey_checked(checked: Checked, rows: Data, backbones: Mapping[str, Backbone], duplicates: str) -> Data:
+    """Return the survey of readable images. `rows` has all but X for each."""
+    copies, alike = find_copies(checked.signatures)
+    warnings, limits = [*checked.warnings, *rows.warnings], [*checked.limits, *rows.limits]
+    if alike:
+        warnings.append(
+            f"{alike:,} images look nearly the same, in groups of over {MOST_VERSIONS}, which are not taken "
+            "for copies. If a group shows one scene, as a film's frames do, keep one of it."
+        )
+        if alike >= LIMIT_SHARE * len(copies):
+            limits.append(f"{alike:,} near-duplicate images may lie on both sides of a split")
+    rows = replace(rows, warnings=warnings, limits=limits)
+    return make_survey(checked.items, checked.items.digests, copies, rows, backbones, duplicates)
 
 
 def index_images(images: Sequence[Any]) -> Items:
@@ -73,9 +112,9 @@ def is_path(image: object) -> bool:
 
 def _make_items(digests: Sequence[bytes], name: Callable[[int], str], open_bytes: OpenBytes) -> Items:
     @contextmanager
-    def open_images() -> Iterator[Callable[[int, int], Any]]:
+    def open_images(side: int, version: int) -> Iterator[Callable[[int], Any]]:
         with open_bytes() as read, decode_strictly():
-            yield lambda number, side: decode_image(read(number), side)[0]
+            yield lambda number: decode_image(read(number), side, version)[0]
 
     return Items(digests, name, open_images)
 
@@ -86,63 +125,56 @@ def _read(entry: Entry) -> tuple[bytes, bytes]:
     return hashlib.sha256(content).digest(), content
 
 
-def _check_files(files: Sequence[Entry]) -> tuple[dict[int, bytes], dict[int, str], list[str]]:
-    """Return the digests of the readable files and the errors of the rest, by number, and warnings.
+def _check_files(files: Sequence[Entry]) -> tuple[dict[int, tuple[bytes, Stored]], dict[int, str]]:
+    """Return the digest and the signature of each readable file, and the errors of the rest, by number.
 
     A file is decoded only the first time that it is seen.
     """
-    digests, errors, notes = {}, {}, Counter[str]()
+    readable, errors = {}, {}
 
-    def list_new() -> Iterator[tuple[int, bytes]]:
+    def list_new() -> Iterator[tuple[int, bytes, bytes]]:
         for number, entry in enumerate(track(files, len(files), "Checking the images")):
             try:
-                digests[number], content = _read(entry)
+                digest, content = _read(entry)
             except Unreadable as error:
                 errors[number] = str(error)
                 continue
-            if known := cache.get(digests[number]):
-                notes[known.note] += 1
+            if signature := cache.get(digest):
+                readable[number] = digest, signature
             else:
-                yield number, content
+                yield number, digest, content
 
-    def decode(new: tuple[int, bytes]) -> tuple[int, str]:
+    def decode(new: tuple[int, bytes, bytes]) -> tuple[bytes, Stored] | None:
+        number, digest, content = new
         try:
-            return new[0], decode_image(new[1], side=1)[1]
+            readable[number] = digest, make_signature(*decode_image(content, DECODED_SIDE))
         except Unreadable as error:
-            errors[new[0]] = str(error)
-            return new[0], ""
-
-    def list_readable(decoded: Iterator[tuple[int, str]]) -> Iterator[tuple[bytes, Stored]]:
-        for number, note in decoded:
-            if number not in errors:
-                notes[note] += 1
-                yield digests[number], Stored(note=note)
+            errors[number] = str(error)
+        return readable.get(number)
 
     with (
-        FeatureStore().open(("sound", VERSIONS["picture"])) as cache,
+        FeatureStore().open(("signature", VERSION)) as cache,
         decode_strictly(),
         map_ahead(decode, list_new()) as decoded,
     ):
-        cache.put_all(list_readable(decoded))
-    dark = (
-        f"The images with 16 bits ({notes[DARK]:,}) use under a sixteenth of their range, as from a 12-bit "
-        "camera, so the model sees them nearly black. Stretch their values."
-    )
-    readable = {number: digest for number, digest in digests.items() if number not in errors}
-    return readable, errors, [dark] if notes[DARK] and not notes[BRIGHT] else []
+        cache.put_all(filter(None, decoded))
+    return readable, errors
 
 
 @contextmanager
-def _reopen(path: Path, paths: Sequence[str], digests: Sequence[bytes]) -> Iterator[Callable[[int], bytes]]:
-    with open_entries(path) as entries:
+def _reopen(
+    path: Path, encoding: str | None, paths: Sequence[str], digests: Sequence[bytes]
+) -> Iterator[Callable[[int], bytes]]:
+    with open_entries(path, encoding) as entries:
         by_path = defaultdict(list)  # two names may differ only in how an accent is stored
         for entry in filter(is_image, entries):
             by_path[entry.path].append(entry)
 
         def read(number: int) -> bytes:
-            for digest, content in map(_read, by_path[paths[number]]):
-                if digest == digests[number]:
-                    return content
+            with suppress(Unreadable):
+                for digest, content in map(_read, by_path[paths[number]]):
+                    if digest == digests[number]:
+                        return content
             raise BadInput(f"{paths[number]} changed while the images were embedded. Run this again.")
 
         yield read

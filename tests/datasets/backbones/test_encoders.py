@@ -7,16 +7,18 @@ import functools
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from importlib.util import find_spec
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from benchkit import BadInput, Data
 from benchkit_datasets import Pictures
-from benchkit_datasets.backbones import extraction, resolve, survey
+from benchkit_datasets.backbones import extraction, huggingface, resolve, survey
 from benchkit_datasets.builtin.intents import Banking77, Clinc150
 from benchkit_datasets.texts.items import survey_texts
 
@@ -50,7 +52,7 @@ def hf(torch):
 def save(hf, tmp_path):
     def save(model, name="model"):
         model.eval().save_pretrained(folder := tmp_path / name)
-        if model.config.model_type == "bert":
+        if model.config.model_type in ("bert", "t5"):
             hf.BertTokenizer(vocab={word: n for n, word in enumerate(WORDS)}).save_pretrained(folder)
         else:
             settings = {"size": {"height": 16, "width": 16}, "resample": 0, "do_normalize": False}
@@ -78,9 +80,9 @@ def list_steps(folder, *steps):
     (folder / "modules.json").write_text(json.dumps(modules))
 
 
-def embed(texts, folder, prompt=None):
+def embed(texts, folder, prompt=None, device="auto"):
     rows = Data(np.empty((len(texts), 0)), np.zeros(len(texts), int))
-    found = resolve.resolve_backbones("text", [str(folder)], (), prompt)
+    found = resolve.resolve_backbones("text", [str(folder)], (), prompt, device)
     return survey.join_features(survey_texts(texts, str, rows, found, "keep"))
 
 
@@ -105,19 +107,74 @@ def build_vision(hf, kind):
     if kind == "clip":
         model = hf.CLIPModel(hf.CLIPConfig(text_config=SMALL, vision_config=VISION, projection_dim=8))
         return model, lambda pixels: model.visual_projection(model.vision_model(pixels).pooler_output)
+    if kind == "clip-tower":
+        model = hf.CLIPVisionModelWithProjection(hf.CLIPVisionConfig(projection_dim=8, **VISION))
+        return model, lambda pixels: model(pixels).image_embeds
+    if kind in ("CLIP", "Siglip"):
+        model = getattr(hf, f"{kind}VisionModel")(getattr(hf, f"{kind}VisionConfig")(**VISION))
+        return model, lambda pixels: model(pixels).pooler_output
+    if kind == "beit":
+        model = hf.BeitForImageClassification(hf.BeitConfig(**VISION))
+        return model, lambda pixels: model.beit(pixels).pooler_output
+    if kind == "poolformer":
+        sizes = {"depths": [1], "hidden_sizes": [8], "patch_sizes": [3], "strides": [2], "padding": [1]}
+        model = hf.PoolFormerForImageClassification(hf.PoolFormerConfig(num_encoder_blocks=1, **sizes))
+        return model, lambda pixels: model.norm(model.poolformer(pixels)[0]).mean((2, 3))
     model = hf.ResNetModel(hf.ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1]))
     return model, lambda pixels: model(pixels).last_hidden_state.mean((2, 3))
 
 
-@pytest.mark.parametrize("kind", ["dinov2", "classifier", "swin", "clip", "resnet"])
-def test_each_kind_of_image_model_is_pooled_rightly(torch, hf, save, plant, kind):
-    from PIL import Image
+def read_pixels(torch, top):
+    pixels = np.array([Image.open(path) for path in sorted(top.rglob("*.png"))]).repeat(4, 1).repeat(4, 2)
+    return torch.tensor(pixels / 255, dtype=torch.float32).permute(0, 3, 1, 2)
 
+
+@pytest.mark.parametrize(
+    "kind",
+    ["dinov2", "classifier", "swin", "clip", "clip-tower", "CLIP", "Siglip", "beit", "poolformer", "resnet"],
+)
+def test_each_kind_of_image_model_is_pooled_rightly(torch, hf, save, plant, kind):
     model, compute = build_vision(hf, kind)
     folder, top = save(model), plant("cat", "dog", count=3)
-    pixels = np.array([Image.open(path) for path in sorted(top.rglob("*.png"))]).repeat(4, 1).repeat(4, 2)
-    expected = compute(torch.tensor(pixels / 255, dtype=torch.float32).permute(0, 3, 1, 2))
+    expected = compute(read_pixels(torch, top))
     np.testing.assert_allclose(Pictures(top, backbone=folder).load().X, expected, atol=1e-5)
+
+
+def test_a_model_of_the_first_recipe_keeps_the_features_that_it_was_fitted_on(torch, hf, save, plant):
+    model, compute = build_vision(hf, "clip-tower")
+    pictures = Pictures(top := plant("cat", "dog"), backbone=save(model))
+    reader, pixels = pictures.make_reader(pictures.survey()), read_pixels(torch, top)
+    np.testing.assert_allclose(reader.read(top).X, compute(pixels), atol=1e-5)
+    reader.backbone["version"] = 1
+    np.testing.assert_allclose(reader.read(top).X, model(pixels).last_hidden_state.mean(1), atol=1e-5)
+
+
+def test_a_processor_without_a_size(torch, hf, plant, tmp_path):
+    model = hf.Siglip2VisionModel(hf.Siglip2VisionConfig(patch_size=2, num_patches=16, **SMALL)).eval()
+    processor, top = hf.Siglip2ImageProcessorPil(patch_size=2, max_num_patches=16), plant("cat", "dog")
+    for part in (model, processor):
+        part.save_pretrained(tmp_path / "model")
+    inputs = processor([Image.open(path) for path in sorted(top.rglob("*.png"))], return_tensors="pt")
+    X = Pictures(top, backbone=tmp_path / "model").load().X
+    np.testing.assert_allclose(X, model(**inputs).pooler_output, atol=1e-5)
+
+
+def test_the_cpu_takes_over_from_a_device_that_fails(torch, save, bert, capsys):
+    folder = save(bert)
+    X = embed(["a b"], folder, device="cuda:99").X
+    np.testing.assert_allclose(X[0], compute_states(torch, bert, "a b").mean(0), atol=1e-5)
+    assert "cuda:99 failed" in capsys.readouterr().err
+
+
+def test_the_sessions_precision_is_set_aside_and_restored(torch, save, bert, monkeypatch):
+    operations, during = (torch.backends.cuda.matmul, torch.backends.cudnn.conv), set()
+    monkeypatch.setattr(torch.backends, "fp32_precision", "tf32")
+    with torch.nn.modules.module.register_module_forward_hook(
+        lambda *_: during.update(operation.fp32_precision for operation in operations)
+    ):
+        embed(["a b"], save(bert))
+    assert during == {"ieee"} and [operation.fp32_precision for operation in operations] == ["tf32"] * 2
+    operations[0].fp32_precision = "none"
 
 
 def test_a_masked_autoencoder_sees_the_whole_image(hf, save, plant):
@@ -152,17 +209,39 @@ def test_long_texts_are_cut_and_unknown_ones_warned_of_also_from_the_cache(torch
     if limit < 12:
         write(folder / "sentence_bert_config.json", max_seq_length=limit)
     for _ in range(2):
-        data = embed(["b " * (limit - 2), "a " * 600, "🙂", "😡"], folder)
+        data = embed(["b " * (limit - 2), "a " * 600, "🙂", "😡", "a " * 99 + "b"], folder)
         np.testing.assert_allclose(
             data.X[1], compute_states(torch, bert, "a " * (limit - 2)).mean(0), atol=1e-5
         )
-        cut, unknown, alike = data.warnings
-        assert f"1 text is longer than {limit} tokens" in cut and "2 texts are mostly unknown" in unknown
-        assert "cannot tell 1 text from an earlier one" in alike
+        cut, unknown = data.limits
+        assert (
+            f"2 of 5 texts are cut after {limit} tokens" in cut and "2 of 5 texts are made mostly" in unknown
+        )
+        assert data.columns["copy"].tolist() == [0, 1, 2, 3, 1]  # two emoji merely coincide
 
 
-def test_e5_gets_its_prompt_unless_told_otherwise(torch, save, bert):
-    folder = save(bert, "e5-small-v2")
+def test_the_settings_of_newer_sentence_transformers_are_honoured(torch, save, bert):
+    folder = save(bert)
+    write(folder / "config.json", auto_map={"AutoModel": "not.needed"})
+    write(folder / "config_sentence_transformers.json", truncate_dim=5)
+    write(folder / "sentence_bert_config.json", processing_kwargs={"text": {"max_length": 4}})
+    expected = compute_states(torch, bert, "a b").mean(0)[:5]
+    np.testing.assert_allclose(embed(["a b c"], folder).X[0], expected, atol=1e-5)
+
+
+def test_of_t5_the_encoder_is_used(torch, hf, save):
+    model = hf.T5Model(
+        hf.T5Config(vocab_size=len(WORDS), d_model=8, d_kv=4, d_ff=8, num_layers=1, num_heads=2)
+    )
+    folder = save(model)
+    np.testing.assert_allclose(
+        embed(["a"], folder).X[0], compute_states(torch, model.encoder, "a").mean(0), atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("name", ["e5-small-v2", "models--intfloat--e5-small-v2/snapshots/ffb93f3"])
+def test_e5_gets_its_prompt_unless_told_otherwise(torch, save, bert, name):
+    folder = save(bert, name)
     for prompt, text in ((None, "query : a"), ("", "a"), ("b ", "b a")):
         expected = compute_states(torch, bert, text).mean(0)
         np.testing.assert_allclose(embed(["a"], folder, prompt).X[0], expected, atol=1e-5)
@@ -197,6 +276,7 @@ def test_models_that_are_refused(torch, hf, save, bert, plant, tmp_path):
         (lambda folder: write(folder / "config.json", transformers_weights="adapter_model.bin"), "plain"),
         (add_code, "code of its own"),
         (lambda folder: write(folder / "config.json", num_hidden_layers=2), "would be random"),
+        (lambda folder: write(folder / "config.json", pretrained_cfg={}), "timm"),
         (lambda folder: list_steps(folder, "Transformer", "Pooling", "Dense"), "step Dense"),
         (lambda folder: write(folder / "1_Pooling/config.json", pooling_mode="weightedmean"), "weightedmean"),
         (lambda folder: (folder / "model.safetensors").write_bytes(b"cut"), "Cannot use the backbone"),
@@ -230,6 +310,38 @@ def test_a_name_is_resolved_to_its_commit_once(monkeypatch):
     assert find_commit("main") == "c" * 40
     with pytest.raises(BadInput, match="Could not get the backbone some/model"):
         find_commit("v2")
+
+
+@pytest.fixture
+def silent_hub(tmp_path, monkeypatch):
+    """Makes the hub take connections and never answer, and returns the place of a cached model."""
+    from huggingface_hub import constants
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        monkeypatch.setattr(constants, "ENDPOINT", f"http://127.0.0.1:{server.getsockname()[1]}")
+        monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 0.05)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        (references := tmp_path / "hub/models--some--model/refs").mkdir(parents=True)
+        (references / "main").write_text("c" * 40)
+        yield f"hub/models--some--model/snapshots/{'c' * 40}"
+
+
+def test_without_the_hub_only_a_whole_copy_of_a_text_model_serves(torch, save, bert, silent_hub):
+    with pytest.raises(BadInput, match=r"Could not get.*Timeout"):
+        embed(["a b"], "some/model")
+    folder = save(bert, silent_hub)
+    with pytest.raises(huggingface.HubError, match=r"without modules\.json"):
+        embed(["a b"], "some/model")
+    list_steps(folder, "Transformer", "Pooling")
+    write(folder / "sentence_bert_config.json")
+    write(folder / "config_sentence_transformers.json")
+    with pytest.raises(huggingface.HubError, match="without 1_Pooling"):
+        embed(["a b"], "some/model")
+    write(folder / "1_Pooling/config.json", pooling_mode="cls")
+    np.testing.assert_allclose(
+        embed(["a b"], "some/model").X[0], compute_states(torch, bert, "a b")[0], atol=1e-5
+    )
 
 
 @pytest.fixture(scope="module")

@@ -57,8 +57,7 @@ def test_each_part_of_the_recipe_has_features_of_its_own(plant, model, monkeypat
     assert [count_new(), count_new(scaling="none"), count_new(revision="a" * 40)] == [2, 0, 2]
     monkeypatch.setattr(resolve, "list_versions", lambda kind: ["9.9"])
     assert count_new() == 2
-    monkeypatch.setitem(resolve.VERSIONS, "picture", 0)
-    assert count_new() == 2
+    assert count_new(device="cpu") == 0
     folder.mkdir()
     for name in ("config.json", "model.safetensors", "preprocessor_config.json"):
         (folder / name).write_text("{}")
@@ -119,6 +118,7 @@ def test_without_the_extra_the_message_has_the_command(plant, monkeypatch):
         ({"backbone": "./missing"}, "is no folder"),
         ({"backbone": "/"}, "no config.json"),
         ({"backbone": ["facebook/dinov2-small"] * 2}, "twice"),
+        ({"device": "gpu"}, "Give auto, cpu, cuda"),
         ({"revision": ["a", "b"]}, "as many revisions"),
     ],
 )

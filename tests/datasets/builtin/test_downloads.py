@@ -74,6 +74,17 @@ def test_a_failed_download_leaves_nothing(name, cause, server, cache):
     assert not list(cache.iterdir())
 
 
+def test_a_proxy_that_requests_cannot_use_is_not_taken_for_a_wrong_file(server, cache, monkeypatch):
+    import requests
+
+    def refuse(*arguments, **options):
+        raise requests.exceptions.InvalidSchema("Missing dependencies for SOCKS support.")
+
+    monkeypatch.setattr(requests, "get", refuse)
+    with pytest.raises(BadInput, match="SOCKS"):
+        fetch(server.remote("a.mat"))
+
+
 def test_offline_the_message_says_which_files_go_where(cache):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

@@ -16,6 +16,6 @@ def test_the_built_in_texts(model, find_data, dataset, repeats, topics):
     find_data(dataset.name)
     data, saved = dataset.survey(), np.load(find_data(f"features/{dataset.name}.all-MiniLM-L6-v2.npz"))
     assert np.array_equal(data.y, saved["y"]) and np.array_equal(data.columns["part"], saved["split"])
-    assert f"Found {repeats} duplicate texts" in data.warnings[0]
+    assert len(data.y) - len(set(data.columns["copy"])) == repeats
     assert [len(classes) for classes in data.groups.values()] == topics
     assert all(set(saved["y"][saved["group"] == topic]) == set(found) for topic, found in data.groups.items())

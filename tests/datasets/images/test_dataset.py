@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import struct
 import unicodedata
 import zipfile
+import zlib
 
 import numpy as np
 import pytest
@@ -165,7 +167,7 @@ def test_a_warning_when_all_deep_images_stay_dark(plant, encode):
     top = plant("cat", "dog")
     (top / "cat/deep.png").write_bytes(encode(np.full((4, 4), 4000, np.uint16)))
     for _ in range(2):
-        assert "nearly black" in Pictures(top).load().warnings[0]
+        assert "1 of 5 images" in Pictures(top).load().limits[0]
     (top / "dog/deep.png").write_bytes(encode(np.full((4, 4), 40_000, np.uint16)))
     assert not Pictures(top).load().warnings
 
@@ -174,14 +176,50 @@ def test_duplicates_are_named_across_classes_and_parts(plant, encode, model):
     top = plant("train/cat", "train/dog", "test/cat", "test/dog")
     shutil.copy(top / "test/cat/00.png", top / "train/cat/copy.png")
     shutil.copy(top / "train/cat/01.png", top / "train/dog/copy.png")
-    (warning,) = Pictures(top).load().warnings
-    assert "1 with another label: train/dog/copy.png repeats train/cat/01.png" in warning
-    assert "1 in another part: train/cat/copy.png repeats test/cat/00.png" in warning
+    data = Pictures(top).load()
+    said = " ".join([*data.notes, *data.warnings])
+    assert "1 with another label: train/dog/copy.png repeats train/cat/01.png" in said
+    assert "1 in another part: train/cat/copy.png repeats test/cat/00.png" in said
     assert len(Pictures(top, duplicates="drop").load().y) == len(model.asked) == 8
 
 
-def test_one_image_in_two_formats_is_warned_of(plant, encode):
-    top = plant("cat", "dog")
-    for format in ("BMP", "PNG"):
-        (top / f"dog/x.{format}").write_bytes(encode(np.eye(4, dtype=np.uint8), format))
-    assert "(such as dog/x.PNG from dog/x.BMP)" in Pictures(top).load().warnings[0]
+def write_zip(path, top, spell, extra=lambda name, raw: b""):
+    """Write names in bytes of our choice, which `zipfile` would turn into UTF-8."""
+    names = {}
+    with zipfile.ZipFile(path, "w") as archive:
+        for number, file in enumerate(sorted(top.rglob("*.png"))):
+            raw = spell(name := file.relative_to(top).as_posix())
+            member = zipfile.ZipInfo(chr(ord("A") + number) * len(raw))
+            names[member.filename.encode()], member.extra = raw, extra(name, raw)
+            archive.writestr(member, file.read_bytes())
+    for stand_in, raw in names.items():
+        path.write_bytes(path.read_bytes().replace(stand_in, raw))
+    return path
+
+
+@pytest.mark.parametrize(("classes", "encoding"), [(("кошка", "пёс"), "cp866"), (("表紙", "猫"), "cp932")])
+def test_a_zip_from_a_windows_of_another_script(plant, tmp_path, classes, encoding):
+    clean = Pictures(top := plant(*classes)).load()
+    path = write_zip(tmp_path / "a.zip", top, lambda name: name.encode(encoding))
+    guessed = Pictures(path).load()
+    assert len(set(guessed.y)) == 2 and encoding in guessed.warnings[0]
+    assert_same(Pictures(path, encoding=encoding).load(), clean)
+    assert "not in an encoding 'ascii'" in refusal(path, encoding="ascii")
+
+    def add_unicode(name, raw):
+        return struct.pack("<HHBL", 0x7075, 5 + len(name.encode()), 1, zlib.crc32(raw)) + name.encode()
+
+    write_zip(path, top, lambda name: name.encode(encoding), add_unicode)
+    assert_same(data := Pictures(path).load(), clean)
+    assert not data.warnings
+
+
+def test_a_zip_of_too_many_files_is_refused_before_they_are_listed(tmp_path, monkeypatch):
+    monkeypatch.setattr(zipfile, "ZIP_FILECOUNT_LIMIT", 2)  # so that it gets a large zip's end record
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w") as archive:
+        archive.comment = b"a comment"
+        for number in range(4):
+            archive.writestr(f"cat/{number}.png", "")
+    monkeypatch.setattr(files, "MAX_FILES", 3)
+    monkeypatch.delattr(zipfile.ZipFile, "_RealGetContents")
+    assert "over 3 files" in refusal(path)

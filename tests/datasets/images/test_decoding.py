@@ -1,11 +1,11 @@
-"""A image decodes to what a viewer shows, or is refused with its cause."""
+"""An image decodes to what a viewer shows, or is refused with its cause."""
 
 import struct
 import zlib
 
 import numpy as np
 import pytest
-from PIL import Image, ImageFile
+from PIL import Image, ImageFile, PngImagePlugin, features
 
 from benchkit_datasets.images.decoding import BRIGHT, DARK, decode_image, decode_strictly
 from benchkit_datasets.images.files import Unreadable
@@ -46,6 +46,43 @@ def test_sixteen_bits_give_the_exact_pixels(encode, format, order):
     assert np.array_equal(decode(content), np.dstack([GREY] * 3))
     assert decode_image(content, 1)[1] == BRIGHT
     assert decode_image(encode(GREY.astype(np.uint16) * 16, format), 1)[1] == DARK
+
+
+def test_a_deep_tiff_in_which_zero_is_white(encode):
+    entry = struct.pack("<HHIH", 262, 3, 1, 1)
+    content = encode(GREY.astype(np.uint16) * 257, "TIFF").replace(entry, entry[:-2] + bytes(2))
+    assert np.array_equal(decode(content)[:, :, 0], 255 - GREY)
+    assert np.array_equal(np.asarray(decode_image(content, 448, version=1)[0])[:, :, 0], GREY)
+
+
+def make_chunk(body):
+    return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+
+@pytest.mark.parametrize(("factor", "depth"), [(16, DARK), (257, BRIGHT)])
+def test_deep_colour_from_a_twelve_bit_camera_is_noted(factor, depth):
+    lines = b"".join(b"\0" + (line.astype(int) * factor).astype(">u2").tobytes() for line in PIXELS)
+    chunks = (
+        b"IHDR" + struct.pack(">IIBBBBB", 32, 24, 16, 2, 0, 0, 0),
+        b"IDAT" + zlib.compress(lines),
+        b"IEND",
+    )
+    assert decode_image(b"\x89PNG\r\n\x1a\n" + b"".join(map(make_chunk, chunks)), 1)[1] == depth
+
+
+def test_odd_metadata_does_not_make_an_image_unreadable(encode):
+    # Orientation 6, and a text where the resolution should be a fraction.
+    tags = struct.pack("<HHHII", 2, 274, 3, 1, 6) + struct.pack("<HHI4sI", 282, 2, 3, b"72", 0)
+    assert decode(encode(PIXELS, "JPEG", exif=b"Exif\0\0II*\0\x08\0\0\0" + tags)).shape == (32, 24, 3)
+    for format in ("PNG", "WEBP"):
+        assert np.array_equal(decode(encode(PIXELS, format, exif=b"no tags here", lossless=True)), PIXELS)
+    (history := PngImagePlugin.PngInfo()).add_itxt("XML:com.adobe.xmp", "x" * 2_000_000, zip=True)
+    assert np.array_equal(decode(encode(PIXELS, pnginfo=history)), PIXELS)
+
+
+@pytest.mark.skipif(not features.check("avif"), reason="needs a Pillow with AVIF")
+def test_avif(encode):
+    np.testing.assert_allclose(decode(encode(GREY, "AVIF", quality=100))[:, :, 0], GREY, atol=2)
 
 
 def test_clear_pixels_are_white(encode):

@@ -95,11 +95,15 @@ def test_an_empty_text_is_a_missing_value(tickets, empty):
     assert File(tickets, text="message", missing="drop-rows").load().row_numbers[:3].tolist() == [0, 1, 3]
 
 
-def test_duplicates_are_found_among_texts_and_among_what_the_model_sees(tickets):
-    tickets.loc[[9, 10], "message"] = ["two  lines ", "TWO\nLINES"]
-    copies, twins = File(tickets, text="message").load().warnings
-    assert "1 with another label: row 10 repeats row 5" in copies and "row 11 from row 5" in twins
-    assert 9 not in File(tickets, text="message", duplicates="drop").load().row_numbers
+def test_texts_that_differ_in_case_or_white_space_or_have_the_same_tokens_are_copies(tickets, model):
+    model.inspect_texts = lambda texts: [(list(text.replace("!", "").encode()), []) for text in texts]
+    assert "copy" not in File(tickets, text="message").survey().columns
+    tickets.loc[[9, 10, 12], "message"] = ["two  lines ", "TWO\nLINES", "TWO\nLINES!"]
+    expected = [4 if row in (9, 10, 12) else row for row in range(24)]
+    assert File(tickets, text="message").survey().columns["copy"].tolist() == expected
+    kept = File(tickets, text="message", duplicates="drop").survey()
+    assert kept.row_numbers.tolist() == sorted(set(expected)) and "copy" not in kept.columns
+    assert not model.asked
 
 
 def test_an_open_quote_that_swallows_rows_is_warned_of(tickets, tmp_path):
