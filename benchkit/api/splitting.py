@@ -62,7 +62,7 @@ def splits(
     path = None if out is None else Path(out).expanduser()
     if path and path.exists() and not _is_ours(path):
         raise BadInput(
-            f"{path} is not from `benchkit splits`, and would be overwritten. Give --out a new file."
+            f"{path} is not as `benchkit splits` wrote it, and would be overwritten. Give --out a new file."
         )
     checked = gather_options({"methods": "all"}, {"dataset": dataset, **options})
     plan = make_plan(checked, load_registry(checked))
@@ -109,7 +109,9 @@ def _is_ours(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as stream:
-        return stream.read(100).startswith(",".join(_COLUMNS).encode())
+        header = tuple(stream.readline(1000).decode(errors="replace").rstrip().split(","))
+    # A further column, such as predictions, is the user's work.
+    return header[: len(_COLUMNS)] == _COLUMNS and set(header) <= {*_COLUMNS, *_EXTRAS}
 
 
 def _list_rows(design: DatasetPlan, split_plan: SplitPlan) -> Iterator[pd.DataFrame]:

@@ -2,9 +2,7 @@
 
 import json
 import pickle
-import shutil
 import sys
-import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from benchkit._utils.files import StorageError, cannot_write
-from benchkit._utils.notices import describe_error, locate_error, warn
+from benchkit._utils import folders
+from benchkit._utils.notices import describe_error, locate_error, say, warn
 from benchkit.fitting.lifecycle import Fitted, Memory
 from benchkit.fitting.problems import Prediction
 from benchkit.fitting.scaling import Scaler
@@ -26,7 +24,6 @@ from benchkit.registry.discovery import PluginFile
 FORMAT = 1
 SUMMARY, PICKLE, SCALING, CODE, PLUGINS = "model.json", "model.pkl", "scaling.npz", "code", "plugins"
 _MARK = "benchkit model"
-_DRAFT = ".benchkit-draft-"
 _KEYS = ("method", "chosen", "transductive", "features", "dtype", "classes", "labels", "tasks", "reader")
 # What Python, MLflow and file managers leave in a folder.
 _LITTER = {"__pycache__", "registered_model_meta", ".DS_Store", "Thumbs.db"}
@@ -48,6 +45,7 @@ def read_summary(place: Path) -> dict[str, Any]:
     if not place.is_dir():
         cause = "is a file" if place.exists() else "does not exist"
         raise BadInput(f"The model {place} {cause}. Give the folder that `benchkit fit --out` wrote.")
+    folders.recover(place)
     try:
         summary = json.loads((place / SUMMARY).read_bytes())
     except FileNotFoundError:
@@ -123,7 +121,7 @@ def _list_files(place: Path) -> Iterator[str]:
     """Yield the relative paths of the files and folders in a model."""
     for path in place.rglob("*"):
         parts = path.relative_to(place).parts
-        if not (_LITTER.intersection(parts) or parts[0].startswith(_DRAFT)):
+        if not (_LITTER.intersection(parts) or parts[0].startswith(folders.STATE)):
             yield "/".join(parts)
 
 
@@ -131,6 +129,7 @@ def require_ours(place: Path) -> None:
     """Reject a folder that holds anything but an earlier model, which alone may be replaced."""
     if place.exists() and not place.is_dir():
         raise BadInput(f"--out {place} is a file, and a model is a folder. Give another name.")
+    folders.recover(place)
     try:
         summary = json.loads((place / SUMMARY).read_bytes())
         ours = set(summary["files"]) if summary["kind"] == _MARK else set()
@@ -142,23 +141,20 @@ def require_ours(place: Path) -> None:
             f"{place / foreign} is not part of a benchkit model, and a model takes the whole folder. "
             f"{hint} --out a new or empty folder."
         )
+    changed = folders.read_hashes(place).keys() - set(folders.list_unedited(place))
+    if edited := sorted(name for name in changed if (place / name).exists()):
+        raise BadInput(
+            f"{place / edited[0]} was edited, and would be replaced. Move it, or give --out another folder."
+        )
 
 
 @contextmanager
 def replace_contents(place: Path) -> Iterator[Path]:
-    """Yield a draft folder, which takes the place of an earlier model only once it is whole."""
-    try:
-        place.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=_DRAFT, dir=place) as scratch:
-            new, old = Path(scratch, "new"), Path(scratch, "old")
-            yield new
-            require_ours(place)  # again, since the fit may have taken hours
-            old.mkdir()
-            # The summary goes last and comes first, so that whatever is here is known to be ours.
-            for path in sorted(place.iterdir(), key=lambda path: path.name == SUMMARY):
-                if not path.name.startswith(_DRAFT):
-                    shutil.move(path, old / path.name)
-            for path in sorted(new.iterdir(), key=lambda path: path.name != SUMMARY):
-                shutil.move(path, place / path.name)
-    except OSError as error:
-        raise StorageError(cannot_write(place, error)) from error
+    """Yield an empty draft folder, which takes the place of an earlier model only once it is whole."""
+    names = [path.relative_to(place) for path in place.rglob("*")]
+    earlier = [name.as_posix() for name in names if name.parts[0] != folders.STATE]
+    with folders.replace_files(place, disposable=earlier) as draft:
+        yield draft
+        require_ours(place)  # again, since the fit may have taken hours
+    if SUMMARY in earlier:
+        say(f"The earlier model in {place} was replaced.")

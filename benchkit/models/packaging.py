@@ -6,6 +6,7 @@ import json
 import re
 import shutil
 import sys
+import tempfile
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import metadata
@@ -50,8 +51,9 @@ def save_model(model: Model, place: Path, files: Sequence[PluginFile]) -> None:
         )
     plugins = {file.module_name: f"{number}/{file.path.name}" for number, file in enumerate(found.plugins, 1)}
     with folder.replace_contents(place) as draft:
-        with quiet_mlflow():
-            _write_mlflow_files(draft, model.summary, info.inputs, found.requirements)
+        with quiet_mlflow(), tempfile.TemporaryDirectory() as scratch:
+            source = shutil.copyfile(loader.__file__, Path(scratch, f"{_LOADER}.py"))
+            _write_mlflow_files(draft, source, model.summary, info.inputs, found.requirements)
         (draft / folder.PICKLE).write_bytes(pickled)
         folder.write_scaler(draft, model._fitted.scaler)
         for file, name in zip(found.plugins, plugins.values(), strict=True):
@@ -77,12 +79,15 @@ def _make_room(path: Path) -> Path:
 
 
 def _write_mlflow_files(
-    draft: Path, summary: Mapping[str, Any], inputs: Mapping[str, str], requirements: Sequence[str]
+    draft: Path,
+    source: Path,
+    summary: Mapping[str, Any],
+    inputs: Mapping[str, str],
+    requirements: Sequence[str],
 ) -> None:
     import mlflow.models
     import mlflow.pyfunc
 
-    source = shutil.copyfile(loader.__file__, draft.with_name(f"{_LOADER}.py"))
     about = mlflow.models.Model(
         signature=_make_signature(summary, inputs),
         metadata={key: summary[key] for key in ("method", "dataset", "learnt_from")},
@@ -104,7 +109,7 @@ def _make_signature(summary: Mapping[str, Any], inputs: Mapping[str, str]) -> An
     columns: list[Any] = [
         ColSpec(_COLUMN_TYPES.get(kind) or AnyType(), name) for name, kind in inputs.items()
     ]
-    matrix: list[Any] = [TensorSpec(np.dtype(np.float64), (-1, summary["features"]))]
+    matrix: list[Any] = [TensorSpec(np.dtype(summary["dtype"]), (-1, summary["features"]))]
     label = ColSpec(_LABEL_TYPES[type(summary["labels"][0])])
     return ModelSignature(Schema(columns or matrix), Schema([label]))
 

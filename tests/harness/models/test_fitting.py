@@ -159,7 +159,7 @@ def test_a_scenario_of_ones_own_and_labels_that_are_numbers_in_one_file(blobs):
         ("multikt", {"source": "xy"}, "lacks 'x', 'y'"),
         ("multiple", {"source": "uvw"}, "exactly one class that the source lacks"),
         ("simplecil", {"source": "ux"}, "new classes only, and both have 'u'"),
-        ("simpleshot", {}, "Give --source with the base classes"),
+        ("calibration", {}, "Give --source with the base classes"),
         ("kt-batch-h", {"source": "xyz"}, "one task with two labels"),
         ("coral", {}, "needs two domains"),
         ("coral", {"scenario": "holdout"}, "does not run in holdout"),

@@ -68,7 +68,7 @@ def test_a_plugin_travels_to_a_python_without_benchkit(shell, blobs):
     shutil.rmtree("mine")
     Path("model").rename("moved")
     printed = shell.run("predict moved train.csv").stdout
-    assert printed == "label\n" + '+1\n"a, é"\n\'=SUM(A1)\n' * 12
+    assert printed == "label\n" + "'+1\n\"a, é\"\n'=SUM(A1)\n" * 12
 
     needed = Path("moved/requirements.txt").read_text()
     assert "psutil==" in needed and "benchkit" not in needed and "distances" not in needed
@@ -169,6 +169,11 @@ def test_only_a_model_is_ever_replaced(blobs, monkeypatch):
             benchkit.fit("ncm", train, out=path.parts[0])
         assert path.read_text() == "{}"
         path.unlink()
+    written = (pins := Path("model/requirements.txt")).read_bytes()
+    pins.write_bytes(written + b"\nmine")
+    with pytest.raises(benchkit.BadInput, match="was edited"):
+        benchkit.fit("ncm", train, out="model")
+    pins.write_bytes(written)
 
     def fill_disk(*arguments):
         raise OSError(28, "No space left on device")
@@ -196,3 +201,12 @@ def test_a_folder_that_cannot_be_loaded_is_explained(blobs):
         path.unlink() if content is None else path.write_text(content)
         with pytest.raises(benchkit.BadInput, match=message):
             benchkit.load_model("copy")
+
+
+def test_mlflow_takes_a_matrix_of_the_type_that_the_model_was_fitted_on(blobs):
+    import mlflow.pyfunc
+
+    train = blobs("uvw")
+    X = train.drop(columns="label").to_numpy("float32")
+    model = benchkit.fit("ncm", (X, train["label"].to_numpy()), out="model")
+    assert mlflow.pyfunc.load_model("model").predict(X).tolist() == model.predict(X).tolist()
