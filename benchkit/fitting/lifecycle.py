@@ -300,7 +300,7 @@ def read_choices(model: ModelInfo) -> tuple[dict[str, Json], list[str]]:
         raise ProtocolError("chosen_ and grids_ must be dicts by parameter name, such as {'C': 10.0}.")
     at_edge = []
     for name, value in chosen.items():
-        grid = list(grids.get(name, ()))
+        grid = [item for item in grids.get(name, ()) if item is not None]  # None is a method's own rule
         is_numeric = len(grid) > 2 and all(isinstance(item, numbers.Real) for item in [value, *grid])
         if is_numeric and not min(grid) < value < max(grid):
             at_edge.append(str(name))

@@ -115,7 +115,8 @@ def _cross_validate(data: Data, split: Split, trial: PlannedTrial, least: int) -
     """Hold out training rows, if a typical class has `least`: those of the first step, and of the target."""
     if trial.steps.are_independent:
         return
-    train = take(trial.train, trial.steps.train_step == 0) if trial.carries_memory else trial.train
+    step = trial.steps.train_step
+    train = trial.train if step is None else take(trial.train, step == 0)
     eligible = np.ones(len(train.rows), bool) if train.is_target is None else train.is_target
     if count_typical(train, eligible) < least:
         return

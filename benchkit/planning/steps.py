@@ -35,14 +35,16 @@ def plan_trial(trial: Trial) -> PlannedTrial:
     ):
         raise BadInput("the scenario gave a trial labels that are not among its classes. List them all.")
     steps = _make_steps(trial)
-    given = {field.name: getattr(trial, field.name) for field in fields(Trial)}
-    return PlannedTrial(**given | {"steps": steps, "carries_memory": steps.carries_memory})
+    return PlannedTrial(**_list_fields(trial, steps=steps, carries_memory=steps.carries_memory))
 
 
 def replan_trial(trial: PlannedTrial, **changes: Any) -> PlannedTrial:
     """Return a trial of one step with other rows, whose classes follow from them unless they are given."""
-    given = {field.name: getattr(trial, field.name) for field in fields(Trial)}
-    return plan_trial(Trial(**given | {"classes": None, "stages": (), "steps": ()} | changes))
+    return plan_trial(Trial(**_list_fields(trial, classes=None, stages=(), steps=()) | changes))
+
+
+def _list_fields(trial: Trial, **changes: Any) -> dict[str, Any]:
+    return {field.name: getattr(trial, field.name) for field in fields(Trial)} | changes
 
 
 def pose_problem(trial: Trial, split: Split) -> Problem:

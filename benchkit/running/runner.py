@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchkit._utils.notices import join_words, say
+from benchkit._utils.notices import count_noun, join_words, say
 from benchkit._utils.progress import Progress, progress
 from benchkit.fitting.problems import Prediction
 from benchkit.planning.design import DatasetPlan, SplitPlan
@@ -77,7 +77,7 @@ class Runner:
         if not (count := sum(sizes)):
             return
         self._tuner.validate(workloads)
-        say(f"Running {count:,} trials.")
+        say(f"Running {count_noun(count, 'trial')}.")
         with progress(count, "Trials", not self._executor.in_process) as counter:
             self._counter: Progress = counter
             jobs = (

@@ -291,7 +291,8 @@ def test_columns_can_be_picked_by_name(run):
 def test_names_are_in_the_caches_key_and_not_in_the_datas_hash(run):
     plain, renamed = Data(FRAME, WORDS), Data(X, WORDS, feature_names=list("dbca"))
     assert hash_data(validate_data(plain)) == hash_data(validate_data(renamed))
-    assert get_means(run([pick(["a"])], dataset=plain)) > get_means(run([pick(["a"])], dataset=renamed))
+    first, second = (get_means(run([pick(["a"])], dataset=data, cache=True)) for data in (plain, renamed))
+    assert first > second
 
 
 def test_only_those_who_ask_get_names():

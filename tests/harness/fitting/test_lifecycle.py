@@ -9,10 +9,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchkit import Selection, Split, Trial
-from benchkit.fitting.lifecycle import fit_trial, prepare_learner
+from benchkit.fitting.lifecycle import fit_trial, prepare_learner, read_choices
 from benchkit.fitting.problems import Features
 from benchkit.fitting.workspace import Workspace
 from benchkit.planning.steps import pose_problem
+from benchkit.registry.info import ModelInfo
 
 
 class Nearest(BaseEstimator):
@@ -73,3 +74,8 @@ for cls, old in zip((Constant, Kept), before):
     assert all(vars(cls)[name] is value for name, value in old.items())
 """
     assert shell.run(["-c", script], program=[sys.executable]).stdout.split() == ["0", "1"]
+
+
+@pytest.mark.parametrize(("value", "edges"), [(None, []), (1, ["C"]), (2, []), (3, ["C"])])
+def test_a_choice_is_at_the_edge_of_the_grids_numbers(value, edges):
+    assert read_choices(ModelInfo(chosen_={"C": value}, grids_={"C": [None, 1, 2, 3]}))[1] == edges

@@ -44,14 +44,14 @@ def test_a_tuned_random_method_is_refitted_too(compare):
 
 
 def test_a_lucky_seed_does_not_beat_the_same_learner(compare):
-    methods = {"one": SGDClassifier(max_iter=5, tol=None), "other": Reseeded(max_iter=5, tol=None)}
-    claims, gaps = 0, []
-    for seed in range(12):
-        results = compare([methods], splits=5, seed=seed, cache=False, **OFFICIAL)
-        claims += results.summary["overall"][0]["decision"] in ("better", "worse")
-        gaps.append(np.ptp(results.trials.query("metric == 'accuracy' and split == 0")["value"].to_numpy()))
-    assert claims <= 2  # at a level of 5%, three or more would come 2 times in 100
-    assert np.count_nonzero(np.array(gaps) > 0.04) > 2  # gaps that one seed alone would pass off as real
+    methods = {"one": SGDClassifier(max_iter=1, tol=None), "other": Reseeded(max_iter=1, tol=None)}
+
+    def count_claims(splits):
+        runs = (compare([methods], splits=splits, seed=seed, cache=False, **OFFICIAL) for seed in range(12))
+        return sum(run.summary["overall"][0]["decision"] in ("better", "worse") for run in runs)
+
+    # At a level of 5%, three claims or more would come 2 times in 100.
+    assert count_claims(splits=5) <= 2 < count_claims(splits=1)
 
 
 def test_the_test_rows_of_all_splits_are_pooled_with_their_steps(compare):

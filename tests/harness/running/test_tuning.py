@@ -128,11 +128,11 @@ def test_a_sweep_is_one_method_and_replaces_the_space(compare):
     sweep = "sklearn.neighbors.KNeighborsClassifier[n_neighbors=[1,2,3],p=[1,2]]"
     results = compare([sweep, "lda[shrinkage=[0.1,0.5]]", "lda", "lda[shrinkage=0.2]"], tune=True, targets=1)
     methods = results.summary["methods"]
-    assert [one["candidates"] for one in methods] == [6, 2, 7, 0]
+    assert [one["candidates"] for one in methods] == [6, 2, 8, 0]
     assert methods[0]["label"] == sweep and methods[0]["parameters"]["n_neighbors"] == [1, 2, 3]
     assert " --tune " in results.summary["command"]
     report = (results.folder / "report.md").read_text()
-    assert "lda among 7 candidates" in report and "The budgets are very unequal: lda has 7" in report
+    assert "lda among 8 candidates" in report and "The budgets are very unequal: lda has 8" in report
     assert "picked on the test rows" not in report
 
 

@@ -184,12 +184,15 @@ def test_auc_is_averaged_over_the_episodes_that_have_one(run, ways, balance):
 
 @pytest.mark.long
 def test_a_trial_is_cached_whole_and_has_one_row_per_metric(run):
-    results = run("protonet,simpleshot", shots=[1, 2])
+    results = run("protonet,simpleshot", shots=[1, 2], cache=True)
     assert results.summary["trials"]["run"] == 8
     assert pd.read_csv(results.folder / "trials.csv")["metric"].value_counts().tolist() == [8, 8, 8]
-    again = run("protonet,simpleshot", shots=[1, 2])
+    again = run("protonet,simpleshot", shots=[1, 2], cache=True)
     assert again.summary["trials"]["run"] == 0 and again.summary["episodes"] == results.summary["episodes"]
-    assert run("protonet", scenario=Episodes(**SMALL | {"episodes": 7})).summary["trials"]["cached"] == 0
+    assert (
+        run("protonet", scenario=Episodes(**SMALL | {"episodes": 7}), cache=True).summary["trials"]["cached"]
+        == 0
+    )
 
 
 @pytest.mark.slow
