@@ -20,6 +20,7 @@ class Features:
     views: Mapping[str, slice]
     scaling: Scaling
     names: Sequence[str] = ()
+    imputes: bool = False  # whether gaps get the medians of the rows that scaling is fitted on
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
-"""Scaling, fitted on rows that the methods may see."""
+"""Scaling and the filling of gaps, fitted on rows that the methods may see."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +21,11 @@ class Scaler:
     idf: NDArray | None = None
     unit_rows: bool = False
     rounding: NDArray | None = None  # by column: this near to the mean, a value is the mean
+    medians: NDArray | None = None  # for the gaps; NaN for a column of which nothing was seen
 
     def transform(self, X: NDArray) -> NDArray:
+        if self.medians is not None:
+            X = _fill(X, self.medians)
         scaled = X if self.mean is None else (X - self.mean) / self.spread
         if self.rounding is not None:
             scaled = np.where(np.abs(X - self.mean) < self.rounding, 0, scaled)
@@ -30,21 +33,46 @@ class Scaler:
             scaled = scaled * self.idf
         if self.unit_rows:
             lengths = np.linalg.norm(scaled, axis=1, keepdims=True)
+            if np.isnan(lengths).any():  # gaps that are kept
+                lengths = np.linalg.norm(np.nan_to_num(scaled), axis=1, keepdims=True)
             scaled = scaled / np.where(lengths > 0, lengths, 1)
         return scaled.astype(X.dtype, copy=False)
 
 
-def fit_scaler(kind: Scaling, X: NDArray, rows: NDArray) -> Scaler:
-    """Fit the scaling on these rows of X. Without any rows, the columns stay as they are."""
-    if kind == "standard" and len(rows):
-        seen = X[rows]
+def fit_scaler(kind: Scaling, X: NDArray, rows: NDArray, imputes: bool = False) -> Scaler:
+    """Fit the scaling on these rows of X and, with `imputes`, the medians that fill the gaps.
+
+    Without any rows, the columns stay as they are.
+    """
+    if not imputes and kind in ("none", "unit"):
+        return Scaler(unit_rows=kind == "unit")
+    seen, medians = X[rows], None
+    if len(rows) and (imputes or np.isnan(seen.min())):
+        medians = _find_medians(seen)
+        seen = _fill(seen, medians)
+    return replace(_fit_scaling(kind, seen), medians=medians if imputes else None)
+
+
+def _find_medians(seen: NDArray) -> NDArray:
+    ordered = np.sort(seen, axis=0)  # NaN comes last
+    present, columns = (~np.isnan(seen)).sum(axis=0), np.arange(seen.shape[1])
+    return (ordered[(present - 1) // 2, columns] + ordered[present // 2, columns]) / 2
+
+
+def _fill(X: NDArray, medians: NDArray) -> NDArray:
+    """Fill the gaps. A column without a median becomes 0 throughout, as nothing was learnt of its units."""
+    return np.where(np.isnan(X) | np.isnan(medians), np.nan_to_num(medians).astype(X.dtype), X)
+
+
+def _fit_scaling(kind: Scaling, seen: NDArray) -> Scaler:
+    if kind == "standard" and len(seen):
         mean, spread = seen.mean(axis=0, dtype=np.float64), seen.std(axis=0, dtype=np.float64)
         # A constant column's spread is rounding error, and dividing by it would blow up the other rows.
         rounding = _measure_rounding(seen)
         spread[(np.ptp(seen, axis=0) == 0) | (spread == 0) | (rounding > 0)] = 1
         return Scaler(mean, spread, rounding=rounding if rounding.any() else None)
     if kind == "tfidf":
-        idf = 1 + np.log((1 + len(rows)) / (1 + np.count_nonzero(X[rows], axis=0)))
+        idf = 1 + np.log((1 + len(seen)) / (1 + np.count_nonzero(seen, axis=0)))
         return Scaler(idf=idf, unit_rows=True)
     return Scaler(unit_rows=kind == "unit")
 

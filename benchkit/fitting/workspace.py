@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from benchkit.fitting.problems import Features, Problem
 from benchkit.fitting.scaling import Scaler, fit_scaler
 from benchkit.fitting.sharing import SharedWork, WatchedRows
-from benchkit.protocols import Rows, Selection
+from benchkit.protocols import Rows, Scaling, Selection
 from benchkit.registry.info import MethodInfo
 
 _BLOCK_VALUES = 2**18  # scaled at a time, since scaling works in float64
@@ -92,21 +92,21 @@ class Workspace:
     features: Features
     work: SharedWork = field(default_factory=SharedWork)
     announce: Callable[[str], None] = lambda phase: None  # called before a method's code is entered
-    scaled: dict[bytes | None, ScaledRows] = field(default_factory=dict)
+    scaled: dict[tuple[Scaling, bytes], ScaledRows] = field(default_factory=dict)
     memories: dict[Hashable, Any] = field(default_factory=dict)  # from `pretrain`, or its error
 
     def scale_trial(self, problem: Problem, method: MethodInfo) -> TrialRows:
         """Return the trial's rows as the method is to see them."""
-        bases = (None, None) if method.unscaled else choose_scaling_rows(problem)
-        source, target = map(self._scale, bases)
+        scaling = "none" if method.unscaled else self.features.scaling
+        source, target = (self._scale(scaling, basis) for basis in choose_scaling_rows(problem))
         is_carried = problem.steps.carries_memory and method.carry is not None
         return TrialRows(self.features, problem, source, target, problem.classes if is_carried else None)
 
-    def _scale(self, basis: NDArray | None) -> ScaledRows:
-        if (key := None if basis is None else basis.astype(np.intp).tobytes()) not in self.scaled:
-            features = self.features
-            scaler = Scaler() if basis is None else fit_scaler(features.scaling, features.X, basis)
-            self.scaled[key] = ScaledRows(features.X, scaler)
+    def _scale(self, scaling: Scaling, basis: NDArray) -> ScaledRows:
+        X, imputes = self.features.X, self.features.imputes
+        is_fitted = imputes or scaling != "none"
+        if (key := (scaling, basis.astype(np.intp).tobytes() if is_fitted else b"")) not in self.scaled:
+            self.scaled[key] = ScaledRows(X, fit_scaler(scaling, X, basis, imputes))
         return self.scaled[key]
 
 

@@ -71,8 +71,11 @@ class Model:
         new = read_rows(self._reader, rows, options, about["features"])
         with np.errstate(over="ignore"):
             X = np.ascontiguousarray(new.X, dtype=about["dtype"])
-        if not (is_finite := np.isfinite(X).all(axis=1)).all():
-            raise BadInput(f"Row {is_finite.argmin() + 1} has a value that is missing or too large. Fix it.")
+        is_wrong = ~np.isfinite(X) if about.get("missing", "refuse") == "refuse" else np.isinf(X)
+        if is_wrong.any():
+            raise BadInput(
+                f"Row {is_wrong.any(axis=1).argmax() + 1} has a value that is missing or too large. Fix it."
+            )
         task = None if about["tasks"] is None else self._number_tasks(new)
         size = len(X) if about["transductive"] else _BATCH
         batches = [slice(start, start + size) for start in range(0, len(X), size)]

@@ -112,6 +112,8 @@ def align_source(source: Part, main: Part) -> Part:
         raise BadInput(f"{label} has scaling={source.data.scaling}, and {other} {main.data.scaling}. {same}")
     names, wanted = list(source.data.feature_names), list(main.data.feature_names)
     if names and wanted and names != wanted:
+        source = _match_categories(source, wanted)
+        names = list(source.data.feature_names)
         places = {name: place for place, name in enumerate(names)}
         for has, lacks, odd in (
             (other, label, [name for name in wanted if name not in places]),
@@ -134,6 +136,22 @@ def align_source(source: Part, main: Part) -> Part:
     if bool(names) != bool(wanted):
         warn(f"Only one of {label} and {other} has column names, so their features are matched by position.")
     return source
+
+
+def _match_categories(source: Part, wanted: Sequence[str]) -> Part:
+    """Give the source the wanted one-hot features, called column=category, of the columns that both have."""
+    names = list(source.data.feature_names)
+    ours, theirs = ({name.partition("=")[0] for name in side if "=" in name} for side in (names, wanted))
+    if not (shared := ours & theirs):
+        return source
+    kept = [
+        place for place, name in enumerate(names) if name in wanted or name.partition("=")[0] not in shared
+    ]
+    added = [name for name in wanted if name not in names and name.partition("=")[0] in shared]
+    X = np.pad(source.data.X[:, kept], ((0, 0), (0, len(added))))
+    return replace(
+        source, data=replace(source.data, X=X, feature_names=[*(names[place] for place in kept), *added])
+    )
 
 
 def join_parts(

@@ -203,7 +203,8 @@ def _fit_tuned(entry: Entry, final: FinalTrial, options: Options, registry: Regi
 
 def _fit_final(entry: Entry, final: FinalTrial) -> Fitted:
     data, train = final.dataset.data, final.trial.train
-    space = Workspace(final.dataset.features[""])
+    # New rows may have gaps where these have none.
+    space = Workspace(replace(final.dataset.features[""], imputes=data.missing == "impute"))
     # Evenly over the rows, since a model for each task may be hidden in it.
     probed = np.unique(np.linspace(0, len(train.rows) - 1, _PROBED_ROWS).astype(int))
     try:
@@ -270,6 +271,7 @@ def _describe(
         "data_sha256": final.dataset.data_hash,
         "learnt_from": describe_trial(final.trial),
         "scaling": "none" if entry.info.unscaled else data.scaling,
+        "missing": data.missing,
         "features": data.X.shape[1],
         "dtype": data.X.dtype.name,
         "classes": fitted.classes.tolist(),

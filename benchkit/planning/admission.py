@@ -13,6 +13,7 @@ from benchkit.planning import advice
 from benchkit.planning.design import DatasetPlan
 from benchkit.planning.entry import Entry
 from benchkit.planning.steps import PlannedTrial, pose_problem
+from benchkit.planning.validation import has_gaps
 from benchkit.protocols import BadInput, Cost, Size
 
 _FLOPS = 20e9  # in a second of one core
@@ -124,12 +125,18 @@ def _explain_rejection(entry: Entry, datasets: Sequence[DatasetPlan]) -> str | N
     return None
 
 
-def warn_of_scaling(dataset: DatasetPlan) -> Iterator[str]:
-    """Yield a warning if the trials have no rows on which the data set's scaling could be fitted."""
-    scaling, trial = dataset.features.get_data().scaling, next(iter(dataset.first_split.trials))
-    if scaling in ("standard", "tfidf") and not len(
-        choose_scaling_rows(pose_problem(trial, dataset.split))[0]
-    ):
+def check_scaling(dataset: DatasetPlan) -> Iterator[str]:
+    """Yield a warning if the trials have no rows to fit the scaling on. Reject gaps that need such rows."""
+    data, trial = dataset.features.get_data(), next(iter(dataset.first_split.trials))
+    scaling, imputes = data.scaling, data.missing == "impute" and has_gaps(data)
+    if not (imputes or scaling in ("standard", "tfidf")):
+        return
+    if not len(choose_scaling_rows(pose_problem(trial, dataset.split))[0]):
+        if imputes:
+            raise BadInput(
+                f"{dataset.label} has gaps, which get the medians of the base classes, and these episodes "
+                "have none. Add base classes, or give the data set missing=drop-rows or missing=drop-columns."
+            )
         yield (
             f"{dataset.label}: scaling={scaling} is fitted on the base classes, and these episodes have "
             "none, so the columns stay as they are. If their units differ, add base classes, or scale them "

@@ -32,7 +32,7 @@ def remark_on_data(estimator: Estimator, dataset: DatasetPlan, data: Data, weigh
         )
     if needy := [part for part in parts.list_receivers(estimator) if _needs_non_negative(part)]:
         need = f"{parts.get_name(needy[-1])} needs non-negative input"
-        if data.X.min() < 0:
+        if (data.X < 0).any():
             yield (
                 f"{need}, and {dataset.label} has negative values, even with scaling=none. "
                 "Put it in a pipeline after MinMaxScaler(clip=True)."
@@ -52,6 +52,11 @@ def require_columns(label: str, estimator: Estimator, dataset: DatasetPlan, data
                 "Give a DataFrame or a file with a header, or pick them by position."
             )
         if missing := [name for name in picked if name not in names]:
+            if encoded := [name for name in names if name.startswith(f"{missing[0]}=")]:
+                raise BadInput(
+                    f"{label} picks the column '{missing[0]}', which is one-hot in {dataset.label}, "
+                    f"as {join_words(encoded, most=3)}. Take its encoder out, and pass these through."
+                )
             raise BadInput(
                 f"{label} picks the column '{missing[0]}', which is no feature of {dataset.label}."
                 f"{suggest_name(missing[0], names)} Choose from {join_words(names, most=12)}."

@@ -11,7 +11,7 @@ import numpy as np
 from benchkit._utils.notices import describe_error, suggest_name
 from benchkit.fitting.problems import Features
 from benchkit.planning.trials import digest_parts
-from benchkit.planning.validation import hash_data, validate_data
+from benchkit.planning.validation import has_gaps, hash_data, validate_data
 from benchkit.protocols import BadInput, Data
 from benchkit.registry.discovery import Plugin, Registry
 from benchkit.registry.info import DatasetInfo
@@ -97,7 +97,8 @@ class FeatureSets:
 
     def __getitem__(self, backbone: str) -> Features:
         data, data_hash = self.get_data(backbone), self._hashes.get(self._resolve(backbone), self._data_hash)
-        layout = (dict(data.views), data.scaling, data.feature_names)
+        imputes = data.missing == "impute" and has_gaps(data)
+        layout = (dict(data.views), data.scaling, data.feature_names, imputes)
         return Features(digest_parts(data_hash, layout).hex(), data.X, *layout)
 
     def _resolve(self, backbone: str) -> str:

@@ -89,7 +89,7 @@ def make_plan(options: Options, registry: Registry) -> Plan:
             for note in data.notes:  # the report has these beside the data set
                 say(f"{dataset.label}: {note}")
             log.add_data(dataset.label, replace(data, notes=()))
-        log.add(warnings=admission.warn_of_scaling(dataset))
+        log.add(warnings=admission.check_scaling(dataset))
     costs = admission.Costs(datasets)
     # A cluster's machines may be larger than this one.
     entries, left_out = admission.admit(entries, named, datasets, None if options.scheduler else costs)

@@ -119,9 +119,14 @@ def validate_data(data: object) -> Data:
             f"X must be a dense table of numbers, rows by features, not {X.dtype} of shape {X.shape}."
         )
     X = np.ascontiguousarray(X, dtype=np.float32 if X.dtype == np.float32 else np.float64)
+    if data.missing not in ("refuse", "impute", "keep"):
+        raise BadInput(f"missing must be refuse, impute or keep, not {data.missing!r}.")
     if not (np.isfinite(X.min()) and np.isfinite(X.max())):
-        row, column = np.argwhere(~np.isfinite(X))[0]
-        raise BadInput(f"X[{row}, {column}] is {X[row, column]}. Drop or fill in such values.")
+        is_wrong = ~np.isfinite(X) if data.missing == "refuse" else np.isinf(X)
+        if is_wrong.any():
+            row, column = np.argwhere(is_wrong)[0]
+            hint = ", or give missing='impute'" if np.isnan(X[row, column]) else ""
+            raise BadInput(f"X[{row}, {column}] is {X[row, column]}. Drop or fill in such values{hint}.")
     if data.scaling not in get_args(Scaling):
         raise BadInput(f"scaling must be {join_words(get_args(Scaling), 'or')}, not {data.scaling!r}.")
     views = {}
@@ -148,6 +153,11 @@ def validate_data(data: object) -> Data:
         notes=[*data.notes, *renamed],
         warnings=[*data.warnings, *index_warnings],
     )
+
+
+def has_gaps(data: Data) -> bool:
+    """Tell whether any feature is NaN."""
+    return data.missing != "refuse" and bool(np.isnan(data.X.min()))
 
 
 def hash_data(data: Data) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 from benchkit.protocols.basics import Label, Scaling
 
@@ -19,7 +19,7 @@ class Data:
     Attributes
     ----------
     X : ndarray of shape (rows, features)
-        Dense and finite.
+        Dense and finite, but for the NaN that `missing` allows.
     y : ndarray of shape (rows,)
         Whole numbers or text. With tasks there are two labels, and the greater is the positive.
     views : mapping of str to slice
@@ -37,6 +37,9 @@ class Data:
     limits : sequence of str
         What limits any result on these rows, as clauses that can follow "but", such as "12% of the test rows
         are copies of training rows". The verdict carries them.
+    missing : {"refuse", "impute", "keep"}
+        What a NaN in X gets: an error, in each trial the median of the rows that scaling is fitted on, or
+        nothing, for methods that take gaps.
     columns : mapping of str to ndarray of shape (rows,)
         What is known of each row besides its label. Scenarios see it, and methods never do. Three names
         have a meaning: "subject", "domain", and "part", whose values are "train", "val" and "test".
@@ -61,6 +64,7 @@ class Data:
     warnings: Sequence[str] = ()
     _: KW_ONLY
     limits: Sequence[str] = ()
+    missing: Literal["refuse", "impute", "keep"] = "refuse"
     columns: Mapping[str, NDArray] = field(default_factory=dict)
     feature_names: Sequence[str] = ()
     row_numbers: NDArray | None = None
@@ -105,7 +109,7 @@ class NewRows:
     Attributes
     ----------
     X : ndarray of shape (rows, features)
-        As the data set would have given them: not yet scaled.
+        As the data set would have given them: not yet scaled, and with NaN where `Data.missing` allows it.
     task : sequence of str or None
         Each row's task, if the data set has tasks.
     files : sequence of str

@@ -70,7 +70,7 @@ class JobMaker:
     ) -> Iterator[Job]:
         """Yield a job for each run of trials that can share their pretraining, on one backbone's features."""
         features = plan.features[backbone]
-        layout = digest_parts(features.views, features.scaling, features.names)
+        layout = digest_parts(features.views, features.scaling, features.names, features.imputes)
         wants_scores = any(measure.info.needs_scores for measure in dataset.metrics.values())
 
         @functools.lru_cache(maxsize=64)

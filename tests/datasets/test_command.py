@@ -53,6 +53,6 @@ def test_the_guides_examples_run(quick, cli, monkeypatch):
     for session in sessions:
         command, *expected = session.splitlines()
         options = " --splits 1 --jobs 0 --no-track" if quick else ""
-        done = cli.run(shlex.split(command + options), status=2 if "has a missing value" in session else 0)
+        done = cli.run(shlex.split(command + options))
         printed = " ".join((done.stdout + done.stderr).split())
         assert [line for line in expected if line not in printed] == []

@@ -28,7 +28,7 @@ def find_first_copies(X: NDArray[np.floating]) -> NDArray[np.integer]:
     seen: dict[int, int] = {}
     for number, row in enumerate(X):
         earlier = seen.setdefault(hash((row + 0.0).tobytes()), number)  # adding 0.0 turns -0.0 into 0.0
-        if earlier != number and np.array_equal(X[earlier], row):
+        if earlier != number and np.array_equal(X[earlier], row, equal_nan=True):
             first[number] = earlier
     return first
 

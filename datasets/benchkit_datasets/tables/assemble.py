@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,8 +19,10 @@ from benchkit._utils.notices import count_noun, join_words
 from benchkit_datasets.backbones.resolve import Backbone
 from benchkit_datasets.common.files import explain_errors
 from benchkit_datasets.common.rows import check_duplicates, describe_classes, find_first_copies, make_slices
+from benchkit_datasets.tables.categories import code_categories, encode_one_hot, list_categories
+from benchkit_datasets.tables.formats.delimited import ASK_ABOUT_QUOTES
 from benchkit_datasets.tables.formats.dispatch import read_source
-from benchkit_datasets.tables.label_file import attach_labels, read_label_file
+from benchkit_datasets.tables.label_file import attach_labels, pair_rows, read_label_file
 from benchkit_datasets.tables.labels import (
     as_labels,
     as_texts,
@@ -28,11 +30,13 @@ from benchkit_datasets.tables.labels import (
     describe_merged,
     drop_summary_rows,
     ends_in_summary,
+    find_alike,
     find_equal,
     find_missing,
+    reject_several_labels,
 )
 from benchkit_datasets.tables.leakage import reject_leaks
-from benchkit_datasets.tables.missing import fill_gaps, find_gaps, reject_gaps, reject_text_columns
+from benchkit_datasets.tables.missing import find_gaps, settle_gaps
 from benchkit_datasets.tables.options import ReadOptions, is_frame, is_pair
 from benchkit_datasets.tables.recipe import ReadData, write_recipe
 from benchkit_datasets.tables.roles import (
@@ -71,7 +75,7 @@ class Annotations(NamedTuple):
 
 
 def load_numbers(options: ReadOptions) -> Data:
-    """Load a table whose features are numbers."""
+    """Load a table whose features are numbers and categories."""
     return _load(options, _assemble_numbers)
 
 
@@ -83,9 +87,11 @@ def load_texts(options: ReadOptions, backbones: Mapping[str, Backbone]) -> Data:
 def _load(options: ReadOptions, assemble: Callable[[Table, Table | None, ReadOptions], Data]) -> Data:
     _check_sources(options)
     try:
-        table, test = _read_labelled(options.source, options), None
+        table, test = _read_annotated(options.source, options, _find_subject_file(options)), None
         if options.test is not None:
-            test = _read_labelled(options.test, replace(options, labels=options.test_labels))
+            test = _read_annotated(
+                options.test, replace(options, labels=options.test_labels), options.test_subject
+            )
             if None not in (table.zero_based, test.zero_based):
                 table, test = _align_svmlight(table, test, options)
         with explain_errors(options.source):
@@ -110,7 +116,11 @@ def _check_sources(options: ReadOptions) -> None:
         )
     if not (test is None or is_source(test)):
         raise BadInput("test= takes the path of the test set, or a DataFrame or an (X, y) pair.")
-    for option, path in (("labels", labels), ("test_labels", test_labels)):
+    for option, path in (
+        ("labels", labels),
+        ("test_labels", test_labels),
+        ("test_subject", options.test_subject),
+    ):
         if not isinstance(path, str | os.PathLike | None):
             raise BadInput(f"{option}= takes the path of a file. Give labels from Python as an (X, y) pair.")
     if test_labels is not None and (test is None or labels is None):
@@ -119,6 +129,29 @@ def _check_sources(options: ReadOptions) -> None:
         raise BadInput(
             "With labels= and test=, name the file of the test set's labels too: test_labels=FILE."
         )
+
+
+def _read_annotated(source: Any, options: ReadOptions, subjects: Any) -> Table:
+    """Read a table, with its labels and its `subjects` if these are in files of their own."""
+    if subjects is None:
+        return _read_labelled(source, options)
+    table = _read_labelled(source, replace(options, subject=None))
+    with explain_errors(subjects):
+        file = read_label_file(Path(os.path.expanduser(subjects)), ReadOptions(encoding=options.encoding))
+    with explain_errors(source):
+        table.keys[str(options.subject)] = file.values[pair_rows(table, file, "subject")[0]]
+    return table
+
+
+def _find_subject_file(options: ReadOptions) -> str | None:
+    spec = options.subject
+    if spec is None or not Path(spec).suffix or not os.path.isfile(os.path.expanduser(spec)):
+        if options.test_subject is not None:
+            raise BadInput("test_subject= goes with test= and subject=FILE. Give those too, or leave it out.")
+        return None
+    if (options.test is None) != (options.test_subject is None):
+        raise BadInput("With subject=FILE, give both test= and test_subject=FILE, or neither.")
+    return spec
 
 
 def _read_labelled(source: Any, options: ReadOptions) -> Table:
@@ -149,27 +182,30 @@ def _assemble_numbers(table: Table, test: Table | None, options: ReadOptions) ->
     table, written = _annotate(table, test, roles, options)
     kept_columns = set(table.find("keep", options.keep))
     table, views = expand_vectors(table, roles.views, roles.vectors)
-    reject_text_columns(table, flatten_views(views), codes_too=options.missing != "drop-columns")
-    X, views, rows = _read_features(table, views, _find_labelled_rows(table, written, options), options)
+    rows = _find_labelled_rows(table, written, options)
+    categories = _code_categories(table, roles.categories, rows)
+    X, views, rows = _read_features(table, views, rows, categories, options)
     columns = flatten_views(views)
     coded = _encode(table, written.take(rows))
-    kept, notes, warnings = check_duplicates(
-        find_first_copies(X),
-        *coded,
-        noun="row",
-        name=lambda n: table.row(rows[n]),
-        drop=options.duplicates == "drop",
-    )
-    table.notes += notes
-    table.warnings += warnings
-    if kept is not None:
-        X, coded, rows = X[kept], coded.take(kept), rows[kept]
+    if options.duplicates == "drop":
+        kept, notes, _ = check_duplicates(
+            find_first_copies(X), *coded, noun="row", name=lambda n: table.row(rows[n]), drop=True
+        )
+        table.notes += notes
+        if kept is not None:
+            X, coded, rows = X[kept], coded.take(kept), rows[kept]
     y, task, known = coded
     describe_columns(table, roles.places, known)
-    reject_leaks(table, X, y, columns, kept_columns)
-    if options.scaling == "tfidf" and X.min() < 0:
+    categories = {c: categories[c] for c in columns if c in categories}
+    reject_leaks(table, X, y, columns, kept_columns, categories)
+    recipe = write_recipe(table, roles, columns, written.label[rows], y, task, options, X, categories)
+    X = encode_one_hot(X, {place: len(categories[c]) for place, c in enumerate(columns) if c in categories})
+    names = {c: _name_features(table, c, categories.get(c)) for c in columns}
+    if options.scaling == "tfidf" and (X < 0).any():
         raise BadInput("scaling=tfidf needs counts, but some features are negative. Give scaling=standard.")
-    slices = make_slices({name: len(members) for name, members in views.items() if members})
+    slices = make_slices(
+        {view: sum(len(names[c]) for c in members) for view, members in views.items() if members}
+    )
     return ReadData(
         X,
         y,
@@ -180,9 +216,33 @@ def _assemble_numbers(table: Table, test: Table | None, options: ReadOptions) ->
         warnings=table.warnings,
         limits=table.limits,
         columns=known,
-        feature_names=[table.names[c] or str(c + 1) for c in columns] if any(table.names) else [],
-        recipe=write_recipe(table, roles, columns, written.label[rows], y, task, options, X),
+        missing=options.missing if options.missing in ("impute", "keep") else "refuse",
+        feature_names=list(chain(*names.values())) if any(table.names) or categories else [],
+        recipe=recipe,
     )
+
+
+def _code_categories(table: Table, columns: Sequence[int], rows: NDArray[np.integer]) -> dict[int, list[str]]:
+    """Write a code in place of each category in the table, and return the categories by column."""
+    categories = {}
+    for c in columns:
+        cells = table.cells(c)
+        categories[c] = list_categories(cells[rows])
+        table.numbers[:, c] = code_categories(cells, categories[c])
+        if alike := find_alike([name for name in categories[c] if len(name) > 1]):
+            table.warnings.append(
+                f"In {table.title(c)}, values that differ only in case or spelling are separate categories: "
+                f"{join_words(alike, most=6)}."
+            )
+    if categories:
+        sizes = (f"{table.title(c)} ({len(names):,})" for c, names in categories.items())
+        table.notes.append(f"One-hot, with a feature for each category: {join_words(sizes, most=12)}.")
+    return categories
+
+
+def _name_features(table: Table, column: int, categories: Sequence[str] | None) -> list[str]:
+    name = table.names[column] or str(column + 1)
+    return [name] if categories is None else [f"{name}={category}" for category in categories]
 
 
 def _assemble_texts(
@@ -196,7 +256,8 @@ def _assemble_texts(
         raise BadInput(f"There are no texts in {table.title(column)}. Name another column with text=.")
     rows = _drop_empty(table, texts, _find_labelled_rows(table, written, options), options)
     y, task, known = _encode(table, written.take(rows))
-    table.warnings += _describe_swallowed(table, texts, y)
+    if table.is_delimited and options.quoting is None:
+        _reject_swallowed(table, texts, y)
     describe_columns(table, roles.places, known)
     data = ReadData(
         np.empty((len(rows), 0)),
@@ -228,6 +289,7 @@ def _annotate(
 
 def _encode(table: Table, written: Annotations) -> Annotations:
     """Turn written annotations into integers or texts, and warn of doubtful classes."""
+    reject_several_labels(written.label)
     for what, values in {"class": written.label, "task": written.task, **written.columns}.items():
         if values is not None:
             table.warnings += describe_merged(values, what)
@@ -239,31 +301,23 @@ def _encode(table: Table, written: Annotations) -> Annotations:
 
 
 def _read_features(
-    table: Table, views: Views, rows: NDArray[np.integer], options: ReadOptions
+    table: Table, views: Views, rows: NDArray[np.integer], categories: Container[int], options: ReadOptions
 ) -> tuple[NDArray[np.floating], Views, NDArray[np.integer]]:
     """Return the feature matrix, and the views and rows that `missing=` has left in it."""
     columns = flatten_views(views)
     X = _take(table.numbers, columns, np.float32 if table.float32.issuperset(columns) else np.float64)
-    if (gaps := find_gaps(X)).any():
-        if options.missing == "refuse":
-            raise reject_gaps(table, gaps, columns)
-        if options.missing == "drop-rows":
-            incomplete = np.flatnonzero(gaps.any(axis=1))
-            table.warnings.append(f"Dropped {table.rows(incomplete)} with missing values.")
-            rows = np.setdiff1d(rows, incomplete)
-        elif options.missing == "drop-columns":
-            complete = ~gaps.any(axis=0)
-            dropped = dict.fromkeys(np.array(columns)[~complete].tolist())
-            table.warnings.append(f"Dropped for missing values: {table.titles(dropped)}.")
+    gaps = find_gaps(X)
+    gaps[np.setdiff1d(np.arange(len(X)), rows)] = False
+    if gaps.any():
+        rows, dropped = settle_gaps(table, X, gaps, columns, rows, categories, options.missing)
+        if dropped:
             views = {name: [c for c in members if c not in dropped] for name, members in views.items()}
-            X = _take(X, np.flatnonzero(complete).tolist(), X.dtype)
-        else:
-            fill_gaps(table, X, gaps, options.missing)
+            X = _take(X, [place for place, c in enumerate(columns) if c not in dropped], X.dtype)
     del gaps
     if not len(rows) or not X.shape[1]:
-        raise BadInput(f"missing={options.missing} leaves nothing. Fill the gaps instead, as with missing=0.")
+        raise BadInput(f"missing={options.missing} leaves nothing. Leave it out, to have the gaps filled.")
     X = X if len(rows) == len(X) else X[rows]
-    if max(-X.min(), X.max()) > _LARGEST_FLOAT32:
+    if max(-np.nanmin(X), np.nanmax(X)) > _LARGEST_FLOAT32:
         X = X.astype(np.float64, copy=False)
     return X, views, rows
 
@@ -350,18 +404,15 @@ def _drop_empty(table: Table, texts: NDArray[Any], rows: NDArray[Any], options: 
     return rows[~is_empty]
 
 
-def _describe_swallowed(table: Table, texts: NDArray[Any], y: NDArray[Any]) -> list[str]:
-    """Warn of texts that start with an unclosed quote, and so run on over other rows."""
+def _reject_swallowed(table: Table, texts: NDArray[Any], y: NDArray[Any]) -> None:
+    """Ask about a text whose lines hold labels between separators, as after a quote that is not closed."""
     classes = set(map(str, np.unique(y)))
-
-    def holds_rows(text: str) -> bool:
-        found = re.findall(r"[\t;|,]([^\t;|,\r\n]+)\r?\n|\n([^\t;|,\r\n]+)[\t;|,]", text)
-        return not classes.isdisjoint(after or before for after, before in found)
-
-    rows = [row for row, text in enumerate(texts) if "\n" in text and holds_rows(text)]
-    if table.lines is None or not rows:
-        return []
-    return [
-        f"The text of {table.rows(np.array(rows))} seems to hold further rows: {quote_text(texts[rows[0]])}. "
-        "Look for a quote that is not closed."
-    ]
+    for row, text in enumerate(texts):
+        if "\n" in text:
+            lines = [re.split(r"[\t;|,]", line) for line in text.split("\n") if line.strip()]
+            labelled = sum(len(cells) > 1 and not classes.isdisjoint(cells) for cells in lines)
+            if labelled >= max(1, len(lines) - 1):  # the row's own label is outside the text
+                raise BadInput(
+                    f"The text of {table.row(row)} seems to hold further rows: {quote_text(text)}. "
+                    + ASK_ABOUT_QUOTES
+                )

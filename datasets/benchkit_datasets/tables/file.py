@@ -37,8 +37,9 @@ class File(ReadOptions):
         Groups of features: `sift` takes the columns whose names start so, and `shape:1-40` a range.
     scaling : {"standard", "none", "unit", "tfidf"}, default="standard"
         Fitted in each trial, on its source or training rows.
-    missing : {"refuse", "drop-rows", "drop-columns"} or float, default="refuse"
-        What to do about an empty cell. A number fills it in.
+    missing : {"impute", "keep", "refuse", "drop-rows", "drop-columns"} or float, default="impute"
+        What to do about an empty cell. "impute" fills it in each trial with the median of the rows that
+        scaling is fitted on, "keep" hands it to the methods as NaN, and a number fills it in.
     duplicates : {"keep", "drop"}, default="keep"
         "drop" keeps only the first of equal rows.
     header : bool, default=None
@@ -58,7 +59,8 @@ class File(ReadOptions):
     zero_based : bool, default=None
         Whether svmlight indices start at 0.
     subject : str or int, default=None
-        The column or key that says whose each row is. None looks for one called `subject`.
+        The column or key that says whose each row is, or a file with a subject per row. None looks for a
+        column called `subject`.
     part : str or int, default=None
         The column or key that holds train, val or test. None looks for one called `part` or `split`.
     domain : str or int, default=None
@@ -79,6 +81,10 @@ class File(ReadOptions):
         A commit, branch or tag for each backbone. By default the pinned one, if any, else "main".
     prompt : str, default=None
         Put before each text. None takes the model's own, if it has one.
+    quoting : bool, default=None
+        Whether double quotes in a text file wrap values. If not, they are characters like any other.
+    test_subject : path, default=None
+        A file with the subjects of `test`, where `subject` names a file too.
     """
 
     name = "file"

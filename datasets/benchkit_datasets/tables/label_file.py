@@ -129,7 +129,7 @@ def _from_table(name: str, table: Table, options: ReadOptions) -> LabelFile:
 def attach_labels(table: Table, file: LabelFile, options: ReadOptions) -> None:
     if table.label is not None:
         raise BadInput("It has labels of its own. Leave out labels=.")
-    order, how = _pair_rows(table, file)
+    order, how = pair_rows(table, file, "label")
     table.label = file.values[order]
     if (task := file.find(options.task)) is not None:
         table.task = task[order]
@@ -142,7 +142,7 @@ def attach_labels(table: Table, file: LabelFile, options: ReadOptions) -> None:
     table.label_copies = [c for c, name in enumerate(table.names) if name.casefold() in copies]
 
 
-def _pair_rows(table: Table, file: LabelFile) -> tuple[NDArray[np.integer], str]:
+def pair_rows(table: Table, file: LabelFile, what: str) -> tuple[NDArray[np.integer], str]:
     """Return each row's place in the file of labels: by an id that both have, or else by position."""
     rows = len(table.numbers)
     places = {name.casefold(): c for c, name in reversed(list(enumerate(table.names)))}
@@ -167,10 +167,12 @@ def _pair_rows(table: Table, file: LabelFile) -> tuple[NDArray[np.integer], str]
             )
         return np.array([theirs[text] for text in mine]), quote_text(name)
     if (count := len(file.values)) != rows:
-        hint = "Give one label per row."
+        hint = f"Give one {what} per row."
         if count == len(table.names) and not any(table.names) and table.lines is None:
             hint = "If the examples are its columns, give transpose=true."
+        elif count == rows + 1 and table.is_delimited and any(table.names):
+            hint = "If its first line is no header, give header=false. If theirs is, write label there."
         elif count == rows + 1:
-            hint = "If the labels' first line is a header, write label there."
-        raise BadInput(f"It has {rows:,} rows, but {quote_text(file.name)} has {count:,} labels. {hint}")
+            hint = f"If the {what}s' first line is a header, write label there."
+        raise BadInput(f"It has {rows:,} rows, but {quote_text(file.name)} has {count:,} {what}s. {hint}")
     return np.arange(rows), "position"

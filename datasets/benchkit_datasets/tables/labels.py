@@ -28,6 +28,10 @@ from benchkit_datasets.tables.table import (
 
 MAX_LABEL_LENGTH = 300
 SUMMARY_WORDS = ("total", "totals", "grand total", "sum", "mean", "average")
+SEVERAL_LABELS = (
+    "Several labels per row (multi-label data) are not supported. Compare on one label at a time or, to "
+    "make each combination a class, join its labels with +."
+)
 
 
 def _text(value: object) -> str:
@@ -42,7 +46,8 @@ def _text(value: object) -> str:
     return "" if text.lower() in ERRORS else text
 
 
-def _whole(text: str) -> int | None:
+def read_whole(text: str) -> int | None:
+    """Return the whole number that the text spells, if any."""
     for notation in (Notation("."), Notation(",")):
         number = notation.number(text)
         if abs(number) < 2**63 and number.is_integer() and not (notation.mark == "," and text[-4:-3] == ","):
@@ -100,7 +105,7 @@ def drop_summary_rows(table: Table) -> Table:
 def as_labels(values: NDArray[Any]) -> NDArray[Any]:
     """Convert labels to int64 if all are whole numbers (3, 3.0 or "3"), else to text."""
     texts, codes = find_distinct(values)
-    wholes = [_whole(text) for text in texts]
+    wholes = [read_whole(text) for text in texts]
     if None not in wholes:
         digits = {text for text in texts if text.isdigit()}
         if len({int(text) for text in digits if len(text) < 100}) == len(digits):  # else 07 and 7 would merge
@@ -118,7 +123,7 @@ def looks_like_labels(values: NDArray[Any]) -> bool:
     counts = count_labels(values)
     if len(counts) < 2 or 2 * len(counts) > counts.total() or are_measurements(list(counts)):
         return False
-    if any(_whole(text) is None and text.lower() not in MISSING for text in counts):
+    if any(read_whole(text) is None and text.lower() not in MISSING for text in counts):
         return True
     return 4 * len(counts) <= counts.total() and sum(n < 3 for n in counts.values()) <= len(counts) // 10
 
@@ -162,7 +167,7 @@ def describe_merged(values: NDArray[Any], what: str) -> list[str]:
         return []
     spellings: dict[int | None, dict[str, str]] = defaultdict(dict)
     for text in find_distinct(values)[0]:
-        spellings[_whole(text)].setdefault(re.sub(r"^\+|[.,]0*$", "", text.lower()), quote_text(text))
+        spellings[read_whole(text)].setdefault(re.sub(r"^\+|[.,]0*$", "", text.lower()), quote_text(text))
     merged = [" and ".join(written.values()) for written in spellings.values() if len(written) > 1]
     if not merged or as_labels(values).dtype.kind != "i":
         return []
@@ -175,10 +180,26 @@ def describe_merged(values: NDArray[Any], what: str) -> list[str]:
 def find_equal(values: NDArray[Any], label: str) -> NDArray[np.bool_]:
     """Mark the rows that have this label, however it is written."""
     texts, codes = find_distinct(values)
-    whole = _whole(label)
+    whole = read_whole(label)
     return np.array(
-        [text == clean(label) or (whole is not None and _whole(text) == whole) for text in texts]
+        [text == clean(label) or (whole is not None and read_whole(text) == whole) for text in texts]
     )[codes]
+
+
+def reject_several_labels(values: NDArray[Any]) -> None:
+    """Reject labels that are lists, or other labels with separators between them."""
+    texts = set(find_distinct(values)[0]) - {""}
+    found = sorted(texts & {"<list>", "<ndarray>"})
+    lists = {text: re.findall(r"'[^']*'|[^\s,]+", text[1:-1]) for text in texts if text[0] + text[-1] == "[]"}
+    items = {item for members in lists.values() for item in members}
+    if items <= {"0", "1", "0.0", "1.0", "0.", "1."}:  # one-hot rows have one label each
+        found += [text for text, members in lists.items() if sum(item[0] == "1" for item in members) > 1]
+    elif len({*map(len, lists.values())}) > 1 or "'" in "".join(items):  # unlike bins, such as [0, 10]
+        found += [text for text, members in lists.items() if len(members) > 1]
+    parts = {text: {part.strip() for part in re.split("[,;|]", text)} for text in texts}
+    joined = [text for text, members in parts.items() if len(members) > 1 and members <= texts]
+    if found or len(joined) > 1:
+        raise BadInput(f"A row has the labels {quote_text(min(found or joined))}. {SEVERAL_LABELS}")
 
 
 def check_classes(table: Table, y: NDArray[Any]) -> None:
@@ -196,7 +217,7 @@ def check_classes(table: Table, y: NDArray[Any]) -> None:
             f"Labels that differ only in case or spelling are separate classes: {join_words(alike, most=6)}."
         )
         table.limits.append(f"{alike[0]} count as separate classes")
-    words = [name for name in classes if _whole(name) is None]
+    words = [name for name in classes if read_whole(name) is None]
     mark = words[0] if len(words) == 1 and words[0].lower() in MISSING else None
     if len(classes) > 2 and classes[:2] == ["-1", "0"]:
         mark = "0" if table.zero_based is not None and classes[2:] == ["1"] else "-1"  # as SVMlight has it
@@ -233,16 +254,16 @@ def find_label_column(table: Table, free: Sequence[int]) -> int:
     first = [free[0]] if free[0] not in (last, *rivals) and looks_like_labels(table.cells(free[0])) else []
     if not looks_like_labels(table.cells(last)):
         cause = "No column is called label, class, target or y, and the last one does not look like classes"
-        raise _ask(table, cause, rivals + first, ELSEWHERE)
+        raise _ask(table, cause, first + rivals, ELSEWHERE)
     if not np.isnan(table.numbers[:, last]).mean() > 0.5:
         _reject_one_hot(table, free)
-        if first and _rivals_last(table, free):
-            rivals += first
+        if first and not rivals and _rivals_last(table, free):
+            rivals, first = first, []
         if not rivals and _passes_for_feature(table, free):
             cause = "No column is called label, class, target or y, and the last one is much like the others"
             raise _ask(table, cause, [*first, last], ELSEWHERE)
     if rivals:
-        raise _ask(table, "Several columns could be the label", [*rivals, last])
+        raise _ask(table, "Several columns could be the label", [*first, *rivals[:4], last])
     return last
 
 

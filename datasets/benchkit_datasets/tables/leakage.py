@@ -162,6 +162,9 @@ def reject_leaks(
     def ask(found: Sequence[int], cause: str, are_groups: bool = False) -> None:
         if not (suspects := [columns[f] for f in found if columns[f] not in kept_columns]):
             return
+        if len(suspects) == len(columns):  # there is nothing to compare on without them
+            table.limits.append(f"the label can be read off {table.titles(suspects)}")
+            return
         specs = ",".join(map(table.spec, suspects[:200]))
         subject = f"subject={table.spec(suspects[0])} if rows with one value belong together, or else "
         raise BadInput(

@@ -1,18 +1,17 @@
-"""Cells that cannot be features: empty, infinite or text. Nothing here is estimated from other rows."""
+"""Cells without a number: gaps, infinities and stray words. Medians are left to the trials."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from benchkit import BadInput
-from benchkit._utils.notices import count_noun
+from benchkit._utils.notices import count_noun, join_words
 from benchkit_datasets.tables.table import (
-    NOT_TEXT,
     Table,
     is_missing,
     is_number,
@@ -30,55 +29,85 @@ def find_gaps(X: NDArray[np.floating]) -> NDArray[Any]:
     return np.logical_not(gaps, out=gaps)
 
 
+def settle_gaps(
+    table: Table,
+    X: NDArray[np.floating],
+    gaps: NDArray[np.bool_],
+    columns: list[int],
+    rows: NDArray[np.integer],
+    categories: Container[int],
+    missing: str | float,
+) -> tuple[NDArray[np.integer], set[int]]:
+    """Do what `missing=` says about the gaps in X. Return the rows that stay, and the columns that go."""
+    holed = [columns[place] for place in np.flatnonzero(gaps.any(axis=0))]
+    if missing == "drop-columns":
+        table.warnings.append(f"Dropped for missing values: {table.titles(holed)}.")
+        return rows, set(holed)
+    mistakes = find_mistakes(table, X, gaps, columns)
+    _reject_text_columns(table, mistakes, columns)
+    if missing == "refuse":
+        raise _reject_gaps(table, gaps, columns, "Fill them in, or give missing=impute")
+    if missing == "drop-rows":
+        incomplete = np.flatnonzero(gaps.any(axis=1))
+        table.warnings.append(f"Dropped {table.rows(incomplete)} with missing values.")
+        return np.setdiff1d(rows, incomplete), set()
+    if not isinstance(missing, str):
+        fill_gaps(table, X, gaps & [c not in categories for c in columns], missing)
+        return rows, set()
+    if mistakes.any():
+        raise _reject_gaps(table, mistakes, columns, "Correct or empty them")
+    empty = {columns[place] for place in np.flatnonzero(gaps[rows].all(axis=0))}
+    if len(empty) == len(columns):
+        raise _reject_gaps(table, gaps[rows], columns, "Fill them in")
+    if empty:
+        table.notes.append(f"Left out as empty: {table.titles(sorted(empty))}.")
+    if holed := [c for c in holed if c not in empty]:
+        count = count_noun(int(gaps.sum()) - len(empty) * len(rows), "missing value")
+        fate = "the median of each trial's learning rows" if missing == "impute" else "NaN"
+        table.notes.append(
+            f"Found {count}, in {table.titles(holed)}. A missing number becomes {fate}.{table.why_no_value}"
+        )
+    return rows, empty
+
+
 def fill_gaps(table: Table, X: NDArray[np.floating], gaps: NDArray[Any], value: float) -> None:
     X[gaps] = value
     table.warnings.append(f"Filled {count_noun(int(gaps.sum()), 'missing value')} with {value:g}.")
 
 
-def reject_only_texts(table: Table, columns: Sequence[int]) -> None:
-    if columns and all(c in table.texts and np.isnan(table.numbers[:, c]).mean() > 0.5 for c in columns):
-        split = " If its rows have several values, name the separator with delimiter=."
+def find_mistakes(
+    table: Table, X: NDArray[np.floating], gaps: NDArray[Any], columns: Sequence[int]
+) -> NDArray[Any]:
+    """Mark those of the `gaps` that are not just empty: infinities, and words among numbers."""
+    mistakes = gaps & ~np.isnan(X)
+    for place, c in enumerate(columns):
+        if c in table.texts:
+            rows = np.flatnonzero(gaps[:, place])
+            mistakes[rows, place] |= np.array(
+                [not is_missing(text or "") for text in table.texts[c][rows]], bool
+            )
+    return mistakes
+
+
+def _reject_text_columns(table: Table, mistakes: NDArray[Any], columns: Sequence[int]) -> None:
+    """Reject columns that are mostly words, such as amounts with a unit, which no option makes gaps of."""
+    worded = [
+        place
+        for place, c in enumerate(columns)
+        if c in table.texts
+        and table.find_vector(c) is None
+        and mistakes[:, place].sum() > np.isfinite(table.numbers[:, c]).sum()
+    ]
+    if worded:
+        chosen = [columns[place] for place in worded]
         raise BadInput(
-            f"It has no columns of numbers. {describe_cell(table, 0, columns[0])}"
-            + _advise_text(table, columns)
-            + (split if len(table.names) == 1 and table.lines is not None else "")
+            f"{describe_cell(table, int(mistakes[:, worded[0]].argmax()), chosen[0])} Write the values in "
+            f"{table.titles(chosen)} as plain numbers, or give ignore={_advise_ignoring(table, chosen[:20])}."
         )
 
 
-def _advise_text(table: Table, columns: Sequence[int]) -> str:
-    if not (columns := [c for c in columns if table.texts[c][0] not in NOT_TEXT]):
-        return ""
-    longest = max(columns, key=lambda c: sum(len(text or "") for text in table.texts[c][:200]))
-    return f" To compare methods on the texts in a column, name it, as in text={table.spec(longest)}."
-
-
-def reject_text_columns(table: Table, columns: Sequence[int], codes_too: bool) -> None:
-    """Reject a column that is mostly words, or has many codes such as Q-17: those are no gaps."""
-    first_words = {}
-    for c in columns:
-        if c in table.texts and table.find_vector(c) is None:
-            empty = np.isnan(table.numbers[:, c])
-            texts = table.texts[c]
-            words = {text for text in set(texts[empty]) if text is not None and not is_missing(text)}
-            rows = [row for row in np.flatnonzero(empty).tolist() if texts[row] in words]
-            has_codes = sum(not is_number(word) for word in words) >= 5 and len(rows) > len(texts) / 20
-            if len(rows) > (~empty).sum() or (codes_too and has_codes):
-                first_words[c] = rows[0]
-    if first_words:
-        column, row = next(iter(first_words.items()))
-        if len(first_words) == len(columns):
-            is_text = np.isnan(table.numbers[:, column]).mean() > 0.7
-            hint = f".{_advise_text(table, columns)}" if is_text else "."
-        else:
-            hint = f", or give ignore={_advise_ignoring(table, list(first_words)[:20])}."
-        raise BadInput(
-            f"{describe_cell(table, row, column)} Features must be numbers: turn "
-            f"{table.titles(first_words)} into numbers{hint}"
-        )
-
-
-def reject_gaps(table: Table, gaps: NDArray[Any], columns: Sequence[int]) -> BadInput:
-    """Return the error for missing values. It names only the options that leave rows and features."""
+def _reject_gaps(table: Table, gaps: NDArray[Any], columns: Sequence[int], first_hint: str) -> BadInput:
+    """Return the error for cells without a number, with the options that leave rows and features."""
     if empty := [columns[place] for place in np.flatnonzero(gaps.all(axis=0))[:20]]:
         hint = f"give ignore={_advise_ignoring(table, empty)}, or missing=drop-columns"
         return BadInput(
@@ -92,13 +121,13 @@ def reject_gaps(table: Table, gaps: NDArray[Any], columns: Sequence[int]) -> Bad
     hints = [
         f"missing=drop-{axis}" for axis, hit in (("rows", in_rows), ("columns", in_columns)) if not hit.all()
     ]
-    hints.append("a number to fill in such as missing=0")
     specs = {_get_spec(table, c) for c in holed}
     if len(specs) <= 6 and any(_get_spec(table, c) not in specs for c in columns):
         hints.append(f"ignore={_advise_ignoring(table, holed)}")
+    advice = f"{first_hint}, or give {join_words(hints, 'or')}" if hints else first_hint
     return BadInput(
         f"{describe_cell(table, row, columns[place])} In all, {count_noun(int(in_rows.sum()), 'row')} and "
-        f"{count_noun(int(in_columns.sum()), 'column')} have such cells. Give {', or '.join(hints)}."
+        f"{count_noun(int(in_columns.sum()), 'column')} have such cells. {advice}."
     )
 
 

@@ -2,6 +2,7 @@
 
 import codecs
 import math
+import os
 import sys
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -11,11 +12,21 @@ from benchkit import BadInput
 from benchkit_datasets.common.options import as_tuple, check_choice
 
 Scaling = Literal["standard", "none", "unit", "tfidf"]
-Missing = Literal["refuse", "drop-rows", "drop-columns"]
+Missing = Literal["impute", "keep", "refuse", "drop-rows", "drop-columns"]
 Duplicates = Literal["keep", "drop"]
 DecimalMark = Literal["point", "comma"]
 
-FORMAT_OPTIONS = ("header", "skip", "delimiter", "decimal", "encoding", "sheet", "transpose", "zero_based")
+FORMAT_OPTIONS = (
+    "header",
+    "skip",
+    "delimiter",
+    "decimal",
+    "quoting",
+    "encoding",
+    "sheet",
+    "transpose",
+    "zero_based",
+)
 # What may be known of a row besides its label and task, with the names that take each role by themselves.
 ROLE_NAMES = {"subject": ("subject",), "part": ("part", "split"), "domain": ("domain",)}
 DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
@@ -38,7 +49,7 @@ class ReadOptions:
     keep: tuple[str, ...] = ()
     views: tuple[str, ...] = ()
     scaling: Scaling = _STANDARD
-    missing: Missing | float = "refuse"
+    missing: Missing | float = "impute"
     duplicates: Duplicates = "keep"
     header: bool | None = None
     skip: int = 0
@@ -60,6 +71,8 @@ class ReadOptions:
     backbone: tuple[str, ...] = ()
     revision: tuple[str, ...] = ()
     prompt: str | None = None
+    quoting: bool | None = None
+    test_subject: Any = None
 
     least_lines = 2  # of JSON Lines. One line is more likely a whole table as one JSON object
     takes_row_names = True  # whether a header may lack its first name, as R writes it
@@ -68,6 +81,7 @@ class ReadOptions:
         # From Python, a column may be named by an int, and one column needs no tuple.
         for option in ("label", "task", "sheet", "unlabelled", "text", *ROLE_NAMES):
             value = getattr(self, option)
+            value = os.fspath(value) if isinstance(value, os.PathLike) else value
             if not isinstance(value, str | int | None):
                 hint = f" Give its values as benchkit.Data(X, y, columns={{{option!r}: ...}})."
                 raise BadInput(
@@ -105,7 +119,7 @@ class ReadOptions:
         unused = [f"{option}=" for option in ("features", "keep", "views") if getattr(self, option)]
         if self.scaling == "tfidf":
             unused.append("scaling=tfidf")
-        if self.missing not in ("refuse", "drop-rows"):
+        if self.missing not in ("impute", "refuse", "drop-rows"):
             unused.append(f"missing={self.missing}")
         if unused:
             raise BadInput(f"{unused[0]} does not apply to texts. Leave it out, or leave out text=.")
@@ -119,8 +133,8 @@ class ReadOptions:
         """Return the places of the header and of the first row of data, where they need not be guessed."""
         return None
 
-    def is_used(self, name: str) -> bool:
-        """Tell whether a column of this name may be needed."""
+    def holds_numbers(self, name: str) -> bool:
+        """Tell whether the numbers in a column of this name may be needed."""
         return True
 
     def may_have_role(self, name: str) -> bool:

@@ -23,9 +23,10 @@ from benchkit_datasets.backbones.extraction import embed_new
 from benchkit_datasets.backbones.resolve import describe_backbone, list_requirements
 from benchkit_datasets.common.files import explain_errors
 from benchkit_datasets.common.options import check_new_options
+from benchkit_datasets.tables.categories import code_categories, encode_one_hot, list_categories
 from benchkit_datasets.tables.formats.arrays import is_sparse, make_table, read_arrays
+from benchkit_datasets.tables.formats.delimited import read_lines
 from benchkit_datasets.tables.formats.dispatch import open_path, read_source
-from benchkit_datasets.tables.formats.text import scan
 from benchkit_datasets.tables.labels import (
     MAX_LABEL_LENGTH,
     are_measurements,
@@ -36,7 +37,7 @@ from benchkit_datasets.tables.labels import (
     find_distinct,
 )
 from benchkit_datasets.tables.leakage import FEWEST_ROWS
-from benchkit_datasets.tables.missing import describe_cell, fill_gaps, find_gaps
+from benchkit_datasets.tables.missing import describe_cell, fill_gaps, find_gaps, find_mistakes
 from benchkit_datasets.tables.options import ReadOptions, is_frame
 from benchkit_datasets.tables.recipe import order_columns
 from benchkit_datasets.tables.roles import find_key
@@ -54,7 +55,7 @@ from benchkit_datasets.tables.vectors import expand_vectors, find_written_vector
 from benchkit_datasets.texts.items import index_texts
 
 _FORMAT_OPTIONS: dict[str, Any] = {
-    **dict.fromkeys(("header", "transpose", "zero_based"), bool),
+    **dict.fromkeys(("header", "quoting", "transpose", "zero_based"), bool),
     **dict.fromkeys(("delimiter", "decimal", "encoding"), str),
     "skip": int,
     "sheet": str | int,
@@ -69,6 +70,8 @@ class NewOptions(ReadOptions):
     """A few new rows are too little to guess a layout from, but the names to look for are known."""
 
     expected: frozenset[str] = frozenset()  # in lower case; none if the training file had no header
+    categories: frozenset[str] = frozenset()  # of any column, in lower case
+    worded: frozenset[str] = frozenset()  # the names of those columns
     takes_row_names: bool = False
 
     least_lines = 1
@@ -76,16 +79,17 @@ class NewOptions(ReadOptions):
     def find_header(self, rows: Sequence[Sequence[Any]]) -> tuple[int | None, int] | None:
         if self.header is False or not self.expected:
             # Nothing tells a header from a text, so none is taken for one unless the user says so.
-            return None if self.text is None or self.header else (None, 0)
+            is_data = self.text is not None or (rows and not self.categories.isdisjoint(map(_fold, rows[0])))
+            return (None, 0) if is_data and not self.header else None
         for header, cells in enumerate(rows[:_HEADER_WITHIN]):
             if len(cells) >= len(self.expected) and self.expected <= set(map(_fold, cells)):
-                used = [c for c, cell in enumerate(cells) if _fold(cell) in self.expected]
+                used = [c for c, cell in enumerate(cells) if self.holds_numbers(_fold(cell))]
                 has_units = self.text is None and header + 2 < len(rows) and _is_units(rows[header + 1], used)
                 return header, header + 1 + has_units
         return None
 
-    def is_used(self, name: str) -> bool:
-        return not self.expected or name.casefold() in self.expected
+    def holds_numbers(self, name: str) -> bool:
+        return not self.expected or (name.casefold() in self.expected and name.casefold() not in self.worded)
 
 
 def _fold(cell: Any) -> str:
@@ -116,6 +120,8 @@ class TableReader:
     vectors: dict[str, int] = field(default_factory=dict)  # the length of each
     fractions: list[int] = field(default_factory=list)  # the columns that hold more than whole numbers
     fill: float | None = None
+    leaves_gaps: bool = False  # as NaN, for the model to fill or take
+    categories: list[tuple[int, list[str]]] = field(default_factory=list)  # with their columns
     keys: list[str] = field(default_factory=list)  # of the features, in a file of arrays
     zero_based: bool | None = None
     task: str | None = None
@@ -151,7 +157,7 @@ class TableReader:
             if self.backbone:
                 items = index_texts(_read_texts(table, columns[0]), table.row)
             else:
-                X = _read_numbers(table, columns, options.get("missing", self.fill))
+                X = self._read_features(table, columns, options.get("missing", self.fill))
         warnings = table.warnings + _describe_odd_rows(table)
         if self.backbone:
             X, more = embed_new(items, self.backbone, backbone_folder, cached=isinstance(given, Path))
@@ -173,6 +179,17 @@ class TableReader:
             inputs[title] = "float" if c in fractions and title == self.names[c] else "any"
         return inputs
 
+    def _read_features(self, table: Table, columns: list[int], fill: float | None) -> NDArray[np.floating]:
+        """Return the features. Gaps are left to the model, filled with `fill`, or else rejected."""
+        known = dict(self.categories)
+        categories = {place: known[c] for place, c in enumerate(self.used) if c in known}
+        X = table.numbers[:, columns]
+        for place, names in categories.items():
+            X[:, place] = _code_new_categories(table, columns[place], names)
+        if (gaps := find_gaps(X)).any():
+            _settle_new_gaps(table, X, gaps, columns, fill, self.leaves_gaps)
+        return encode_one_hot(X, {place: len(names) for place, names in categories.items()})
+
     def _make_options(self, given: Mapping[str, Any]) -> NewOptions:
         expected = frozenset(self._get_title(c).casefold() for c in self.used) - {""}
         text = (self.names[self.used[0]] or str(self.used[0] + 1)) if self.backbone else None
@@ -180,6 +197,8 @@ class TableReader:
         if self.task_column is not None and not expected:
             task = str(self.task_column + 1)  # so that its cells are kept as they are written
         options = NewOptions(**given, task=task, text=text, expected=expected)
+        options.categories = frozenset(name.casefold() for _, names in self.categories for name in names)
+        options.worded = frozenset(self.names[c].casefold() for c, _ in self.categories)
         options.takes_row_names = text is None and bool(expected) and not self.names[0]
         return options
 
@@ -196,7 +215,7 @@ class TableReader:
         if (
             self.backbone
             and not self.task
-            and (lines := _read_lines(given, self.names[self.used[0]], options))
+            and (lines := read_lines(given, self.names[self.used[0]], options))
         ):
             return lines
         content = open_path(given, options)
@@ -396,22 +415,6 @@ def _as_label(value: object) -> str:
     return str(as_labels(np.array([str(value)[:MAX_LABEL_LENGTH]]))[0])
 
 
-def _read_lines(path: Path, name: str, options: NewOptions) -> Table | None:
-    """Read a .txt file without tabs or a header as a text per line, commas and quotes included."""
-    if path.suffix.lower() != ".txt" or not path.is_file() or options.delimiter or options.header:
-        return None
-    with scan(path, options.encoding).open() as file:
-        lines = {n: text for n, line in enumerate(file, 1) if n > options.skip and (text := clean(line))}
-    texts = list(lines.values())
-    if all("\t" in text for text in texts):
-        return None
-    first = [cell.strip(' "').casefold() for cell in texts[0].replace(";", ",").split(",")]
-    if options.header is None and name and name.casefold() in first:
-        return None
-    numbers, cells = np.full((len(texts), 1), np.nan), {0: np.array(texts, dtype=object)}
-    return Table(numbers, [name], cells, np.array(list(lines)), notes=["Each line is read as one text."])
-
-
 def _read_texts(table: Table, column: int) -> list[str]:
     texts = as_texts(table.cells(column))
     if not NOT_TEXT.isdisjoint(texts) or (column not in table.texts and any(texts)):
@@ -423,25 +426,46 @@ def _read_texts(table: Table, column: int) -> list[str]:
     return texts
 
 
-def _read_numbers(table: Table, columns: list[int], fill: float | None) -> NDArray[np.floating]:
-    """Return the features. Missing values are filled in or, without `fill`, rejected."""
-    X = table.numbers[:, columns]
-    if not (gaps := find_gaps(X)).any():
-        return X
-    if fill is None:
-        row, place = divmod(int(gaps.argmax()), gaps.shape[1])
-        count = int(gaps.any(axis=1).sum())
-        total = f" In all, {count:,} rows have such cells." if count > 1 else ""
-        raise BadInput(
-            f"{describe_cell(table, row, columns[place])}{total} Every row gets a label, so fix it, "
-            "or give a number to fill in, such as missing=0."
+def _code_new_categories(table: Table, column: int, categories: Sequence[str]) -> NDArray[np.floating]:
+    """Return the codes of a column's categories. A gap and an unknown value are in none of them."""
+    cells = table.cells(column)
+    codes = code_categories(cells, categories)
+    if (unknown := np.flatnonzero(codes < 0)).size:
+        table.warnings.append(
+            f"In {table.title(column)}, the model has not met {quote_all(list_categories(cells[unknown]))}: "
+            f"{table.rows(unknown)} is read as in none of {quote_all(categories)}."
         )
-    for column in np.array(columns)[gaps.all(axis=0)].tolist():
-        for row, text in enumerate(table.texts.get(column, ())):
-            if text is not None and not is_missing(text):
-                raise BadInput(f"{describe_cell(table, row, column)} Features must be numbers.")
-    fill_gaps(table, X, gaps, fill)
-    return X
+    return np.nan_to_num(codes, nan=-1)
+
+
+def _settle_new_gaps(
+    table: Table,
+    X: NDArray[np.floating],
+    gaps: NDArray[Any],
+    columns: list[int],
+    fill: float | None,
+    may_stay: bool,
+) -> None:
+    mistakes = find_mistakes(table, X, gaps, columns)
+    if fill is not None:
+        rejected = mistakes & gaps.all(axis=0) & np.isnan(X)  # columns without any number
+    else:
+        rejected = mistakes if may_stay else gaps
+    if rejected.any():
+        row, place = divmod(int(rejected.argmax()), rejected.shape[1])
+        count = int(rejected.any(axis=1).sum())
+        total = f" In all, {count:,} rows have such cells." if count > 1 else ""
+        cure = "write a number there" if fill is not None else "correct or empty it"
+        if fill is None and not may_stay:
+            cure = "fix it, or give a number to fill in, such as missing=0"
+        raise BadInput(
+            f"{describe_cell(table, row, columns[place])}{total} Every row gets a label, so {cure}."
+        )
+    if fill is not None:
+        fill_gaps(table, X, gaps, fill)
+    else:
+        holed = table.titles(columns[place] for place in np.flatnonzero(gaps.any(axis=0)))
+        table.notes.append(f"Found {count_noun(int(gaps.sum()), 'missing value')}, in {holed}.")
 
 
 def _open_matrix(given: Any, options: NewOptions) -> Table:

@@ -23,7 +23,6 @@ _BOOLEANS = {"True": True, "False": False}
 @dataclass(frozen=True, eq=False)
 class ReadData(Data):
     recipe: Mapping[str, Any] = field(default_factory=dict, kw_only=True)  # the fields of `TableReader`
-    limits: Sequence[str] = field(default=(), kw_only=True)
 
 
 def find_recipe(data: Data) -> Mapping[str, Any]:
@@ -31,7 +30,7 @@ def find_recipe(data: Data) -> Mapping[str, Any]:
         return data.recipe
     width = data.X.shape[1]
     recipe: dict[str, Any] = {"names": list(data.feature_names) or [""] * width, "used": list(range(width))}
-    recipe["fractions"] = _find_fractions(data.X)
+    recipe |= {"fractions": _find_fractions(data.X), "leaves_gaps": data.missing != "refuse"}
     return recipe if data.task is None else recipe | _describe_task("task", data.task)
 
 
@@ -52,8 +51,9 @@ def write_recipe(
     task: NDArray[Any] | None,
     options: ReadOptions,
     X: NDArray[np.floating] | None = None,
+    categories: Mapping[int, list[str]] | None = None,
 ) -> dict[str, Any]:
-    """Return the recipe. `written` holds the cells that became `y`, and `X` the numeric columns `used`."""
+    """Return the recipe. `written` holds the cells that became `y`, and `X` the columns `used`."""
     expanded = {c: roles.vectors[c] for c in flatten_views(roles.views) if c in roles.vectors}
     order = order_columns(table, expanded)
     place = {column: number for number, column in enumerate(order)}
@@ -68,6 +68,8 @@ def write_recipe(
         "keys": list(keys or (table.views if table.consumed else ())),
         "zero_based": table.zero_based,
         "fill": None if isinstance(options.missing, str) else options.missing,
+        "leaves_gaps": options.missing in ("impute", "keep"),
+        "categories": [[place[c], names] for c, names in (categories or {}).items()],
         "classes": [str(label) for label in np.unique(y).tolist()] if len(roles.label) == 1 else [],
         "labels": _find_spellings(written, y, _find_type(table, roles, written, options)),
     }
@@ -81,7 +83,7 @@ def write_recipe(
 
 
 def _find_fractions(X: NDArray[np.floating]) -> list[int]:
-    return np.flatnonzero((X[:: len(X) // _SAMPLE_ROWS + 1] % 1).any(axis=0)).tolist()
+    return np.flatnonzero((X[:: len(X) // _SAMPLE_ROWS + 1] % 1 > 0).any(axis=0)).tolist()
 
 
 def _describe_task(name: str, task: NDArray[Any]) -> dict[str, Any]:

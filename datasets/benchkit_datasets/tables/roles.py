@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,10 @@ from numpy.typing import NDArray
 from benchkit import BadInput
 from benchkit._utils.notices import count_noun, join_words
 from benchkit_datasets.common.rows import PARTS
+from benchkit_datasets.images.files import ENDINGS
+from benchkit_datasets.tables.categories import MOST_CATEGORIES, find_kind
 from benchkit_datasets.tables.labels import (
+    SEVERAL_LABELS,
     are_measurements,
     find_alike,
     find_distinct,
@@ -22,12 +25,21 @@ from benchkit_datasets.tables.labels import (
     list_likely_labels,
     looks_like_labels,
 )
-from benchkit_datasets.tables.leakage import check_subjects, find_counters, find_named_ids, reject_doubtful
-from benchkit_datasets.tables.missing import reject_only_texts
+from benchkit_datasets.tables.leakage import (
+    FILE_NAME,
+    HEAD,
+    ask_about_groups,
+    check_subjects,
+    find_counters,
+    find_named_ids,
+    reject_doubtful,
+)
 from benchkit_datasets.tables.options import ROLE_NAMES, ReadOptions, find_role
 from benchkit_datasets.tables.table import (
+    IMAGE,
     LABEL_NAMES,
     MISSING,
+    NOT_TEXT,
     Table,
     is_number,
     match_names,
@@ -35,6 +47,8 @@ from benchkit_datasets.tables.table import (
     quote_text,
 )
 from benchkit_datasets.tables.vectors import find_written_vectors, get_vector_name
+
+PROSE_WORDS = 5  # a name has fewer
 
 Place = int | str  # a column of a table, or one of its keys
 
@@ -93,6 +107,8 @@ def find_places(
     places, passed_over = dict(named), []
     called: dict[Place, str] = {key: key.rpartition(".")[2] for key in table.keys}
     called |= {c: name for c, name in enumerate(table.names) if find_role(name)}
+    if not any(find_role(name) == "part" for name in called.values()):
+        called |= {c: "part" for c in table.texts if c not in called and _holds_parts(table.texts[c])}
     for place, name in called.items():
         if (role := find_role(name)) is None or place in claimed or place in named.values():
             continue
@@ -109,6 +125,14 @@ def find_places(
                 f"Name one: {role}={_get_spec(table, rival)} or {role}={spec}."
             )
     return {role: places[role] for role in ROLE_NAMES if role in places}, passed_over
+
+
+def _holds_parts(texts: NDArray[Any]) -> bool:
+    """Tell whether a column of any name says which rows are for training and which for the test."""
+    if str(texts[0]).strip().lower() not in PARTS:
+        return False
+    parts = {PARTS.get(text.lower()) for text in _list_present(texts)}
+    return {"train", "test"} <= parts and None not in parts
 
 
 def _read_parts(table: Table, place: Place, values: NDArray[Any], hint: str = "") -> NDArray[Any]:
@@ -171,6 +195,7 @@ class Roles:
     views: Views
     places: dict[str, Place]  # of the subject and the like
     vectors: dict[int, int]  # by column of texts, the length of the vectors that they spell
+    categories: Sequence[int] = ()
 
 
 def flatten_views(views: Views) -> list[int]:
@@ -183,6 +208,9 @@ def _find_named(table: Table, options: ReadOptions) -> tuple[list[int], int | No
     ignored = table.find("ignore", [spec for spec in options.ignore if find_key(table, spec) is None])
     task = table.find_one("task", options.task) if table.task is None and options.task is not None else None
     label = table.find("label", [options.label]) if table.label is None and options.label is not None else []
+    if table.label is None and not label and not {*map(str.casefold, table.names)} & {*LABEL_NAMES}:
+        lists = (view for name, view in table.views.items() if name.casefold() in LABEL_NAMES)
+        label = [c for c in next(lists, ()) if c not in ignored]
     return label, task, {*label, task, *ignored, *ignored_keys, *find_blank_columns(table)}
 
 
@@ -208,7 +236,7 @@ def assign_text_roles(table: Table, text: int, options: ReadOptions) -> Roles:
 
 
 def assign_roles(table: Table, options: ReadOptions) -> Roles:
-    """Assign the roles in a table of numbers. Ids are left out, and the other free columns are features."""
+    """Assign the roles in a table of features, which are all other columns but ids and free text."""
     label, task, taken = _find_named(table, options)
     kept_columns = set(table.find("keep", options.keep))
     chosen = table.find("features", () if "features" in table.consumed else options.features)
@@ -237,36 +265,96 @@ def assign_roles(table: Table, options: ReadOptions) -> Roles:
     vectors = find_written_vectors(table, free)
     if table.label is None and not label:
         for c in [c for c in free if table.names[c].casefold() in LABEL_NAMES] or free[-1:]:
-            if c in vectors and looks_like_labels(table.cells(c)):  # classes may be written as (1, 2)
+            is_named = table.names[c].casefold() in LABEL_NAMES
+            if c in vectors and (is_named or looks_like_labels(table.cells(c))):  # such as (1, 2)
                 del vectors[c]
-    if not vectors:
-        reject_only_texts(table, [*free, *label])
     doubted = [c for c in free if c in wanted and c not in kept_columns and c not in vectors]
     by_name = find_named_ids(table, doubted)
     by_value = [c for c in find_counters(table, doubted) if c not in by_name]
     ids = {*by_name, *by_value}
     free = [c for c in free if c not in ids]
+    kinds = {c: find_kind(table, c) for c in free if c not in vectors}
+    texts = [c for c, kind in kinds.items() if kind == "free text" and c not in kept_columns]
     if table.label is None and not label and free:
-        label = [_guess_label(table, [c for c in free if c not in vectors] or free, places, options)]
+        usable = [c for c in free if c not in texts or table.names[c].casefold() in LABEL_NAMES]
+        if len(usable) < 2:
+            _reject_featureless(table, [*texts, *by_name], ids)
+        label = [_guess_label(table, [c for c in usable if c not in vectors] or usable, places, options)]
         free.remove(label[0])
 
     _check_subjects(table, [task, *label], places, claimed, is_input=True)
     views = _find_views(table, [c for c in free if c in wanted], vectors, options)
-    keep = f"keep=[{','.join(map(table.spec, sorted(ids)[:6]))}]"
-    if not flatten_views(views):
-        hint = (
-            f"If the columns that look like ids are features, give {keep}."
-            if ids
-            else "A table needs numeric features beside its label."
-        )
-        raise BadInput(f"No column is left as a feature. {hint}")
     reject_doubtful(table, [c for c in flatten_views(views) if c not in kept_columns and c not in vectors])
+    texts = [c for c in flatten_views(views) if c in texts]
+    views = {name: [c for c in members if c not in texts] for name, members in views.items()}
+    if not (features := flatten_views(views)):
+        _reject_featureless(table, [*texts, *by_name], ids)
+    for c in features:
+        if kinds.get(c) == "many categories" and c not in kept_columns:
+            raise ask_about_groups(table, c, f"There are over {MOST_CATEGORIES} values in {table.title(c)}.")
+    if texts:
+        _describe_free_text(table, texts, is_main=len(features) < 3 and not vectors)
     if by_name:
-        table.notes.append(f"Left out as an id: {table.titles(by_name)}.")
+        table.notes.append(f"Left out as an id: {table.titles(by_name)}.{_advise_images(table, by_name)}")
     if by_value:
-        titles = table.titles(by_value)
-        table.warnings.append(f"Left out as a row number or id: {titles}. If it is a feature, give {keep}.")
-    return Roles(label, task, views, places, vectors)
+        table.warnings.append(
+            f"Left out as a row number or id: {table.titles(by_value)}. "
+            f"If it is a feature, give {_advise_keeping(table, by_value)}."
+        )
+    return Roles(
+        label, task, views, places, vectors, [c for c in features if kinds.get(c, "numbers") != "numbers"]
+    )
+
+
+def _advise_keeping(table: Table, columns: Iterable[int]) -> str:
+    return f"keep=[{','.join(map(table.spec, sorted(columns)[:6]))}]"
+
+
+def _advise_images(table: Table, columns: Sequence[int]) -> str:
+    found = next((c for c in columns if holds_images(table, c)), None)
+    return "" if found is None else f" To compare methods on the images, give image={table.spec(found)}."
+
+
+def holds_images(table: Table, column: int) -> bool:
+    """Tell whether most of a column's first cells are images, or the names of their files."""
+    head = [cell.strip().lower() for cell in table.texts.get(column, ())[:HEAD] if cell]
+    return 2 * sum(cell == IMAGE or cell.endswith(ENDINGS) for cell in head) > len(head)
+
+
+def _count_words(table: Table, column: int) -> float:
+    """Return the mean number of words in a column's first texts, which is 0 for names of files."""
+    head = [text for text in table.texts.get(column, ())[:HEAD] if text and text not in NOT_TEXT]
+    words = [0 if FILE_NAME.fullmatch(text) and " " not in text else len(text.split()) for text in head]
+    return sum(words) / max(len(words), 1)
+
+
+def _describe_free_text(table: Table, columns: Sequence[int], is_main: bool) -> None:
+    """Name the columns of names or prose. Ask about prose or images, if the table has little else."""
+    longest = max(columns, key=lambda c: _count_words(table, c))
+    advice, spec = _advise_images(table, columns), table.spec(longest)
+    if not advice and _count_words(table, longest) >= PROSE_WORDS:
+        advice = f" To compare methods on the texts, give text={spec}."
+    if advice and is_main:
+        specs = ",".join(map(table.spec, columns))
+        raise BadInput(
+            f"It has few features beside {table.titles(columns)}.{advice} Or give ignore=[{specs}]."
+        )
+    table.notes.append(f"Left out as names or free text: {table.titles(columns)}.{advice}")
+
+
+def _reject_featureless(table: Table, texts: Sequence[int], ids: Iterable[int]) -> NoReturn:
+    longest = max(texts, key=lambda c: _count_words(table, c), default=None)
+    if hint := _advise_images(table, texts):
+        raise BadInput(f"It holds images or their names, and no features.{hint}")
+    if longest is not None and _count_words(table, longest):
+        hint = f" To compare methods on the texts in a column, name it, as in text={table.spec(longest)}."
+    elif numbered := [c for c in ids if c not in table.texts or not np.isnan(table.numbers[:, c]).all()]:
+        hint = f" If the columns that look like ids are features, give {_advise_keeping(table, numbered)}."
+    else:
+        hint = " A table needs numbers or categories beside its label."
+    if len(table.names) == 1 and table.lines is not None:
+        hint += " If its rows have several values, name the separator with delimiter=."
+    raise BadInput(f"No column is left as a feature.{hint}")
 
 
 def _check_subjects(
@@ -303,12 +391,15 @@ def find_blank_columns(table: Table) -> set[int]:
 
 
 def read_label(table: Table, columns: Sequence[int], spec: str | None) -> NDArray[Any]:
-    if len(columns) == 1:
+    vector = table.find_vector(columns[0])
+    if len(columns) == 1 and not (vector and columns[0] in table.texts):  # those are lists of other lengths
         return table.cells(columns[0])
-    hot = from_one_hot(table.numbers[:, columns])
+    hot = from_one_hot(table.numbers[:, columns]) if len(columns) > 1 else None
+    if hot is None and vector:
+        raise BadInput(f"Column {quote_text(vector)} holds lists. {SEVERAL_LABELS}")
     if hot is None:
         raise BadInput(
-            f"label={spec} matches {len(columns)} columns that are not one-hot. "
+            f"label={spec} matches {len(columns)} columns that are not one-hot, and a row takes one label. "
             f"Give one of them by its number, such as label={columns[-1] + 1}."
         )
     return np.array([table.names[c] or str(c + 1) for c in columns], dtype=object)[hot]

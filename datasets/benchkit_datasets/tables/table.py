@@ -20,7 +20,8 @@ from benchkit._utils.notices import join_words
 from benchkit_datasets.common import limits
 
 LABEL_NAMES = ("label", "labels", "class", "target", "y")
-NOT_TEXT = frozenset({"<dict>", "<list>", "<ndarray>"})  # these stand for cells such as images
+IMAGE = "<image>"
+NOT_TEXT = frozenset({"<dict>", "<list>", "<ndarray>", IMAGE})  # these stand for cells that are not spelt out
 
 
 @dataclass
@@ -46,6 +47,7 @@ class Table:
     declared_label: int | None = None  # the column that the file itself gives as the label
     label_copies: Sequence[int] = ()  # columns that are called the label, though it comes from `labels=`
     float32: set[int] = field(default_factory=set)  # the columns that were stored as float32
+    nominal: set[int] = field(default_factory=set)  # the columns that the source itself calls categories
     is_delimited: bool = False  # so that a line break in a cell is one in the file
     types: dict[int, type] = field(default_factory=dict)  # columns that the source itself calls bool or str
 

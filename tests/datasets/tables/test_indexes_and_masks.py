@@ -18,7 +18,9 @@ HIDDEN = ROWS == 7
 
 @pytest.fixture(params=["pair", "data"])
 def read(request):
-    return lambda X, y: validate_data(File((X, y)).load() if request.param == "pair" else Data(X, y))
+    return lambda X, y: validate_data(
+        File((X, y), missing="refuse").load() if request.param == "pair" else Data(X, y)
+    )
 
 
 @pytest.mark.parametrize(

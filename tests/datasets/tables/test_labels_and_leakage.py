@@ -64,13 +64,14 @@ def test_a_leak_is_asked_about(columns, frame, load, refusal, assert_clean):
     assert_clean(load(table, ignore=names))
 
 
-@pytest.mark.parametrize("kind", ["copy", "cut", "grades", "finer codes", "block of ids"])
+@pytest.mark.parametrize("kind", ["copy", "cut", "grades", "finer codes", "words", "block of ids"])
 def test_a_typo_does_not_hide_a_leak(kind, refusal):
     random = np.random.default_rng(0)
     amount = random.normal(size=600)
     y = np.digitize(amount, [-0.5, 0.5])
     leak = {
         "copy": y * 10,
+        "words": np.array(["low", "fair", "high"])[y],
         "cut": amount,
         "grades": np.floor(2 * amount),
         "finer codes": y + 3 * random.integers(0, 13, 600),
@@ -174,16 +175,7 @@ def test_a_last_word_is_no_total(frame, load, assert_clean):
     assert_clean(load(frame.assign(name=[*(f"w{n}" for n in range(59)), "mean"])))
 
 
-@pytest.mark.parametrize("missing", ["refuse", "drop-rows", 0])
-def test_codes_that_are_partly_numbers_are_not_missing_values(missing, frame, load, refusal, assert_clean):
-    table = frame.assign(batch=[f"Q-{n}" if n % 4 == 1 else str(n % 7) for n in ROWS])
-    message = refusal(table, missing=missing)
-    assert "ignore=batch" in message and "missing=" not in message
-    assert_clean(load(table, missing="drop-columns"))
-
-
 def test_only_options_that_help_are_named(frame, refusal):
     frame.iloc[::2, 0] = frame.iloc[1::2, 1] = np.nan
-    assert refusal(frame).endswith(
-        "Give missing=drop-columns, or a number to fill in such as missing=0, or ignore=[width,height]."
-    )
+    message = refusal(frame, missing="refuse")
+    assert "drop-columns" in message and "ignore=[width,height]" in message and "drop-rows" not in message

@@ -54,6 +54,6 @@ def test_numbers_whose_squares_overflow_are_widened(load):
 def test_gaps_are_found_in_float32(load, refusal):
     holed = X.astype(np.float32)
     holed[3, 1], holed[5, 0] = np.nan, np.inf
-    assert "row 4" in refusal((holed, Y)).lower()
+    assert "row 4" in refusal((holed, Y), missing="refuse").lower()
     data = load((holed, Y), missing="drop-rows")
     assert data.X.shape == (28, 4) and data.X.dtype == np.float32

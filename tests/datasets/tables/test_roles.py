@@ -139,17 +139,13 @@ def test_a_bad_cell_is_refused_and_the_options_fix_it(cell, cause, frame, load, 
     table = frame.astype(str)
     table.loc[7, "height"] = cell
     content = "Title\n\n" + table.to_csv(index=False)
-    message = refusal(content)
+    message = refusal(content, missing="refuse" if cause == "missing value" else "impute")
     assert "Row 11, column 'height'" in message and cause in message and "missing=drop-rows" in message
     clean = frame.iloc[:, :3].to_numpy(copy=True)
     np.testing.assert_array_equal(load(content, missing="drop-rows").X, np.delete(clean, 7, axis=0))
     np.testing.assert_array_equal(load(content, missing="drop-columns").X, clean[:, [0, 2]])
     clean[7, 1] = -1
     np.testing.assert_array_equal(load(content, missing=-1).X, clean)
-
-
-def test_a_column_of_words_is_never_filled_in(frame, form, refusal):
-    assert "ignore=colour" in refusal(form(frame.assign(colour=["red", "blue"] * 30)), missing=0)
 
 
 def test_a_row_without_a_label(frame, form, load, refusal):
@@ -161,7 +157,7 @@ def test_a_row_without_a_label(frame, form, load, refusal):
 def test_duplicates_and_case_are_named(frame, load):
     table = pd.concat([frame, frame[3:5].assign(label="Café")])
     data = load(table)
-    duplicates, (case,) = said(data), data.limits
+    duplicates, (case,) = said(load(table, duplicates="drop")), data.limits
     assert "2 duplicate rows (2 with another label: row 61 repeats row 4)" in duplicates
     assert "'Café' and 'café'" in case
     assert len(load(table, duplicates="drop").X) == 60

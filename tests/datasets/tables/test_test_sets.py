@@ -59,7 +59,7 @@ def test_labels_have_one_coding(load):
     [
         (TEST.rename(columns={"f1": "g1"}), "lacks column 'f1', and alone has column 'g1'"),
         (TEST.drop(columns="label"), "lacks column 'label'"),
-        (TEST.assign(f2=np.nan), "Row 1 of the test set, column 'f2'"),
+        (TEST.assign(f2="tall"), "Row 1 of the test set, column 'f2'"),
         (TEST[:0], "no rows"),
         ((X[60:], Y[60:]), "in the same way"),
         ("absent.csv", "absent.csv: There is no such file"),
@@ -76,7 +76,7 @@ def test_without_names_the_widths_must_agree(refusal):
 
 def test_rows_in_both_sets_are_named(load):
     test = pd.concat([TEST, TRAIN[4:6]])
-    notes = " ".join(load(TRAIN, test=test).notes)
+    notes = " ".join(load(TRAIN, test=test, duplicates="drop").notes)
     assert "2 in another part: row 31 of the test set repeats row 5" in notes
     assert_whole(load(TRAIN, test=test, duplicates="drop"))
 

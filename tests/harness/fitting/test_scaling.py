@@ -59,3 +59,24 @@ def test_rounding_does_not_change_a_score(dtype, compare):
     datasets = {"near": (np.c_[X, sums], y), "exact": (np.c_[X, np.ones_like(sums)], y)}
     scores = compare("ncm", dataset=datasets, shots=2).scores.query("metric == 'accuracy'")
     assert scores["mean"].nunique() == 1 and len(scores) == 2
+
+
+@pytest.mark.parametrize("kind", ["none", "standard", "unit", "tfidf"])
+def test_gaps_get_the_medians_of_the_learning_rows_alone(kind):
+    random = np.random.default_rng(1)
+    X = np.where(random.random((60, 5)) < 0.3, np.nan, random.random((60, 5)))
+    X[40:] += 100
+    rows = np.arange(40)
+    filled = np.where(np.isnan(X), np.nanmedian(X[rows], axis=0), X)
+    expected = fit_scaler(kind, filled, rows).transform(filled)
+    np.testing.assert_allclose(fit_scaler(kind, X, rows, imputes=True).transform(X), expected)
+    assert np.array_equal(np.isnan(fit_scaler(kind, X, rows).transform(X)), np.isnan(X))
+
+
+def test_a_column_that_the_learning_rows_lack_says_nothing():
+    X = np.array([[np.nan, 1], [np.nan, 3], [4000, 5]])
+    assert fit_scaler("standard", X, np.arange(2), imputes=True).transform(X).tolist() == [
+        [0, -1],
+        [0, 1],
+        [0, 3],
+    ]

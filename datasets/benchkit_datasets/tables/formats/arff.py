@@ -7,9 +7,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
+import numpy as np
+
 from benchkit import BadInput
 from benchkit_datasets.common import limits
-from benchkit_datasets.tables.formats.delimited import read_body
+from benchkit_datasets.tables.categories import read_categories
+from benchkit_datasets.tables.formats.delimited import Dialect, read_body
 from benchkit_datasets.tables.formats.grid import Grid, Layout, find_named_columns
 from benchkit_datasets.tables.formats.text import TextFile
 from benchkit_datasets.tables.options import ReadOptions
@@ -19,6 +22,8 @@ from benchkit_datasets.tables.table import (
     Table,
     clean,
     is_number,
+    match_names,
+    quote_all,
     quote_text,
 )
 
@@ -37,7 +42,7 @@ class Header:
     names: list[str] = field(default_factory=list)
     zeros: list[str] = field(default_factory=list)  # what a sparse row means by leaving a value out
     spelt_size: int = 0  # of the file, if every row were sparse and written out
-    nominal: set[int] = field(default_factory=set)
+    nominal: dict[int, list[str]] = field(default_factory=dict)  # the values that each declares
     worded: set[int] = field(default_factory=set)
     listed: dict[str, list[str]] = field(default_factory=dict)  # KEEL's @inputs and @outputs
 
@@ -58,19 +63,38 @@ def read_arff(text: TextFile, options: ReadOptions) -> Table:
         outputs = [names.index(name) for name in header.listed.get("output", ()) if name in names]
         verbatim = {*header.worded, *outputs, width - 1} | find_named_columns(names, options)
         grid = Grid(Layout(start, names, width, verbatim, [], []), Notation(), text.lines)
-        read_body((_write_row(line, number, header) for number, line in lines), grid, ",")
+        read_body((_write_row(line, number, header) for number, line in lines), grid, Dialect(","))
     table = grid.table()
+    table.nominal = set(header.nominal)
+    ignored = {c for spec in options.ignore for c in match_names(spec, names)}
+    for column in sorted(table.nominal - ignored):
+        _check_declared(table, column, header.nominal[column])
     if len(outputs) == 1:
         table.declared_label = outputs[0]
-    elif header.nominal == {width - 1} and {*map(str.casefold, names)}.isdisjoint(LABEL_NAMES):
+    elif header.nominal.keys() == {width - 1} and {*map(str.casefold, names)}.isdisjoint(LABEL_NAMES):
         table.declared_label = width - 1
     if "input" in header.listed and outputs:
-        used = {*header.listed["input"], names[outputs[0]], options.label, *options.ignore}
-        if others := [table.spec(c) for c, name in enumerate(names) if name not in used]:
-            table.warnings.append(
-                f"Not among its @inputs: give ignore=[{','.join(others)}] to leave them out."
+        specs = (*options.keep, *options.features, *options.roles.values(), options.label, options.task)
+        used = {*ignored, *outputs, *(c for spec in specs if spec for c in match_names(spec, names))}
+        inputs = set(header.listed["input"])
+        if others := [table.spec(c) for c, name in enumerate(names) if c not in used and name not in inputs]:
+            listed = ",".join(others)
+            raise BadInput(
+                f"Not all columns are among its @inputs. Give ignore=[{listed}] or keep=[{listed}]."
             )
     return table
+
+
+def _check_declared(table: Table, column: int, declared: list[str]) -> None:
+    names, codes = read_categories(table.cells(column))
+    values = [*declared, *map(Notation().number, declared)]  # true may have been read as 1
+    known = {"", *read_categories(np.array(values, dtype=object))[0]}
+    if (rows := np.flatnonzero(np.array([name not in known for name in names], dtype=bool)[codes])).size:
+        value = quote_text(names[codes[rows[0]]])
+        raise BadInput(
+            f"{table.row(rows[0]).capitalize()}, {table.title(column)} holds {value}, "
+            f"and its @attribute line declares {quote_all(declared)}. Correct the row, or declare the value."
+        )
 
 
 def _read_header(lines: Iterator[tuple[int, str]]) -> tuple[Header, int]:
@@ -106,8 +130,10 @@ def _declare(header: Header, declaration: str, line: int) -> None:
         raise BadInput(f"Row {line} declares a bag of rows (relational). Save it with a row per example.")
     if kind.startswith("{"):
         values = _split(match[2][1:].removesuffix("}"))
+        if len(values) == 1:  # Weka also takes spaces
+            values = WORD.findall(values[0]) or values
         zero = _write_value(values[0])
-        header.nominal.add(column)
+        header.nominal[column] = list(map(_unquote, values))
         if not all(is_number(_unquote(value)) for value in values):
             header.worded.add(column)
     elif kind.startswith(("string", "date")):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from benchkit import BadInput
 from benchkit._utils.notices import join_words
 from benchkit_datasets.common import limits
-from benchkit_datasets.tables.labels import ELSEWHERE, from_one_hot, looks_like_labels
+from benchkit_datasets.tables.labels import ELSEWHERE, SEVERAL_LABELS, from_one_hot, looks_like_labels
 from benchkit_datasets.tables.options import ReadOptions, find_role
 from benchkit_datasets.tables.roles import fits_role
 from benchkit_datasets.tables.table import LABEL_NAMES, Table, match_names, quote_all, quote_name, quote_text
@@ -34,6 +34,8 @@ def read_label_vector(key: str, value: Any, sides: Sequence[int]) -> NDArray[Any
         for matrix in (value, value.T):
             if len(matrix) in sides and (columns := from_one_hot(matrix)) is not None:
                 return columns
+        if np.isin(value, (0, 1)).all():
+            raise BadInput(f"{quote_text(key)} has 0 and 1, but is not one-hot. {SEVERAL_LABELS}")
     raise BadInput(f"{quote_text(key)} has the shape {value.shape}. Give one label per row, or one-hot rows.")
 
 

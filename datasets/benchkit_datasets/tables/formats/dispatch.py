@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 from benchkit import BadInput
 from benchkit_datasets.common.files import explain_errors
-from benchkit_datasets.tables.formats.arrays import read_arrays, read_pair
+from benchkit_datasets.tables.formats.arrays import read_pair
+from benchkit_datasets.tables.formats.parts import read_parted_arrays
 from benchkit_datasets.tables.formats.text import scan
 from benchkit_datasets.tables.options import ReadOptions, is_arrow, is_frame, is_pair
 from benchkit_datasets.tables.table import Table, quote_text
@@ -29,6 +30,12 @@ UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as plain xlsx or as CSV",
     b"version https://git-lfs": "only a Git LFS pointer. Fetch the file itself with `git lfs pull`",
     b"ARROW1": "a Feather file. Save it as Parquet",
+    b"\xff\xff\xff\xff": "an Arrow stream, as Hugging Face's save_to_disk writes. Save it as Parquet",
+    b"# Created by Octave": "in Octave's text format. Save it there with save -v7",
+    b"SQLite format 3": "an SQLite database. Export its table as CSV",
+    b"$FL2": "an SPSS file. Save it as CSV",
+    b"<stata_dta>": "a Stata file. Save it as CSV",
+    b"__label__": "in fastText's format. Save it as TSV, with a tab between each label and its text",
     b"<": "HTML or XML, as a failed download often is. Save the data as CSV",
     **{
         bytes([0x80, protocol]): "a pickle, and loading one could run code. Save it as NPZ or Parquet"
@@ -68,7 +75,9 @@ def _read_path(path: Path, options: ReadOptions) -> Table:
     content = open_path(path, options)
     if options.text is not None and isinstance(content, Arrays):
         raise BadInput("It holds arrays, and text= needs a table. Save the texts as CSV or Parquet.")
-    return content if isinstance(content, Table) else read_arrays(content.arrays, options, content.matlab)
+    return (
+        content if isinstance(content, Table) else read_parted_arrays(content.arrays, options, content.matlab)
+    )
 
 
 def open_path(path: Path, options: ReadOptions) -> Table | Arrays:
@@ -101,8 +110,14 @@ def open_path(path: Path, options: ReadOptions) -> Table | Arrays:
 
 def _check_is_file(path: Path) -> None:
     if path.is_dir():
+        if any(path.glob("*.parquet")):
+            raise BadInput(
+                "It is a folder of Parquet files. Name one, or join them: "
+                "pandas.read_parquet(FOLDER).to_parquet(FILE)."
+            )
         raise BadInput(
-            "It is a folder, and holds no JPEG, PNG, WebP, BMP, TIFF or GIF. Name a file, or one of "
+            "It is a folder, and holds no images, no .txt files in a subfolder per class, and no "
+            "metadata.csv. Name a file, or one of "
             "awa[folder=...], caltech256-full[folder=...] and ilsvrc2010[folder=...]."
         )
     if not path.exists():
@@ -151,6 +166,15 @@ def _read_text(path: Path, options: ReadOptions) -> Table | Arrays:
             (line for line in islice(lines, options.skip, None) if not NO_DATA.match(line)), ""
         ).lstrip()
         is_arff = arff.is_arff(chain([start], lines))
+    if start.lower().startswith("@problemname"):
+        raise BadInput(
+            "It is a .ts file of time series. Save it as CSV, with a series and its label in each row."
+        )
+    # Beside labels in a file of their own, a plain text file needs no columns.
+    if options.text is not None and options.labels is not None:
+        name = "" if options.text.isdigit() else options.text
+        if options.text in ("1", name) and (plain := delimited.read_lines(path, name, options)):
+            return plain
     if options.delimiter is not None:
         table = delimited.read_delimited(file, options)
     elif start.startswith("%%MatrixMarket"):

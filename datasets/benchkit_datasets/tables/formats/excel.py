@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 import openpyxl
+from openpyxl.worksheet.formula import ArrayFormula
 from openpyxl.worksheet.worksheet import Worksheet
 
 from benchkit import BadInput
@@ -38,15 +40,18 @@ AS_CSV = "Save the sheet as CSV."
 def read_excel(path: Path, options: ReadOptions) -> Table:
     options.refuse_unused("a workbook", "header", "skip", "decimal", "sheet")
     _check_archive(path)
+    is_calculated = _is_calculated(path)
     # An open file, because openpyxl judges a path by its extension. Its warnings are about styles.
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+        book = openpyxl.load_workbook(file, read_only=True, data_only=is_calculated, keep_links=False)
         with closing(book):
             sheet = _choose_sheet(book.worksheets, options)
             table = _read_sheet(sheet, options)
+    if not is_calculated:
+        _reject_formulas(table, options)
     if len(book.worksheets) > 1:
         table.notes.insert(0, f"Read the sheet {quote_text(sheet.title)}.")
-    hint = " A merged cell reads as empty, as does a formula that Excel has not yet calculated."
+    hint = " A merged cell reads as empty."
     table.why_no_label = table.why_no_value = hint
     return table
 
@@ -63,6 +68,23 @@ def _check_archive(path: Path) -> None:
         limits.check_streamed(part.file_size, part.compress_size)
     limits.check_count(sheets, MAX_SHEET_BYTES, "bytes of sheets when unpacked", AS_CSV)
     limits.check_count(total - sheets, MAX_OTHER_BYTES, "bytes of text and styles when unpacked", AS_CSV)
+
+
+def _is_calculated(path: Path) -> bool:
+    """Tell whether formulas have values. A library that writes a workbook leaves them to Excel."""
+    with zipfile.ZipFile(path) as archive:
+        return not re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml"))
+
+
+def _reject_formulas(table: Table, options: ReadOptions) -> None:
+    ignored = {c for spec in options.ignore for c in match_names(spec, table.names)}
+    for column in sorted(table.texts.keys() - ignored):
+        for row, text in enumerate(table.texts[column]):
+            if text and text.startswith("="):
+                raise BadInput(
+                    f"{table.row(row).capitalize()}, {table.title(column)} holds a formula that was never "
+                    "calculated. Open the workbook in Excel or LibreOffice, and save it."
+                )
 
 
 def _choose_sheet(sheets: list[Worksheet], options: ReadOptions) -> Worksheet:
@@ -116,4 +138,6 @@ def _cell(value: object) -> Cell:
         return str(value).upper()
     if isinstance(value, float) or (isinstance(value, int) and abs(value) <= 2**53):
         return float(value)
+    if isinstance(value, ArrayFormula):
+        return str(value.text)
     return "" if value is None else str(value)

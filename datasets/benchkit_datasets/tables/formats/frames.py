@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from benchkit import BadInput
 from benchkit_datasets.common import limits
 from benchkit_datasets.tables.options import ReadOptions
-from benchkit_datasets.tables.table import LABEL_NAMES, Notation, Table, clean, find_notation
+from benchkit_datasets.tables.table import IMAGE, LABEL_NAMES, Notation, Table, clean, find_notation
 from benchkit_datasets.tables.vectors import find_width, write_vectors
 
 EXACT_INTEGERS = 2**53
@@ -61,6 +61,10 @@ def _add_column(table: Table, column: int, values: pd.Series, options: ReadOptio
     sample = values.cat.categories if isinstance(values.dtype, pd.CategoricalDtype) else values.iloc[:100]
     if values.dtype.kind in "bO" and (kind := _TYPES.get(pd.api.types.infer_dtype(sample))):
         table.types[column] = kind
+    if isinstance(values.dtype, pd.CategoricalDtype) and sample.dtype.kind in "iu" and not values.cat.ordered:
+        table.nominal.add(column)
+    if values.dtype.kind == "c":
+        raise BadInput(f"There are complex numbers in {table.title(column)}. Features must be real numbers.")
     if values.dtype.kind in "biuf":
         numbers = values.to_numpy(dtype=np.float64, na_value=np.nan)
         table.numbers[:, column] = numbers
@@ -90,6 +94,10 @@ def _as_texts(values: pd.Series) -> NDArray[Any]:
 
 
 def _text(value: object) -> str:
+    if (isinstance(value, dict) and "bytes" in value) or (
+        isinstance(value, bytes) and b"\0" in value[:32] and len(value) > 50
+    ):
+        return IMAGE
     if isinstance(value, dict | list | np.ndarray):
-        return f"<{type(value).__name__}>"  # images and the like: spelt out, they could be huge
+        return f"<{type(value).__name__}>"  # spelt out, they could be huge
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)

@@ -81,7 +81,7 @@ def find_layout(sample: Sequence[Row], options: ReadOptions) -> Layout:
     last = max(set(range(needed)) - roles, default=0)
     verbatim = {last} | find_named_columns(names, options) | (set(range(width)) - numeric)
     features = numeric - labels - {c for spec in options.ignore for c in match_names(spec, names)}
-    features = {c for c in features if not known or options.is_used(names[c])}
+    features = {c for c in features if not known or options.holds_numbers(names[c])}
     numeric_cells = [cell for _, cells in sample[start:] for c, cell in enumerate(cells) if c in features]
 
     notes = ["There is no header row."] if header is None else []

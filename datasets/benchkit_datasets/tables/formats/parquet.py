@@ -48,13 +48,24 @@ def read_parquet(path: Path, options: ReadOptions) -> Table:
             )
             _check_spelt_size(file, sorted(expanded), longest)
         wanted = [name for name in schema.names if name not in unread.values()] if unread else None
-        frame = file.read(wanted).to_pandas(split_blocks=True, self_destruct=True)
+        frame = _unwrap_tensors(file.read(wanted)).to_pandas(split_blocks=True, self_destruct=True)
     for place, name in unread.items():  # the other columns keep their numbers
         frame.insert(min(place, frame.shape[1]), name, float("nan"), allow_duplicates=True)
     pa.default_memory_pool().release_unused()
     table = read_frame(frame, options)
     del frame
     pa.default_memory_pool().release_unused()
+    return table
+
+
+def _unwrap_tensors(table: pa.Table) -> pa.Table:
+    """Replace each column of fixed-shape tensors with the flat lists that store it."""
+    for place, field in enumerate(table.schema):
+        if isinstance(field.type, pa.FixedShapeTensorType):
+            lists = pa.chunked_array(
+                [chunk.storage for chunk in table[place].chunks], field.type.storage_type
+            )
+            table = table.set_column(place, field.name, lists)
     return table
 
 

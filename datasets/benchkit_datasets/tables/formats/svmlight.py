@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from benchkit import BadInput
 from benchkit_datasets.common import limits
 from benchkit_datasets.tables.formats.text import TextFile
+from benchkit_datasets.tables.labels import SEVERAL_LABELS
 from benchkit_datasets.tables.options import ReadOptions
 from benchkit_datasets.tables.table import Table, quote_text
 
-LINE = re.compile(r"\s*\S+(\s+qid:\S+)?(\s+\d+:[^\s:,;]+)+\s*")
+LINE = re.compile(r"\s*\S+(\s+(qid|cost):\S+)*(\s+\d+:[^\s:,;]+)+\s*")
 PAIRS = re.compile(r"(?:\d++:[^\s:_]++\s*+)*+")
 
 
@@ -41,10 +42,14 @@ def read_svmlight(text: TextFile, options: ReadOptions) -> Table:
             if not line.strip():
                 continue
             label, rest = _first_word(line)
-            if "," in label or ":" in label:
+            if "," in label:
+                raise BadInput(f"Row {number} starts with {quote_text(label)}. {SEVERAL_LABELS}")
+            if ":" in label:
                 raise BadInput(
                     f"Row {number} starts with {quote_text(label)}. Each row needs exactly one label."
                 )
+            if "cost:" in rest:
+                raise BadInput(f"Row {number} has a cost:, and weights cannot be used. Remove them.")
             query, rest = _first_word(rest[4:]) if rest.startswith("qid:") else ("", rest)
             indices, values = _pairs(rest, number)
             if len(indices):

@@ -87,7 +87,7 @@ def test_arff_quotes_and_escapes(load):
 def test_a_sparse_row_means_the_first_declared_value(load):
     head = "@relation r\n@attribute a {5,7}\n@attribute b real\n@attribute class {yes,no}\n@data\n"
     data = load(head + "{}\n{1 2,0 7,2 no}\n7,3,yes\n")
-    assert (data.X.tolist(), data.y.tolist()) == ([[5, 0], [7, 2], [7, 3]], ["yes", "no", "yes"])
+    assert (data.X.tolist(), data.y.tolist()) == ([[1, 0, 0], [0, 1, 2], [0, 1, 3]], ["yes", "no", "yes"])
 
 
 @pytest.mark.parametrize(
@@ -96,6 +96,9 @@ def test_a_sparse_row_means_the_first_declared_value(load):
         ("1,?,3,NA", "Row 67, column 'height' has a missing value"),
         ("1,<null>,3,NA", "Row 67, column 'height' has a missing value"),
         ("1,2,3,?", "no label in row 67"),
+        ("1,2,3,maybe", "Row 67, column 'kind' holds 'maybe'"),
+        ("1,2,3,NA% note", "holds 'NA% note'"),
+        ("1,2,3,NA {2}", "holds 'NA {2}'"),
         ("1,2,NA", "Row 67 has 3 values"),
         ("1,2,3,NA, {5}", "Row 67 ends in a weight"),
         ("{0 1, 4 2}", "Row 67 has '4 2' where a new index from 0 to 3"),
@@ -105,7 +108,7 @@ def test_a_sparse_row_means_the_first_declared_value(load):
     ],
 )
 def test_a_bad_arff_row_is_named(line, cause, frame, refusal):
-    assert cause in refusal(dense(frame) + line + "\n")
+    assert cause in refusal(dense(frame) + line + "\n", missing="refuse")
 
 
 def test_a_bad_arff_header_is_named(frame, refusal):
@@ -114,8 +117,10 @@ def test_a_bad_arff_header_is_named(frame, refusal):
     assert "relational" in refusal(dense(frame).replace("spots numeric", "spots relational"))
 
 
-def test_keel_says_which_columns_are_inputs(frame, load):
-    assert "ignore=[spots]" in load(keel(frame).replace(", spots", "")).warnings[0]
+def test_keel_says_which_columns_are_inputs(frame, load, refusal):
+    content = keel(frame).replace(", spots", "")
+    assert "ignore=[spots]" in refusal(content)
+    assert [load(content, **{option: "spots"}).X.shape[1] for option in ("ignore", "keep")] == [2, 3]
     assert load(keel(frame), skip=8, label=1).y.tolist() == frame["label"].tolist()
 
 
@@ -125,7 +130,7 @@ def test_a_bad_json_line_is_named(frame, load, refusal, monkeypatch):
     assert "Row 62 is not valid JSON" in refusal(content + '{"width": 1')
     assert "Row 62 is not a JSON object" in refusal(content + "[1]")
     content += '{"width": 1, "spots": null, "label": "NA"}'
-    assert "Row 62, column 'height' has a missing value" in refusal(content)
+    assert "Row 62, column 'height' has a missing value" in refusal(content, missing="refuse")
     np.testing.assert_array_equal(load(content, missing="drop-rows").X, frame.iloc[:, :3])
 
 

@@ -1,6 +1,5 @@
 """Excel, Parquet, NPZ and MATLAB files, and data passed from Python."""
 
-import datetime
 import re
 import zipfile
 
@@ -62,12 +61,11 @@ def test_excel_asks_which_table(save_book, load, refusal):
     assert "no sheet 'Winter'" in refusal(path, sheet="Winter")
 
 
-@pytest.mark.parametrize(
-    ("cell", "cause"), [("=A2*2", "formula"), (datetime.date(2024, 3, 1), "the text '2024-03-01")]
-)
-def test_excel_refuses_dates_and_formulas_without_values(cell, cause, save_book, refusal):
-    message = refusal(save_book(Data=[["c", *SHEET[0]], *([cell, *row] for row in SHEET[1:])]))
-    assert "Row 2, column 'c'" in message and cause in message
+def test_excel_refuses_formulas_without_values(save_book, load, refusal):
+    path = save_book(Data=[["c", *SHEET[0]], *(["=B2*2", *row] for row in SHEET[1:])])
+    assert load(path, ignore="c").X.tolist() == SHEET_X
+    message = refusal(path)
+    assert "Row 2, column 'c'" in message and "formula" in message
 
 
 def test_excel_with_a_wrong_stated_size_is_read_in_full(tmp_path, load):
@@ -93,7 +91,7 @@ def test_frames_with_any_dtypes(frame, load, refusal, assert_clean):
     assert_clean(load(frame.set_index("label")))
     assert_clean(load(frame.assign(spots=frame["spots"].astype(str))))
     assert load(frame.assign(spots=frame["spots"] > 9)).X[:, 2].tolist() == (frame["spots"] > 9).tolist()
-    assert "column 'spots' holds the text '2024" in refusal(frame.assign(spots=pd.Timestamp("2024-01-01")))
+    assert load(frame.assign(spots=pd.date_range("2024-01-01", periods=60))).X.shape == (60, 2)
     assert "keep_default_na=False" in refusal(frame.replace("NA", np.nan))
     assert "Row 60, column 'e'" in refusal(frame.assign(e=[[1, 2]] * 59 + [["a", "b"]]))
     assert "no rows" in refusal(frame[:0])
@@ -124,15 +122,15 @@ def test_a_pair_is_left_unchanged(load):
         ((X.T, y), "pass X.T"),
         ((X[:, 0], y), "Give a matrix"),
         (([[1, 2], [3]], [0, 1]), "differ in length"),
-        ((X * 1j, y), "Row 1, column 1 holds the text"),
+        ((X * 1j, y), "real numbers"),
         ((X, X[:, 0]), "not classes"),
-        ((X, np.ones((30, 2))), "one label per row"),
+        ((X, np.ones((30, 2))), "Several labels per row"),
         ((X, [*NAMES[1:], np.nan]), "no label in row 30"),
         ((np.ma.masked_equal(X, X[2, 1]), y), "Row 3, column 2 has a missing value"),
     ],
 )
 def test_bad_pairs(pair, cause, refusal):
-    assert cause in refusal(pair)
+    assert cause in refusal(pair, missing="refuse")
 
 
 def test_npz_keys_are_found_or_asked_for(save_npz, load, refusal):
@@ -140,9 +138,9 @@ def test_npz_keys_are_found_or_asked_for(save_npz, load, refusal):
     assert_holds(load(save_npz(X=X, y=y, labels=["ant", "bee", "fly"])))
     assert_holds(load(save_npz(emb=X, kind=NAMES, ids=np.arange(30))), NAMES)
     assert_holds(load(save_npz(data=np.c_[y, X]), label=1))
-    path = save_npz(X_train=X, y_train=y, X_test=X[::2], y_test=y[::2])
-    assert "label=KEY. It holds 'X_train' (30 x 5), 'y_train' (30)" in refusal(path)
-    assert_holds(load(path, label="y_train"))
+    path = save_npz(X_old=X, y_old=y, X_new=X[::2], y_new=y[::2])
+    assert "label=KEY. It holds 'X_old' (30 x 5), 'y_old' (30)" in refusal(path)
+    assert_holds(load(path, label="y_old"))
     assert "no key 'z'" in refusal(path, label="z")
 
 

@@ -136,7 +136,9 @@ def test_a_ragged_row_is_refused(place, line, frame, refusal):
 @pytest.mark.parametrize("header", [True, False])
 @pytest.mark.parametrize("line", [",,,NA", "?,?,?,NA", "1.5,,,None", "oops,2,3,NA"])
 def test_a_first_row_with_gaps_is_not_skipped_as_a_title(header, line, frame, refusal):
-    assert f"Row {header + 1}" in refusal(with_line(text(frame, header=header), header, line))
+    assert f"Row {header + 1}" in refusal(
+        with_line(text(frame, header=header), header, line), missing="refuse"
+    )
 
 
 def test_unquoted_decimal_commas_are_refused(frame, refusal):
@@ -202,12 +204,13 @@ def test_svmlight(load):
         ("2 1:1 5 7", "Row 2 has '5'"),
         ("2 1.5:1", "Row 2 has '1.5:1'"),
         ("2 1:1 1:2", "index 1 twice"),
-        ("2,3 1:1", "exactly one label"),
+        ("2,3 1:1", "Several labels per row"),
+        ("2 cost:3 1:1", "weights cannot be used"),
         ("2 2:nan", "Row 2, column 2 has a missing value"),
     ],
 )
 def test_svmlight_errors(line, cause, refusal):
-    assert cause in refusal(f"1 1:1 2:2\n{line}\n")
+    assert cause in refusal(f"1 1:1 2:2\n{line}\n", missing="refuse")
 
 
 def test_it_asks_about_a_first_row_that_happens_to_count(load, refusal):

@@ -156,7 +156,7 @@ def test_a_sparse_matrix_in_parts(tmp_path, load, refusal):
     assert_holds(load(tmp_path / "a.h5"), SPARSE)
 
 
-def test_sound_parquet_files(tmp_path, load, refusal):
+def test_sound_parquet_files(tmp_path, load):
     path, plain = tmp_path / "a.parquet", pa.Table.from_pandas(TABLE)
     for encoding in ("DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"):
         pq.write_table(plain, path, use_dictionary=False, column_encoding={"label": encoding})
@@ -168,7 +168,6 @@ def test_sound_parquet_files(tmp_path, load, refusal):
         [b"\xff"] * 30,
     ):
         pq.write_table(plain.add_column(0, "extra", pa.array(cells)), path, row_group_size=7)
-        assert "ignore=extra" in refusal(path)
         assert_holds(load(path, ignore="extra", label=26))
 
 
