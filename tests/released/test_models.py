@@ -1,6 +1,7 @@
 """Saved models of format 1: one of every built-in method, of the scikit-learn adapter, and of each reader."""
 
 import json
+import shutil
 import sys
 import tarfile
 from importlib.util import find_spec
@@ -37,8 +38,7 @@ def mark_extras(name):
 @pytest.fixture(scope="module")
 def unpacked(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    with tarfile.open(ARCHIVE) as archive:
-        archive.extractall(folder, filter="data")
+    shutil.unpack_archive(ARCHIVE, folder)
     return folder
 
 

@@ -46,8 +46,7 @@ pytestmark = pytest.mark.long
 
 @pytest.fixture(autouse=True)
 def stored_files(cli):
-    with tarfile.open(ARCHIVE) as archive:
-        archive.extractall(filter="data")
+    shutil.unpack_archive(ARCHIVE)
     for name in FORMAT_1:
         shutil.copytree(FIXTURES / name, Path("results", name))
 
@@ -166,8 +165,7 @@ def test_a_store_serves_its_runs_and_takes_new_ones(results_format, cli, assert_
     stored = read_summary("tracked")
     if results_format == 1:
         shutil.rmtree("benchkit-runs")
-        with tarfile.open(FIXTURES / "mlflow.tar.xz") as archive:
-            archive.extractall(filter="data")
+        shutil.unpack_archive(FIXTURES / "mlflow.tar.xz")
         stored = json.loads((FIXTURES / "tracked.json").read_bytes())
     before = read_store()
     artifacts = {path: path.read_bytes() for path in Path("benchkit-runs/artifacts").rglob("*.*")}
