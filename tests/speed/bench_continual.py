@@ -34,4 +34,6 @@ if __name__ == "__main__":
     with threadpool_limits(1):
         for kind in (*continual.benchkit_methods(), *incremental.benchkit_methods()):
             if "continual" in kind.scenarios:
-                print(f"{kind.name:16}{time_stage(kind(), 10 * ROWS) / time_stage(kind(), ROWS):6.2f}")
+                # A stage's time stops growing at width / 2 rows, which both bases must be past.
+                method = kind(width=500) if hasattr(kind, "width") else kind()
+                print(f"{kind.name:16}{time_stage(method, 10 * ROWS) / time_stage(method, ROWS):6.2f}")
