@@ -21,6 +21,7 @@ from benchkit_domains.parameters import make_classifier
 from benchkit_domains.solvers import decompose, find_leading, find_principal_axes, solve_plan
 
 MOST_PAIRS = 50_000_000  # of a source row and a target row, in a transport plan; each takes 16 bytes
+_ROUNDING = 1e-10  # a deviation of this share of the mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,27 +214,43 @@ class FeatureAugmentation(DomainClassifier):
 
 
 class _Alignment(DomainClassifier):
-    """Base of the estimators that centre each domain on its own mean, and then align the source."""
+    """Base of the estimators that standardise each domain by itself, and then align the source."""
 
     centre: bool
+    scale: bool
     _target_mean: Array | float = 0.0
+    _target_deviation: Array | float = 1.0
 
     def _adapt(self, pair: Pair) -> Array:
-        self._target_mean = pair.target.mean(axis=0) if self.centre else 0.0
-        return self._align(pair.source - pair.source.mean(axis=0) if self.centre else pair.source, pair)
+        source, _, _ = self._standardise(pair.source)
+        target, self._target_mean, self._target_deviation = self._standardise(pair.target)
+        return self._align(source, target)
 
-    def _align(self, X: Array, pair: Pair) -> Array:
+    def _standardise(self, X: Array) -> tuple[Array, Array | float, Array | float]:
+        """Return the standardised rows, the mean that they lost, and what they were divided by."""
+        if not self.centre:
+            return X, 0.0, 1.0
+        mean = X.mean(axis=0)
+        rows = X - mean
+        if not self.scale:
+            return rows, mean, 1.0
+        deviation = np.sqrt(np.einsum("ij,ij->j", rows, rows) / len(rows))
+        deviation[deviation <= _ROUNDING * np.abs(mean)] = 1  # a constant column
+        rows /= deviation
+        return rows, mean, deviation
+
+    def _align(self, source: Array, target: Array) -> Array:
         raise NotImplementedError
 
     def _map_target(self, X: Array) -> Array:
-        return X - self._target_mean
+        return (X - self._target_mean) / self._target_deviation
 
 
 @dataclass(eq=False, repr=False)
 class CORAL(_Alignment, parameters.CORAL):
     """Correlation alignment (Sun, Feng and Saenko, 2016).
 
-    Each domain is centred. With sample covariances S, source rows are then multiplied by
+    Each domain is standardised. With sample covariances S, source rows are then multiplied by
     (S_source + ridge I)^(-1/2) and by (S_target + ridge I)^(1/2).
 
     Parameters
@@ -244,10 +261,12 @@ class CORAL(_Alignment, parameters.CORAL):
         Above 0. The default presumes standardised columns.
     centre : bool, default=True
         Whether each domain is first centred on its own mean.
+    scale : bool, default=True
+        Whether its centred columns are also divided by their deviations, as in the paper's experiments.
     """
 
-    def _align(self, X: Array, pair: Pair) -> Array:
-        return self._colour(self._colour(X, pair.source, -0.5), pair.target, 0.5)
+    def _align(self, source: Array, target: Array) -> Array:
+        return self._colour(self._colour(source, source, -0.5), target, 0.5)
 
     def _colour(self, X: Array, domain: Array, power: float) -> Array:
         variances, axes = find_principal_axes(domain)
@@ -259,7 +278,7 @@ class CORAL(_Alignment, parameters.CORAL):
 class SubspaceAlignment(_Alignment, parameters.SubspaceAlignment):
     """Subspace alignment (Fernando, Habrard, Sebban and Tuytelaars, 2013).
 
-    Each domain is centred. With its principal directions P, source rows are then multiplied by
+    Each domain is standardised. With its principal directions P, source rows are then multiplied by
     P_source P_source' P_target, and target rows by P_target.
 
     Parameters
@@ -270,6 +289,8 @@ class SubspaceAlignment(_Alignment, parameters.SubspaceAlignment):
         The directions of each domain, or all those in which it varies if they are fewer.
     centre : bool, default=True
         Whether each domain is first centred on its own mean.
+    scale : bool, default=True
+        Whether its centred columns are also divided by their deviations, as in the paper's experiments.
 
     Attributes
     ----------
@@ -277,14 +298,12 @@ class SubspaceAlignment(_Alignment, parameters.SubspaceAlignment):
         P_target.
     """
 
-    def _align(self, X: Array, pair: Pair) -> Array:
-        source, target = (
-            find_principal_axes(rows, self.dimensions)[1] for rows in (pair.source, pair.target)
-        )
-        if not (source.size and target.size):
+    def _align(self, source: Array, target: Array) -> Array:
+        source_axes, target_axes = (find_principal_axes(X, self.dimensions)[1] for X in (source, target))
+        if not (source_axes.size and target_axes.size):
             raise ValueError("A domain has 1 sample, or only equal ones, and so no subspace. Add rows.")
-        self.projection_ = target.copy()
-        return X @ source @ (source.T @ target)
+        self.projection_ = target_axes.copy()
+        return source @ source_axes @ (source_axes.T @ target_axes)
 
     def _map_target(self, X: Array) -> Array:
         return super()._map_target(X) @ self.projection_

@@ -43,17 +43,18 @@ class Classifier:
 
 
 @dataclass(eq=False, repr=False)
-class Centring:
+class Standardising:
     centre: bool = field(default=True, kw_only=True)
+    scale: bool = field(default=True, kw_only=True)
 
 
 @dataclass(eq=False, repr=False)
-class CORAL(Centring, Classifier):
+class CORAL(Standardising, Classifier):
     ridge: Positive = 1.0
 
 
 @dataclass(eq=False, repr=False)
-class SubspaceAlignment(Centring, Classifier):
+class SubspaceAlignment(Standardising, Classifier):
     dimensions: Count = 80
 
 

@@ -70,10 +70,10 @@ class ProtoNet(_FewShot):
 class SimpleShot(NCM):
     """SimpleShot: the nearest class mean, on centred rows of unit length. Outside episodes it is ncm."""
 
-    name = "simpleshot"
+    name: ClassVar[str] = "simpleshot"
     listed_in = ("episodes",)  # elsewhere `--methods all` has ncm
     # The order picks the default scenario, and what `benchkit fit` makes of a source of other classes.
-    scenarios = ("incremental", "episodes", "continual", "holdout")
+    scenarios: ClassVar[tuple[str, ...]] = ("incremental", "episodes", "continual", "holdout")
 
     def fit(self, train: Rows, memory: Any, seed: int) -> Any:
         if hasattr(memory, "centre_") and not hasattr(memory, "partial_fit"):  # noqa: SIM102

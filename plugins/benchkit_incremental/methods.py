@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -89,7 +89,7 @@ class _WithKernel(parameters.Kernel, _Incremental):
 class _FromLSSVM(_Incremental):
     """Base of the methods whose source model is an LS-SVM."""
 
-    kernel: str
+    kernel: Literal["linear", "rbf"]
     C: Any
 
     @property
@@ -311,7 +311,7 @@ class Batch(_FromScratch):
 class NCM(_Linear, _AlsoStaged):
     """Nearest class mean, on centred rows of unit length."""
 
-    name = "ncm"
+    name: ClassVar[str] = "ncm"
     estimator = "NCM"
     staged = "StagedNCM"
     scenarios = (*_AlsoStaged.scenarios, "episodes")

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import logsumexp, softmax
 from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import scale
 
 import benchkit_domains as bd
 from benchkit_domains import solvers
@@ -44,7 +45,7 @@ def test_the_baselines_by_hand(witness, kind, rows, labels, asked):
 def test_coral_is_whitening_and_colouring(draw, witness, features, shots, centre):
     pair = draw(features=features)
     seen = adapt(bd.CORAL(witness, ridge=0.5, centre=centre), pair, shots).classifier_
-    source, target = (X - X.mean(axis=0) if centre else X for X in (pair.source, pair.target))
+    source, target = (scale(X) if centre else X for X in (pair.source, pair.target))
     whitening, colouring = (linalg.sqrtm(np.cov(X.T) + 0.5 * np.eye(features)) for X in (source, target))
     np.testing.assert_allclose(seen.X_[:45], source @ linalg.inv(whitening) @ colouring, atol=1e-9)
     np.testing.assert_allclose(seen.X_[45:], target[:shots])
@@ -55,7 +56,7 @@ def test_coral_is_whitening_and_colouring(draw, witness, features, shots, centre
 def test_subspace_alignment_against_pca(draw, witness, features):
     pair = draw(features=features)
     source, target = (PCA(4, svd_solver="full").fit(X).components_.T for X in (pair.source, pair.target))
-    model = adapt(bd.SubspaceAlignment(witness, dimensions=4), pair)
+    model = adapt(bd.SubspaceAlignment(witness, dimensions=4, scale=False), pair)
     model.predict(pair.target)
     # Products of rows, since a direction's sign is free.
     X_source, X_target = (X - X.mean(axis=0) for X in (pair.source, pair.target))
@@ -65,20 +66,21 @@ def test_subspace_alignment_against_pca(draw, witness, features):
 
 
 @pytest.mark.parametrize("shape", [(60, 50), (50, 60)])
-@pytest.mark.parametrize(("decay", "scale"), [(0.9, 1), (0.9, 1e-30), (0.9, 1e30), (0.05, 1)])
-def test_a_few_leading_axes_equal_the_svd_at_any_scale(shape, decay, scale):
-    X = scale * np.random.default_rng(0).normal(size=shape) * decay ** np.arange(shape[1])
+@pytest.mark.parametrize(("decay", "size"), [(0.9, 1), (0.9, 1e-30), (0.9, 1e30), (0.05, 1)])
+def test_a_few_leading_axes_equal_the_svd_at_any_scale(shape, decay, size):
+    X = size * np.random.default_rng(0).normal(size=shape) * decay ** np.arange(shape[1])
     (values, axes), (_, singular, expected) = solvers.decompose(X, 4), linalg.svd(X)
     np.testing.assert_allclose(values, singular[:4] ** 2, rtol=1e-4)
     np.testing.assert_allclose(abs(expected[:4] @ axes), np.eye(4), atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", [bd.CORAL, bd.SubspaceAlignment])
-def test_by_default_a_drift_of_the_mean_is_undone(draw, kind):
-    pair = draw(gap=3.0)
-    pair.target += 20 * np.sign(pair.source[0] - pair.source[1])
-    assert adapt(kind(), pair).score(pair.target, pair.truth) > 0.95
-    assert adapt(kind(centre=False), pair).score(pair.target, pair.truth) < 0.7
+def test_by_default_a_drift_of_each_columns_offset_and_gain_changes_nothing(draw, kind):
+    pair = draw()
+    pair.source, pair.target = (np.c_[X, np.full(len(X), 0.1)] for X in (pair.source, pair.target))
+    expected = adapt(kind("ridge"), pair).decision_function(pair.target)
+    pair.target = pair.target * np.geomspace(0.1, 30, 7) + np.arange(7)
+    np.testing.assert_allclose(adapt(kind("ridge"), pair).decision_function(pair.target), expected, atol=1e-8)
 
 
 @pytest.mark.long

@@ -46,8 +46,8 @@ def test_our_maps_are_theirs(skada, draw, witness):
     pair = draw(targets=45)
     pair.source, pair.target = (X - X.mean(axis=0) for X in (pair.source, pair.target))
     for ours, theirs in [
-        (bd.CORAL(witness, ridge=1e-12), skada.CORALAdapter(reg=None)),
-        (bd.SubspaceAlignment(witness, dimensions=3), skada.SubspaceAlignmentAdapter(3)),
+        (bd.CORAL(witness, ridge=1e-12, scale=False), skada.CORALAdapter(reg=None)),
+        (bd.SubspaceAlignment(witness, dimensions=3, scale=False), skada.SubspaceAlignmentAdapter(3)),
         (bd.Transport(witness), skada.EntropicOTMappingAdapter(reg_e=0.1, norm="median")),
     ]:
         ours.fit(pair.source, pair.y, unlabelled=pair.target).predict(pair.target)

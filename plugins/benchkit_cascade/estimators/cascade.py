@@ -136,7 +136,9 @@ class Cascade(parameters.Centring, parameters.Training, parameters.Levels, Class
         self._tune(train, threshold, seed)
         levels = make_penalties(self.lambdas_, self.phis_)
         if self.solver == "online":
-            self.online_ = learn_online(train, levels, self.gamma, self._order_rows(train, seed))
+            self.online_: OnlineLearner | None = learn_online(
+                train, levels, self.gamma, self._order_rows(train, seed)
+            )
             self.n_iter_ = np.full(len(levels), self.online_.counts.max())
         else:
             learner = self._make_batch_learner(train, self.tol, any(self.phis_))
@@ -299,7 +301,7 @@ class Cascade(parameters.Centring, parameters.Training, parameters.Levels, Class
         if self.phi is not None:
             self.phis_ = halve_phi(self.phi, len(self.lambdas_))
         self.threshold_ = 0.0
-        self.online_: OnlineLearner | None = None
+        self.online_ = None
         self.chosen_: dict[str, float] = {}
         self.grids_: dict[str, list[float]] = {}
         self.cv_accuracies_: dict[float, float] = {}
