@@ -30,7 +30,6 @@ from benchkit_datasets.tables.labels import (
     describe_merged,
     drop_summary_rows,
     ends_in_summary,
-    find_alike,
     find_equal,
     find_missing,
     reject_several_labels,
@@ -227,13 +226,10 @@ def _code_categories(table: Table, columns: Sequence[int], rows: NDArray[np.inte
     categories = {}
     for c in columns:
         cells = table.cells(c)
-        categories[c] = list_categories(cells[rows])
+        categories[c], variants = list_categories(cells[rows])
         table.numbers[:, c] = code_categories(cells, categories[c])
-        if alike := find_alike([name for name in categories[c] if len(name) > 1]):
-            table.warnings.append(
-                f"In {table.title(c)}, values that differ only in case or spelling are separate categories: "
-                f"{join_words(alike, most=6)}."
-            )
+        if variants:
+            table.notes.append(f"In {table.title(c)}, read as a commoner spelling: {quote_all(variants)}.")
     if categories:
         sizes = (f"{table.title(c)} ({len(names):,})" for c, names in categories.items())
         table.notes.append(f"One-hot, with a feature for each category: {join_words(sizes, most=12)}.")

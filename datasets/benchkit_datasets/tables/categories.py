@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchkit_datasets.common import limits
-from benchkit_datasets.tables.labels import are_measurements, find_distinct, read_whole
+from benchkit_datasets.tables.labels import are_measurements, find_distinct, fold_spelling, read_whole
 from benchkit_datasets.tables.table import MISSING, NOT_TEXT, Table, is_number
 
 MOST_CATEGORIES = 100  # in a column, unless it is kept by name
@@ -77,15 +77,25 @@ def _count(cells: NDArray[Any]) -> Counter[str]:
     return counts
 
 
-def list_categories(cells: NDArray[Any]) -> list[str]:
-    return sorted(_count(cells))
+def _identify(name: str) -> str:
+    """Return what the spellings of one category share. In short codes, such as Aa and AA, case counts."""
+    folded = fold_spelling(name)
+    return folded if len(folded) > 2 or folded == "no" else name
+
+
+def list_categories(cells: NDArray[Any]) -> tuple[list[str], list[str]]:
+    """Return the categories, each in its commonest spelling, and the other spellings that occur."""
+    counts, commonest = _count(cells), dict[str, str]()
+    for name, _ in counts.most_common():
+        commonest.setdefault(_identify(name), name)
+    return sorted(commonest.values()), sorted(counts.keys() - commonest.values())
 
 
 def code_categories(cells: NDArray[Any], categories: Sequence[str]) -> NDArray[np.floating]:
     """Return each cell's place among the categories: NaN for a gap, and -1 for a value that is not there."""
-    places = {name: float(place) for place, name in enumerate(categories)} | {"": math.nan}
+    places = {_identify(name): float(place) for place, name in enumerate(categories)} | {"": math.nan}
     names, codes = read_categories(cells)
-    return np.array([places.get(name, -1) for name in names])[codes]
+    return np.array([places.get(_identify(name), -1) for name in names])[codes]
 
 
 def encode_one_hot(X: NDArray[np.floating], sizes: Mapping[int, int]) -> NDArray[np.floating]:

@@ -151,13 +151,16 @@ def from_one_hot(matrix: NDArray[Any]) -> NDArray[Any] | None:
     return None
 
 
+def fold_spelling(name: str) -> str:
+    """Return a name without what typing varies: case, spaces and a last full stop."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+
+
 def find_alike(names: Sequence[str]) -> list[str]:
     """Return the sets of names that differ only in case, spaces or a last full stop, for a sentence."""
     spellings = defaultdict(list)
     for name in names:
-        spellings["".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")].append(
-            quote_text(name)
-        )
+        spellings[fold_spelling(name)].append(quote_text(name))
     return [" and ".join(alike) for alike in spellings.values() if len(alike) > 1]
 
 

@@ -431,9 +431,10 @@ def _code_new_categories(table: Table, column: int, categories: Sequence[str]) -
     cells = table.cells(column)
     codes = code_categories(cells, categories)
     if (unknown := np.flatnonzero(codes < 0)).size:
+        names, _ = list_categories(cells[unknown])
         table.warnings.append(
-            f"In {table.title(column)}, the model has not met {quote_all(list_categories(cells[unknown]))}: "
-            f"{table.rows(unknown)} is read as in none of {quote_all(categories)}."
+            f"In {table.title(column)}, the model has not met {quote_all(names)}. "
+            f"It takes that for none of {quote_all(categories)}, in {table.rows(unknown)}."
         )
     return np.nan_to_num(codes, nan=-1)
 

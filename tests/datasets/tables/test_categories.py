@@ -59,6 +59,8 @@ def test_categories_are_one_hot_and_gaps_stay_for_the_trials(form, guests, tmp_p
     [
         (np.array(["0", "1", "2", "3+"])[ROWS % 7 % 4], 4),
         (np.array(["none", "some", "full"])[ROWS % 3], 3),
+        (np.array(["yes", "No", "Yes.", "no", " YES"])[ROWS % 5], 2),
+        (np.array(["AA", "Aa", "aa"])[ROWS % 3], 3),
         (pd.Categorical(ROWS % 3 * 10), 3),
         ([f"Q-{n % 40}" if n % 4 == 1 else str(n % 7) for n in ROWS], 17),
         ([f"Doe, Mr. J{n}" for n in ROWS], 0),
@@ -96,6 +98,20 @@ def test_the_test_set_shares_the_categories(guests, load):
     test = guests[100:].assign(door="W")[guests.columns[::-1]]
     data = load(guests[:100], test=test)
     assert data.X[:, data.feature_names.index("door=W")].tolist() == [0] * 100 + [1] * 20
+
+
+@pytest.mark.parametrize("first", ["low,5more,more,acc", "low,2,more,acc", "high,2,2,acc"])
+def test_categories_in_the_first_row_are_no_header(first, load):
+    random = np.random.default_rng(0)
+    columns = [["low", "high"], ["2", "3", "4", "5more"], ["2", "4", "more"], ["acc", "unacc"]]
+    lines = [",".join(random.choice(values) for values in columns) for _ in ROWS]
+    assert load("\n".join([first, *lines]), label=4).X.shape == (121, 9)
+
+
+@pytest.mark.parametrize("other", ["door", "bill"])
+def test_a_header_may_have_a_name_that_is_a_category_too(other, guests, load):
+    table = guests.replace({"member": {"yes": "member"}, "label": {0: "left", 1: "back"}})
+    assert len(load(table[["member", other, "label"]].to_csv(index=False)).y) == 120
 
 
 def test_a_column_of_parts_is_no_category(guests, load):

@@ -118,6 +118,8 @@ def _find_header_above_texts(
     rows = [cells for _, cells in sample]
 
     def is_data(r: int) -> bool:
+        if _names_label(rows[r], rows[r + 1 :], options):
+            return False
         values = [(c, cell) for c, cell in enumerate(rows[r]) if not is_blank(cell)]
         return any(read_vector(cell) is not None or _recurs(c, cell, rows[r + 1 :]) for c, cell in values)
 
@@ -143,8 +145,12 @@ def _find_header(
     if options.header is not None and (options.skip or not options.header):
         return (0, 1) if options.header else (None, 0)
 
+    body = [cells for _, cells in sample]
+    top = ((c, cell) for cells in body[:3] for c, cell in enumerate(cells) if c in numeric and is_text(cell))
+    common = {(c, cell) for c, cell in top if _is_common(c, cell, body)}
+
     def count_kinds(r: int) -> tuple[int, int]:
-        cells = [cell for c, cell in enumerate(sample[r][1]) if c in numeric]
+        cells = [0.0 if (c, cell) in common else cell for c, cell in enumerate(sample[r][1]) if c in numeric]
         return sum(map(is_number, cells)), sum(map(is_text, cells))
 
     def filled(r: int) -> int:
@@ -173,7 +179,9 @@ def _find_header(
         classed = (
             r
             for r in range(first)
-            if count_kinds(r)[1] <= 1 and _has_class(sample[r][1], known, len(columns))
+            if count_kinds(r)[1] <= 1
+            and _has_class(sample[r][1], known, len(columns))
+            and not _names_label(sample[r][1], body[r + 1 :], options)
         )
         first = next(classed, first)
     wide = [r for r in range(first) if 2 * filled(r) > usual and count_kinds(r)[1]]
@@ -202,6 +210,15 @@ def _find_header(
     if first:
         _reject_short_header(sample[first - 1], sample[first], len(columns))
     return None, first
+
+
+def _names_label(cells: Sequence[Cell], below: Sequence[Sequence[Cell]], options: ReadOptions) -> bool:
+    """Tell whether a row has the label's name. It is then a header, though a name may be a value too."""
+    names = {*LABEL_NAMES, str(options.label).casefold()} - {"y"}
+    return any(
+        is_text(cell) and str(cell).strip().casefold() in names and not _recurs(c, cell, below)
+        for c, cell in enumerate(cells)
+    )
 
 
 def _has_class(cells: Sequence[Cell], known: set[tuple[int, Cell]], width: int) -> bool:
@@ -250,7 +267,8 @@ def _names_that_are_numbers(
         if options.header is None and all(_recurs(c, cell, below) for c, cell in enumerate(cells)):
             raise _ask_about_header(line, "counts up as column numbers do")
         return True
-    if options.header is None and (stray := [word for c, word in words.items() if c in numeric]):
+    stray = [word for c, word in words.items() if c in numeric and not _is_common(c, word, below)]
+    if options.header is None and stray:
         raise _ask_about_header(line, f"holds the text {quote_text(stray[0])} above numbers")
     return False
 
@@ -261,6 +279,11 @@ def _ask_about_header(line: int, why: str) -> BadInput:
 
 def _recurs(column: int, cell: Cell, rows: Sequence[Sequence[Cell]]) -> bool:
     return any(str(row[column]).strip() == str(cell).strip() for row in rows if column < len(row))
+
+
+def _is_common(column: int, word: Cell, rows: Sequence[Sequence[Cell]]) -> bool:
+    """Tell whether a word is so common among numbers that it is a category, such as 3+, and no name."""
+    return sum(row[column] == word for row in rows if column < len(row)) > max(2, len(rows) / 20)
 
 
 def _repeats(column: int, rows: Sequence[Sequence[Cell]]) -> bool:
