@@ -2,5 +2,6 @@
 
 from benchkit_datasets.images.dataset import Pictures
 from benchkit_datasets.tables.file import File
+from benchkit_datasets.text_files import Texts
 
-__all__ = ["File", "Pictures"]
+__all__ = ["File", "Pictures", "Texts"]

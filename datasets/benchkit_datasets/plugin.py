@@ -18,6 +18,7 @@ from benchkit_datasets.builtin.public import (
 from benchkit_datasets.builtin.synthetic import SyntheticTree
 from benchkit_datasets.images.dataset import Pictures
 from benchkit_datasets.tables.file import File
+from benchkit_datasets.text_files import Texts
 
 
 @benchkit.hookimpl
@@ -43,4 +44,5 @@ def benchkit_datasets() -> list[type]:
         Ilsvrc2010,
         File,
         Pictures,
+        Texts,
     ]

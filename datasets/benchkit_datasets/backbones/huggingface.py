@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from benchkit import BadInput
-from benchkit._utils.notices import describe_error
+from benchkit_datasets.backbones.errors import HubError, summarise_error
 from benchkit_datasets.backbones.store import FeatureStore, Stored
 
 if TYPE_CHECKING:
@@ -78,10 +77,6 @@ class HuggingFace:
         if isinstance(self.source, Path):
             return self.source
         return _download(self.source, self.revision, [*_UNWANTED, *([] if weights else ["*.safetensors"])])
-
-
-class HubError(BadInput):
-    """A model's files could not be had. Its message is complete."""
 
 
 def digest_folder(folder: Path) -> str:
@@ -182,8 +177,3 @@ def _explain_hub(name: str) -> Iterator[None]:
             "name and revision, your connection and, for a gated model, your login; or give a folder "
             "in backbone=."
         ) from None
-
-
-def summarise_error(error: Exception) -> str:
-    """Describe a library's error on one short line."""
-    return textwrap.shorten(describe_error(error), 250)

@@ -139,6 +139,21 @@ def list_requirements(saved: Saved) -> tuple[str, ...]:
     return (*LIBRARIES[saved["kind"]], "huggingface-hub")
 
 
+@dataclass
+class SavedBackbone:
+    """The members that the readers of a saved model's images and texts share."""
+
+    backbone: dict[str, Any]
+
+    @property
+    def extractor(self) -> str:
+        return describe_backbone(self.backbone)
+
+    @property
+    def requires(self) -> tuple[str, ...]:
+        return list_requirements(self.backbone)
+
+
 def restore_backbone(saved: Saved, folder: Any, device: str) -> Backbone:
     """Return a saved model's backbone. If `folder` is given, its files have moved there."""
     if saved["version"] > VERSION:

@@ -103,7 +103,9 @@ def make_survey(
         data,
         notes=[summary, *rows.notes, *notes],
         warnings=[*rows.warnings, *warnings],
-        defaults=_shrink_designs(data.y) if data.task is None else {},
+        defaults=_shrink_designs(data.y[np.unique(copies, return_index=True)[1]])
+        if data.task is None
+        else {},
         extractors={name: partial(_extract, items, backbone) for name, backbone in backbones.items()},
     )
 
@@ -121,7 +123,10 @@ def _extract(items: Items, backbone: Backbone, rows: Data) -> Data:
 
 
 def _shrink_designs(y: NDArray[Any]) -> dict[str, dict[str, Any]]:
-    """Return scenarios' defaults that fit small classes, which are common with images and texts."""
+    """Return scenarios' defaults that fit small classes, which are common with images and texts.
+
+    `y` has a label for each item, whose copies such designs do not draw.
+    """
     sizes = np.unique(y, return_counts=True)[1]
     smallest, classes = int(sizes.min()), len(sizes)
 

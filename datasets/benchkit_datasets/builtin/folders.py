@@ -19,7 +19,6 @@ from benchkit_datasets.builtin import citations
 from benchkit_datasets.builtin.views import UNIT_VIEWS, check_views, join_views, normalise_rows
 from benchkit_datasets.common import limits
 from benchkit_datasets.common.files import explain_errors
-from benchkit_datasets.common.rows import find_first_copies
 
 DEPTH = 4
 FEWER = "Take fewer rows with per_class=, or fewer views with views=."
@@ -75,12 +74,6 @@ def keep_present(groups: Mapping[str, Sequence[str]], classes: Iterable[str]) ->
     known = set(classes)
     kept = {group: tuple(name for name in names if name in known) for group, names in groups.items()}
     return {group: names for group, names in kept.items() if names}
-
-
-def describe_duplicates(X: NDArray[np.floating]) -> list[str]:
-    copies = int((find_first_copies(X) != np.arange(len(X))).sum())
-    warning = f"{copies:,} of the rows repeat an earlier one, and may be both trained and tested on."
-    return [warning] if copies else []
 
 
 AWA_CLASSES = (
@@ -139,7 +132,6 @@ class Awa(FolderWithViews):
                 f"Found {len(X):,} images of {len(set(names))} classes in {places[0]}: {', '.join(views)}.",
                 UNIT_VIEWS,
             ],
-            warnings=describe_duplicates(X),
         )
 
     def _from_descriptors(self, paths: list[Path]) -> Loaded:
@@ -327,7 +319,6 @@ class Caltech256Full(FolderWithViews):
                 f"Found {len(X):,} images of {len(names)} classes in {folder}: {', '.join(views)}.",
                 UNIT_VIEWS,
             ],
-            warnings=describe_duplicates(X),
         )
 
 
@@ -404,7 +395,6 @@ class Ilsvrc2010:
             scaling="tfidf",
             defaults={"incremental": {"targets": 20}} if len(names) > 20 else {},
             notes=notes,
-            warnings=describe_duplicates(X),
         )
 
 

@@ -3,44 +3,27 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from benchkit import BadInput, Data, NewRows, Reader
-from benchkit._utils.notices import join_words
 from benchkit_datasets.backbones.extraction import embed_new
-from benchkit_datasets.backbones.resolve import (
-    Backbone,
-    describe_backbone,
-    list_requirements,
-    resolve_backbones,
-    save_backbone,
-)
-from benchkit_datasets.backbones.survey import WithBackbone
-from benchkit_datasets.common.options import as_tuple, check_choice, check_new_options
-from benchkit_datasets.images.files import (
-    is_image,
-    list_folder,
-    open_entries,
-)
-from benchkit_datasets.images.layout import read_layout
+from benchkit_datasets.backbones.resolve import Backbone, SavedBackbone, resolve_backbones, save_backbone
+from benchkit_datasets.common.options import as_tuple, check_new_options
+from benchkit_datasets.folders.dataset import Folder, spell_labels
+from benchkit_datasets.folders.files import IMAGE_ENDINGS, NEW_OPTIONS, is_folder, list_folder, open_entries
+from benchkit_datasets.images.listed import find_listing
 
 _COLUMN = "picture"
 _WANTED = "The model takes images: give a folder, a zip, an image, or a list of paths or of files' bytes."
-_OPTION_TYPES: dict[str, Any] = {
-    **dict.fromkeys(("unreadable", "encoding", "device"), str),
-    "backbone": str | os.PathLike,
-    "ignore": str | int | list | tuple,
-}
 
 
 @dataclass
-class Pictures(WithBackbone):
+class Pictures(Folder):
     """Your own images: a folder or a zip with a subfolder per class, seen through a pretrained model.
 
     Above the classes there may be a level of domains, and one of train, val and test.
@@ -63,15 +46,11 @@ class Pictures(WithBackbone):
         What to do about files that give no image.
     ignore : sequence of str, default=()
         Files or folders to leave out, by name, path or pattern.
+    levels : sequence of {"class", "domain", "subject", "ignore"}, default=()
+        What each level of folders holds, besides train, val and test. Two levels of classes are joined.
     encoding : str, default=None
         Of the names in a zip that does not state it, such as "cp932".
     """
-
-    source: Path | None = None
-    _: KW_ONLY
-    unreadable: Literal["refuse", "drop"] = "refuse"
-    ignore: tuple[str, ...] = ()
-    encoding: str | None = None
 
     name = "pictures"
 
@@ -87,33 +66,16 @@ class Pictures(WithBackbone):
         Returns
         -------
         bool
-            True for the `Path` of a folder or a zip that holds an image.
+            True for the `Path` of a folder or a zip that holds an image, unless only its metadata.csv has
+            the classes.
         """
-        if not isinstance(source, Path):
-            return False
-        path = Path(os.path.expanduser(source))
-        if not (os.path.isdir(path) or (path.suffix.lower() == ".zip" and os.path.isfile(path))):
+        if not (isinstance(source, Path) and is_folder(path := Path(os.path.expanduser(source)))):
             return False
         try:
             with open_entries(path) as entries:
-                return any(map(is_image, entries))
+                return any(entry.has_ending(IMAGE_ENDINGS) for entry in entries) and not find_listing(path)
         except BadInput:
             return True  # reading it will say why
-
-    def survey(self) -> Data:
-        """List and check the images, without a model.
-
-        Returns
-        -------
-        benchkit.Data
-            With `extractors`, and a row per image in the order of their paths.
-        """
-        if not isinstance(self.source, str | os.PathLike):
-            raise BadInput("Give the folder or the zip of your images, as in --dataset photos/.")
-        try:
-            return self._survey(Path(os.path.expanduser(self.source)))
-        except BadInput as error:
-            raise BadInput(f"{self.source}: {error}") from None
 
     def make_reader(self, data: Data) -> Reader:
         """Give the way from new images to the same features, for a saved model.
@@ -127,87 +89,58 @@ class Pictures(WithBackbone):
         -------
         benchkit.Reader
         """
-
-        return ImageReader(save_backbone(self._resolve_backbones(), data))
+        return ImageReader(save_backbone(self._resolve_backbones(), data), spell_labels(data))
 
     def _resolve_backbones(self) -> dict[str, Backbone]:
         return resolve_backbones("picture", self.backbone, self.revision, None, self.device)
 
     def _survey(self, path: Path) -> Data:
-        from benchkit_datasets.images.items import index_folder, survey_checked
+        from benchkit_datasets.images.items import check_images, survey_checked
 
-        with list_folder(path, as_tuple(self.ignore), self.encoding) as (files, folders, notes):
-            read_layout([entry.parts for entry in files], folders)  # fails early, before any file is read
-            backbones = self._resolve_backbones()
-            checked = index_folder(path, self.encoding, files, self.unreadable, "Dropped")
-        numbers = checked.numbers
-        layout = read_layout([files[number].parts for number in numbers], folders)
-        rows = Data(
-            np.empty((len(numbers), 0)),
-            np.array(layout.labels),
-            scaling=self.scaling,
-            notes=_describe_columns(layout.columns) + notes,
-            warnings=layout.warnings,
-            columns={role: np.array(values) for role, values in layout.columns.items()},
-            row_numbers=np.array(numbers),
-        )
-        return survey_checked(checked, rows, backbones, self.duplicates)
-
-
-def _describe_columns(columns: Mapping[str, Sequence[str]]) -> list[str]:
-    return [
-        f"The folders give each image's {role}: "
-        f"{join_words((f'{name} ({n:,})' for name, n in sorted(Counter(values).items())), most=12)}."
-        for role, values in columns.items()
-    ]
+        with self._list_labelled(path, IMAGE_ENDINGS, self.encoding) as listing:
+            backbones, reopen = self._resolve_backbones(), partial(open_entries, path, self.encoding)
+            checked = check_images(listing.files, reopen, self.unreadable, "Dropped")
+        return survey_checked(checked, self._make_rows(listing, checked.numbers), backbones, self.duplicates)
 
 
 @dataclass
-class ImageReader:
+class ImageReader(SavedBackbone):
     """Embeds new images: a folder or a zip in any layout, single files, or their bytes.
 
-    Saved models store this class's name, and its field as JSON.
+    Saved models store this class's name, and its fields as JSON.
     """
 
-    backbone: dict[str, Any]
+    labels: dict[str, Any] = field(default_factory=dict)
 
     @property
     def inputs(self) -> dict[str, str]:
         return {_COLUMN: "bytes"}
 
-    @property
-    def extractor(self) -> str:
-        return describe_backbone(self.backbone)
-
-    @property
-    def requires(self) -> tuple[str, ...]:
-        return list_requirements(self.backbone)
-
     def read(self, given: Any, **options: Any) -> NewRows:
-        from benchkit_datasets.images.items import index_folder, index_images, is_path
+        from benchkit_datasets.images.items import check_images, index_new, is_path
 
-        check_new_options(options, _OPTION_TYPES)
-        check_choice("unreadable", unreadable := options.get("unreadable", "refuse"), ("refuse", "drop"))
-        is_folder = isinstance(given, Path) and (os.path.isdir(given) or given.suffix.lower() == ".zip")
-        if is_folder:
-            encoding = options.get("encoding")
+        check_new_options(options, NEW_OPTIONS)
+        if in_folder := isinstance(given, Path) and is_folder(given):
+            ignore, encoding = as_tuple(options.get("ignore", ())), options.get("encoding")
             try:
-                with list_folder(given, as_tuple(options.get("ignore", ())), encoding) as (files, _, notes):
-                    items, _, _, warnings, _ = index_folder(
-                        given, encoding, files, unreadable, "No label for"
+                with list_folder(given, IMAGE_ENDINGS, ignore, encoding) as listing:
+                    reopen = partial(open_entries, given, encoding)
+                    checked = check_images(
+                        listing.files, reopen, options.get("unreadable", "refuse"), "No label for"
                     )
             except BadInput as error:
                 raise BadInput(f"{given}: {error}") from None
+            items, notes, warnings = checked.items, listing.notes, listing.warnings + checked.warnings
         else:
             images, notes, warnings = _list_given(given), [], []
             try:
-                items = index_images(images)
+                items = index_new(images)
             except BadInput as error:
                 raise BadInput(f"{error} {_WANTED}") from None
-        are_files = is_folder or all(map(is_path, images))
+        are_files = in_folder or all(map(is_path, images))
         names = list(map(items.name, range(len(items.digests)))) if are_files else []
         X, more = embed_new(
-            items, self.backbone, options.get("backbone"), cached=is_folder, device=options.get("device")
+            items, self.backbone, options.get("backbone"), cached=in_folder, device=options.get("device")
         )
         return NewRows(X, None, names, notes, warnings + more)
 

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, PngImagePlugin, UnidentifiedImageError, features
 
 from benchkit_datasets.backbones.resolve import VERSION
-from benchkit_datasets.images.files import Unreadable
+from benchkit_datasets.folders.files import Unreadable
 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", *(["AVIF"] if features.check("avif") else []))
 MAX_PIXELS = 89_000_000

@@ -3,27 +3,24 @@
 import hashlib
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchkit import BadInput, Data
-from benchkit._utils.notices import count_noun, join_words
 from benchkit._utils.progress import track
 from benchkit_datasets.backbones.extraction import LIMIT_SHARE, Items
 from benchkit_datasets.backbones.resolve import VERSION, Backbone
 from benchkit_datasets.backbones.store import FeatureStore, Stored
 from benchkit_datasets.backbones.survey import make_survey
 from benchkit_datasets.common.threads import map_ahead
+from benchkit_datasets.folders.files import Entry, Unreadable, read_file, report_unreadable
 from benchkit_datasets.images.copies import DECODED_SIDE, MOST_VERSIONS, find_copies, make_signature
 from benchkit_datasets.images.decoding import BRIGHT, DARK, decode_image, decode_strictly
-from benchkit_datasets.images.files import Entry, Unreadable, is_image, open_entries, read_file
 
-_MOST_NAMED = 1000  # unreadable files, for each cause
-
+OpenFiles = Callable[[], AbstractContextManager[Iterable[Entry]]]
 OpenBytes = Callable[[], AbstractContextManager[Callable[[int], bytes]]]
 
 
@@ -37,23 +34,10 @@ class Checked(NamedTuple):
     limits: list[str]
 
 
-def index_folder(
-    path: Path, encoding: str | None, files: Sequence[Entry], unreadable: str, dropped: str
-) -> Checked:
-    """Check a folder's files. `dropped` starts the warning about those that are left out."""
+def check_images(files: Sequence[Entry], reopen: OpenFiles, unreadable: str, dropped: str) -> Checked:
+    """Check files, which `reopen` yields again. `dropped` starts the warning about those left out."""
     readable, errors = _check_files(files)
-    warnings, limits = [], []
-    if errors:
-        found = _describe_errors(errors, files)
-        if unreadable != "drop" or not readable:
-            hint = ", or give unreadable=drop" if readable else ""
-            raise BadInput(f"Cannot read {found}\nFix or remove them{hint}.")
-        warnings.append(f"{dropped} {found}")
-    if guessed := next((entry.path for entry in files if entry.is_guessed), None):
-        warnings.append(
-            f"The zip does not say how its names are encoded, so one is read as {guessed}. If that is wrong, "
-            "give encoding=cp866 for Russian, cp932 for Japanese, gbk for Chinese, or the like."
-        )
+    warnings, limits = report_unreadable(errors, files, unreadable, dropped), []
     numbers = sorted(readable)
     paths = [files[number].path for number in numbers]
     digests = [readable[number][0] for number in numbers]
@@ -66,7 +50,7 @@ def index_folder(
         )
         if depths[DARK] >= LIMIT_SHARE * len(numbers):
             limits.append(f"{depths[DARK]:,} of {len(numbers):,} images have almost no contrast in 16 bits")
-    items = _make_items(digests, paths.__getitem__, partial(_reopen, path, encoding, paths, digests))
+    items = _make_items(digests, paths.__getitem__, partial(_reopen, reopen, paths, digests))
     return Checked(items, numbers, signatures, warnings, limits)
 
 
@@ -85,7 +69,7 @@ def survey_checked(checked: Checked, rows: Data, backbones: Mapping[str, Backbon
     return make_survey(checked.items, checked.items.digests, copies, rows, backbones, duplicates)
 
 
-def index_images(images: Sequence[Any]) -> Items:
+def index_new(images: Sequence[Any]) -> Items:
     """Make the items of paths or files' bytes. Nothing is written to the cache."""
 
     def name(number: int) -> str:
@@ -163,12 +147,13 @@ def _check_files(files: Sequence[Entry]) -> tuple[dict[int, tuple[bytes, Stored]
 
 @contextmanager
 def _reopen(
-    path: Path, encoding: str | None, paths: Sequence[str], digests: Sequence[bytes]
+    reopen: OpenFiles, paths: Sequence[str], digests: Sequence[bytes]
 ) -> Iterator[Callable[[int], bytes]]:
-    with open_entries(path, encoding) as entries:
+    with reopen() as entries:
         by_path = defaultdict(list)  # two names may differ only in how an accent is stored
-        for entry in filter(is_image, entries):
-            by_path[entry.path].append(entry)
+        for entry in entries:
+            if entry.read:
+                by_path[entry.path].append(entry)
 
         def read(number: int) -> bytes:
             with suppress(Unreadable):
@@ -178,13 +163,3 @@ def _reopen(
             raise BadInput(f"{paths[number]} changed while the images were embedded. Run this again.")
 
         yield read
-
-
-def _describe_errors(errors: Mapping[int, str], files: Sequence[Entry]) -> str:
-    by_cause = defaultdict(list)
-    for number, cause in sorted(errors.items()):
-        by_cause[cause].append(files[number].path)
-    lines = "".join(
-        f"\n  {join_words(paths, most=_MOST_NAMED)}: {cause}." for cause, paths in by_cause.items()
-    )
-    return f"{len(errors):,} of {count_noun(len(files), 'file')}:{lines}"

@@ -12,7 +12,7 @@ import pytest
 
 from benchkit import BadInput
 from benchkit_datasets import Pictures
-from benchkit_datasets.images import files
+from benchkit_datasets.folders import files
 
 pytestmark = pytest.mark.usefixtures("model")
 
@@ -33,6 +33,11 @@ def assert_same(data, expected):
         ("dog cat", {"y": "cat dog"}),
         ("top/v2/cat top/v2/dog", {"y": "cat dog"}),
         ("train/cat train/dog", {"y": "cat dog"}),
+        ("ant/images bee/images", {"y": "ant bee"}),
+        ("train/a train/b test", {"y": "a b"}),
+        ("train/a/images train/b/images val/images", {"y": "a b"}),
+        ("train/a train/b valid/a test/unknown", {"y": "a b a", "part": "train train val"}),
+        ("train/a train/b test/a", {"y": "a a b", "part": "test train train"}),
         ("car train", {"y": "car train"}),
         ("TEST/b Train/a valid/a", {"y": "b a a", "part": "test train val"}),
         ("seg_test/b seg_train/a", {"y": "b a", "part": "test train"}),
@@ -62,14 +67,43 @@ def test_layouts(plant, folders, expected):
         ("cat", "not sorted into classes"),
         ("train test", "not sorted into classes"),
         ("train/cat test/cat", "not sorted into classes"),
-        ("pets/cat pets/dog cars/van", "no domains"),
+        ("pets/cat pets/dog cars/van", "levels=[class,subject]"),
+        ("north/sign1 north/sign2 south/sign1", "levels=[domain,class]"),
         ("a/x/cat b/y/cat b/y/dog", "too deep"),
         ("train/cat test/dog extra/cat", "ignore=['extra']"),
-        ("cat dog dog/old", "ignore=['dog/old/00.png']"),
+        ("cat dog dog/old", "ignore=['dog/old']"),
     ],
 )
 def test_layouts_that_are_refused(plant, model, folders, cause):
     assert cause in refusal(plant(*folders.split())) and not model.asked
+
+
+@pytest.mark.parametrize(
+    ("levels", "expected"),
+    [
+        ("class class", {"y": "north/s1 north/s2 south/s1"}),
+        ("class subject", {"y": "north north south", "subject": "s1 s2 s1"}),
+        ("domain class", {"y": "s1 s2 s1", "domain": "north north south"}),
+        ("class ignore", {"y": "north north south"}),
+    ],
+)
+def test_levels_says_what_each_folder_is(plant, levels, expected):
+    top = plant("north/s1", "north/s2", "south/s1", count=1)
+    data = Pictures(top, levels=levels.split()).survey()
+    assert {name: " ".join(values) for name, values in {"y": data.y, **data.columns}.items()} == expected
+    assert "a role for each of north and s1" in refusal(top, levels="class")
+
+
+def test_numbered_classes_sort_as_numbers_and_a_model_answers_with_their_names(plant):
+    pictures = Pictures(plant("10", "2", "1"))
+    assert np.unique((data := pictures.survey()).y).tolist() == [1, 2, 10]
+    assert pictures.make_reader(data).labels == {"1": "1", "2": "2", "10": "10"}
+
+
+def test_a_large_folder_without_labels_is_the_one_that_is_called_odd(plant):
+    plant("pred", count=9)
+    top = plant("train/a", "train/b")
+    assert "ignore=['pred']" in refusal(top) and len(Pictures(top, ignore="pred").survey().y) == 4
 
 
 def test_ignore_is_the_fix_that_it_is_said_to_be(plant):
@@ -81,7 +115,7 @@ def test_empty_classes_and_classes_that_a_part_lacks_are_warned_of(plant):
     top = plant("train/cat", "train/dog", "test/cat")
     (top / "train/eel").mkdir()
     assert Pictures(top).load().warnings == [
-        "Left out for lack of images: train/eel.",
+        "Left out for lack of files: train/eel.",
         "The part test lacks 1 class: dog.",
     ]
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFile, PngImagePlugin, features
 
+from benchkit_datasets.folders.files import Unreadable
 from benchkit_datasets.images.decoding import BRIGHT, DARK, decode_image, decode_strictly
-from benchkit_datasets.images.files import Unreadable
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (24, 32, 3), dtype=np.uint8)
 GREY = PIXELS[:, :, 0]

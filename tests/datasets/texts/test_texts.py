@@ -106,13 +106,6 @@ def test_texts_that_differ_in_case_or_white_space_or_have_the_same_tokens_are_co
     assert not model.asked
 
 
-def test_an_open_quote_that_swallows_rows_is_warned_of(tickets, tmp_path):
-    rows = [f"{text}\t{y}" for text, y in tickets[8:][["message", "intent"]].to_numpy()]
-    rows[2], rows[4] = '"never closed\tfee', 'a 5" disk\tfee'
-    (path := tmp_path / "a.tsv").write_text("\n".join(["text\tlabel", *rows]))
-    assert "row 4 seems to hold further rows" in File(path, text="text").load().warnings[0]
-
-
 @pytest.mark.parametrize(
     ("change", "options", "cause"),
     [

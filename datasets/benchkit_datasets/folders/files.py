@@ -6,19 +6,33 @@ import struct
 import unicodedata
 import zipfile
 import zlib
-from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from benchkit import BadInput
 from benchkit._utils.notices import count_noun, join_words
+from benchkit_datasets.common.options import check_choice
 
-ENDINGS = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".avif")
-_UNSUPPORTED = (".heic", ".heif")  # but they are images, and must not be lost in silence
+# The last two are not supported, but they are images, and must not be lost in silence.
+IMAGE_ENDINGS = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".avif"),
+    *(".heic", ".heif"),
+)
+TABLES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")  # as Hugging Face lists a folder's images
+# For the new files of a saved model.
+NEW_OPTIONS: dict[str, Any] = {
+    **dict.fromkeys(("unreadable", "encoding", "device"), str),
+    "backbone": str | os.PathLike,
+    "ignore": str | int | list | tuple,
+}
+_NOTICES = ("readme.txt", "license.txt", "licence.txt")
+_MOST_NAMED = 1000  # unreadable files, for each cause
 MAX_FILES = 2_000_000
 MAX_FILE_BYTES = 500 * 10**6
 # Images are packed already, so a zip shrinks them little.
@@ -29,7 +43,7 @@ Parts = tuple[str, ...]
 
 
 class Unreadable(Exception):
-    """Why one file gives no image."""
+    """Why one file gives no image or text."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +55,29 @@ class Entry:
     @property
     def path(self) -> str:
         return "/".join(self.parts)
+
+    def has_ending(self, endings: Sequence[str]) -> bool:
+        if self.read is None:
+            return False
+        return (name := self.parts[-1].lower()).endswith(tuple(endings)) and name not in _NOTICES
+
+
+@dataclass
+class Listing:
+    files: list[Entry]  # of the wanted kind, in the order of their paths
+    folders: list[Parts]
+    tables: list[str]  # the paths of those that may list the files
+    notes: list[str]
+    warnings: list[str]
+
+
+def is_folder(path: Path) -> bool:
+    """Tell whether it is a folder, or a zip that may hold one."""
+    return os.path.isdir(path) or (path.suffix.lower() == ".zip" and os.path.isfile(path))
+
+
+def name_file(path: Path) -> Entry:
+    return Entry((str(path),), partial(read_file, os.path.expanduser(path)))
 
 
 @contextmanager
@@ -55,23 +92,50 @@ def open_entries(path: Path, encoding: str | None = None) -> Iterator[Iterator[E
 
 @contextmanager
 def list_folder(
-    path: Path, ignore: Sequence[str], encoding: str | None
-) -> Iterator[tuple[list[Entry], list[Parts], list[str]]]:
-    """Yield the images in the order of their paths, all folders, and notes."""
+    path: Path, endings: Sequence[str], ignore: Sequence[str], encoding: str | None
+) -> Iterator[Listing]:
+    """Yield the files with these endings, which can be read until the block ends."""
     with open_entries(path, encoding) as found:
         entries = [entry for entry in found if not _is_ignored(entry, ignore)]
-        images = sorted(filter(is_image, entries), key=lambda entry: entry.path)
-        if not images:
-            raise BadInput(f"It has no file that ends in {join_words(ENDINGS, 'or')}.")
-        others = [entry.path for entry in entries if entry.read and not is_image(entry)]
-        endings = Counter(os.path.splitext(path)[1].lower() or "no ending" for path in others)
-        kinds = join_words((f"{ending}: {count:,}" for ending, count in endings.most_common()), most=5)
+        files = sorted(
+            (entry for entry in entries if entry.has_ending(endings)), key=lambda entry: entry.path
+        )
+        if not files:
+            raise BadInput(f"It has no file that ends in {join_words(endings, 'or', most=6)}.")
+        others = [entry for entry in entries if entry.read and not entry.has_ending(endings)]
+        counts = Counter(os.path.splitext(entry.path)[1].lower() or "no ending" for entry in others)
+        kinds = join_words((f"{ending}: {count:,}" for ending, count in counts.most_common()), most=5)
         notes = [f"Skipped {count_noun(len(others), 'file')} of other kinds ({kinds})."] if others else []
-        yield images, [entry.parts for entry in entries if not entry.read], notes
+        warnings = []
+        if guessed := next((entry.path for entry in files if entry.is_guessed), None):
+            warnings.append(
+                f"The zip does not say how its names are encoded, so one is read as {guessed}. If that is "
+                "wrong, unpack it where it was made or, for images, give encoding=cp866 for Russian, cp932 "
+                "for Japanese, or the like."
+            )
+        tables = sorted(entry.path for entry in others if entry.parts[-1] in TABLES and path.is_dir())
+        yield Listing(files, [entry.parts for entry in entries if not entry.read], tables, notes, warnings)
 
 
-def is_image(entry: Entry) -> bool:
-    return entry.read is not None and entry.parts[-1].lower().endswith(ENDINGS + _UNSUPPORTED)
+def report_unreadable(
+    errors: Mapping[int, str], files: Sequence[Entry], unreadable: str, dropped: str
+) -> list[str]:
+    """Reject the files with errors or, if told to drop them, return a warning that starts with `dropped`."""
+    check_choice("unreadable", unreadable, ("refuse", "drop"))
+    if not errors:
+        return []
+    by_cause = defaultdict(list)
+    for number, cause in sorted(errors.items()):
+        by_cause[cause].append(files[number].path)
+    found = f"{len(errors):,} of {count_noun(len(files), 'file')}:"
+    found += "".join(
+        f"\n  {join_words(paths, most=_MOST_NAMED)}: {cause}." for cause, paths in by_cause.items()
+    )
+    if len(errors) == len(files):
+        raise BadInput(f"Cannot read {found}\nFix or remove them.")
+    if unreadable != "drop":
+        raise BadInput(f"Cannot read {found}\nFix or remove them, or give unreadable=drop.")
+    return [f"{dropped} {found}"]
 
 
 def _is_ignored(entry: Entry, patterns: Sequence[str]) -> bool:
@@ -148,7 +212,7 @@ def _open_zip(path: Path) -> zipfile.ZipFile:
     except zipfile.BadZipFile:
         raise BadInput("It is no folder, and no sound zip. If it was cut short, copy it again.") from None
     except OSError as error:
-        raise BadInput(f"Cannot open it: {error.strerror}. Give a folder or a zip of images.") from None
+        raise BadInput(f"Cannot open it: {error.strerror}. Give a folder or a zip.") from None
 
 
 def _count_members(path: Path) -> int:

@@ -1,0 +1,1 @@
+"""Folders and zips with a subfolder per class, whether of images or of texts."""
