@@ -9,6 +9,7 @@ from .models.model import Model as Model
 from .models.model import load_model as load_model
 from .models.training import fit as fit
 from .protocols import BadInput as BadInput
+from .protocols import ClassNames as ClassNames
 from .protocols import Cost as Cost
 from .protocols import Data as Data
 from .protocols import Dataset as Dataset

@@ -10,7 +10,7 @@ The first line of its docstring is shown by `benchkit list`.
 """
 
 from benchkit.protocols.basics import BadInput, Label, Scaling, Shots
-from benchkit.protocols.datasets import Data, Dataset, NewRows, Reader
+from benchkit.protocols.datasets import ClassNames, Data, Dataset, NewRows, Reader
 from benchkit.protocols.experiments import Experiment, Published
 from benchkit.protocols.methods import Cost, Method, Rows, Size
 from benchkit.protocols.metrics import Metric, Outcome
@@ -18,6 +18,7 @@ from benchkit.protocols.scenarios import Pool, Scenario, Selection, Split, Step,
 
 __all__ = [
     "BadInput",
+    "ClassNames",
     "Cost",
     "Data",
     "Dataset",

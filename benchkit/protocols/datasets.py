@@ -13,6 +13,42 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
+class ClassNames:
+    """The names of some classes, as vectors in the space of the rows.
+
+    Attributes
+    ----------
+    classes : ndarray of shape (classes,)
+        The labels. A method gets them sorted.
+    vectors : ndarray of shape (classes, features)
+        From the backbone that made the rows.
+    texts : sequence of str
+        The wording that each vector was made from, or none if that is not known.
+    """
+
+    classes: NDArray
+    vectors: NDArray
+    texts: Sequence[str] = ()
+
+    def take(self, labels: NDArray) -> ClassNames:
+        """Keep the classes that are among these labels.
+
+        Parameters
+        ----------
+        labels : ndarray
+
+        Returns
+        -------
+        ClassNames
+        """
+        import numpy as np
+
+        kept = np.flatnonzero(np.isin(self.classes, labels))
+        texts = tuple(self.texts[place] for place in kept) if len(self.texts) else ()
+        return ClassNames(self.classes[kept], self.vectors[kept], texts)
+
+
+@dataclass(frozen=True, eq=False)
 class Data:
     """A loaded data set.
 
@@ -51,6 +87,10 @@ class Data:
         From a data set's `survey`, whose X only identifies the items. Each takes these rows, or some of them,
         and returns them with features; its notes say where those came from. With several, each method on each
         is one entry, ``method@name``. Scenarios see only the survey, so all entries meet the same rows.
+    class_names : ClassNames, callable or None
+        For the methods that need names. If they take long to make, ``class_names(labels, extractor)`` returns
+        those of the sorted labels, or raises `BadInput`. It is called only for such a method, before any
+        extractor runs: once with the name of each, or with "" if there are none.
     """
 
     X: NDArray
@@ -69,6 +109,7 @@ class Data:
     feature_names: Sequence[str] = ()
     row_numbers: NDArray | None = None
     extractors: Mapping[str, Callable[[Data], Data]] = field(default_factory=dict)
+    class_names: ClassNames | Callable[[NDArray, str], ClassNames] | None = None
 
     def take(self, rows: NDArray) -> Data:
         """Keep some rows, with all that is known of them.
@@ -138,6 +179,9 @@ class Reader(Protocol):
         Names what makes the features. The rows of two data sets can be joined only if theirs are equal.
     requires : tuple of str, optional
         The distributions that it needs besides benchkit's own requirements.
+    class_names : callable, optional
+        ``class_names(labels) -> ClassNames``, worded as the data set's were, so that a model can learn a
+        class by its name.
     """
 
     def read(self, given: Any, **options: Any) -> NewRows:
