@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from benchkit import BadInput
 from benchkit._utils.notices import count_noun, join_words
 from benchkit_datasets.common.rows import PARTS
-from benchkit_datasets.images.files import ENDINGS
+from benchkit_datasets.folders.files import IMAGE_ENDINGS
 from benchkit_datasets.tables.categories import MOST_CATEGORIES, find_kind
 from benchkit_datasets.tables.labels import (
     SEVERAL_LABELS,
@@ -318,7 +318,7 @@ def _advise_images(table: Table, columns: Sequence[int]) -> str:
 def holds_images(table: Table, column: int) -> bool:
     """Tell whether most of a column's first cells are images, or the names of their files."""
     head = [cell.strip().lower() for cell in table.texts.get(column, ())[:HEAD] if cell]
-    return 2 * sum(cell == IMAGE or cell.endswith(ENDINGS) for cell in head) > len(head)
+    return 2 * sum(cell == IMAGE or cell.endswith(IMAGE_ENDINGS) for cell in head) > len(head)
 
 
 def _count_words(table: Table, column: int) -> float:
