@@ -1,5 +1,7 @@
 """The metrics of continual learning, for trials that carry a memory from stage to stage."""
 
+from abc import ABC, abstractmethod
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,20 +14,39 @@ def _read_stages(outcome: Outcome) -> tuple[NDArray, NDArray]:
     return outcome.hits, outcome.introduced
 
 
-def _list_histories(outcome: Outcome) -> list[NDArray]:
-    """Return, for each stage but the last, the accuracy on its test rows from then on."""
+def _count(cells: NDArray, size: int, block: NDArray, count: int, mask: NDArray | None = None) -> NDArray:
+    """Return the number of rows in each cell, without each block in turn: an array of blocks by cells."""
+    table = np.bincount(block * size + cells, mask, (count + 1) * size).reshape(-1, size)
+    return table.sum(axis=0) - table[:count]
+
+
+def _count_by_stage(outcome: Outcome, block: NDArray, count: int) -> tuple[NDArray, NDArray]:
+    """Return the right rows and all rows, by left-out block, stage of the model and stage of the rows."""
     hits, introduced = _read_stages(outcome)
-    earlier = [stage for stage in np.unique(introduced) if stage < len(hits) - 1]
-    return [hits[stage:, introduced == stage].mean(axis=1) for stage in earlier]
+    right = [_count(introduced, len(hits), block, count, is_right) for is_right in hits]
+    return np.stack(right, axis=1), _count(introduced, len(hits), block, count)[:, None]
 
 
-def _average(values: list[float]) -> float:
-    return float(np.mean(values)) if values else np.nan
+def _divide(sums: NDArray, counts: NDArray) -> NDArray:
+    return sums / np.where(counts > 0, counts, np.nan)
 
 
-class _Staged:
+def _average(values: NDArray) -> NDArray:
+    """Return the mean of each row's known values, or NaN."""
+    return _divide(np.nansum(values, axis=1), np.isfinite(values).sum(axis=1))
+
+
+class _Staged(ABC):
+    """Base of the metrics. They work on counts, so that leaving out each block costs one pass in all."""
+
     percent = True
     scenarios = ("continual",)
+
+    def score(self, outcome: Outcome) -> float:
+        return float(self.score_without_blocks(outcome, np.ones(len(outcome.y), int), 1)[0])
+
+    @abstractmethod
+    def score_without_blocks(self, outcome: Outcome, block: NDArray, count: int) -> NDArray: ...
 
 
 class AverageAccuracy(_Staged):
@@ -34,10 +55,9 @@ class AverageAccuracy(_Staged):
     name = "average_accuracy"
     role = "accuracy"
 
-    def score(self, outcome: Outcome) -> float:
-        hits, introduced = _read_stages(outcome)
-        stages = range(introduced.min(), len(hits))
-        return _average([hits[stage, introduced <= stage].mean() for stage in stages])
+    def score_without_blocks(self, outcome: Outcome, block: NDArray, count: int) -> NDArray:
+        right, rows = _count_by_stage(outcome, block, count)
+        return _average(_divide(right.sum(axis=2), rows[:, 0].cumsum(axis=1)))
 
 
 class LastAccuracy(_Staged):
@@ -46,8 +66,9 @@ class LastAccuracy(_Staged):
     name = "last_accuracy"
     role = "accuracy"
 
-    def score(self, outcome: Outcome) -> float:
-        return float(np.mean(outcome.y == outcome.predicted))
+    def score_without_blocks(self, outcome: Outcome, block: NDArray, count: int) -> NDArray:
+        rows = _count((outcome.y == outcome.predicted).astype(int), 2, block, count)
+        return _divide(rows[:, 1], rows.sum(axis=1))
 
 
 class Forgetting(_Staged):
@@ -56,8 +77,9 @@ class Forgetting(_Staged):
     name = "forgetting"
     higher_is_better = False
 
-    def score(self, outcome: Outcome) -> float:
-        return _average([history.max() - history[-1] for history in _list_histories(outcome)])
+    def score_without_blocks(self, outcome: Outcome, block: NDArray, count: int) -> NDArray:
+        accuracy = _divide(*_count_by_stage(outcome, block, count))[..., :-1]
+        return _average(accuracy.max(axis=1) - accuracy[:, -1])
 
 
 class BackwardTransfer(_Staged):
@@ -65,8 +87,9 @@ class BackwardTransfer(_Staged):
 
     name = "backward_transfer"
 
-    def score(self, outcome: Outcome) -> float:
-        return _average([history[-1] - history[0] for history in _list_histories(outcome)])
+    def score_without_blocks(self, outcome: Outcome, block: NDArray, count: int) -> NDArray:
+        accuracy = _divide(*_count_by_stage(outcome, block, count))[..., :-1]
+        return _average(accuracy[:, -1] - accuracy.diagonal(axis1=1, axis2=2))
 
 
 class HarmonicAccuracy(_Staged):
@@ -74,11 +97,12 @@ class HarmonicAccuracy(_Staged):
 
     name = "harmonic_accuracy"
 
-    def score(self, outcome: Outcome) -> float:
+    def score_without_blocks(self, outcome: Outcome, block: NDArray, count: int) -> NDArray:
         hits, introduced = _read_stages(outcome)
         # A class that returns in later stages counts on each side with its rows there.
-        cells = 2 * np.unique(outcome.y, return_inverse=True)[1] + (introduced > 0)
-        _, first, codes = np.unique(cells, return_index=True, return_inverse=True)
-        recalls, is_base = np.bincount(codes, hits[-1]) / np.bincount(codes), introduced[first] == 0
-        base, later = _average(recalls[is_base].tolist()), _average(recalls[~is_base].tolist())
-        return 2 * base * later / (base + later) if base + later else 0.0
+        cells, codes = np.unique(
+            2 * np.unique(outcome.y, return_inverse=True)[1] + (introduced > 0), return_inverse=True
+        )
+        recalls = _divide(*(_count(codes, len(cells), block, count, mask) for mask in (hits[-1], None)))
+        base, later = (_average(recalls[:, cells % 2 == side]) for side in (0, 1))
+        return np.where(base + later == 0, 0.0, _divide(2 * base * later, base + later))
