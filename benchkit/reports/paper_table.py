@@ -105,7 +105,7 @@ class PaperTable:
         return Column(_RANK, cells, _RANK_SCALE, "rank")
 
     def _judge(self, column: Column) -> dict[str, Standing]:
-        standings = {}
+        standings: dict[str, Standing] = {}
         for block in self.blocks:
             merits = column.compute_merits(block)
             standings |= {method: judge_standing(method, merits, column.winners or {}) for method in block}

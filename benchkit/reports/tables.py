@@ -175,7 +175,7 @@ def tabulate_hardest(findings: Findings, dataset: DatasetRecord) -> Table:
 def tabulate_chosen(findings: Findings, dataset: DatasetRecord) -> Table:
     """Make the table of the hyperparameters that were chosen most often."""
     entries = [entry for entry in findings.analysis.chosen if entry.dataset == dataset.label]
-    rows = []
+    rows: list[list[Cell | str]] = []
     for entry in sorted(entries, key=lambda entry: findings.methods.index(entry.method)):
         total = sum(value.trials for value in entry.values)
         shown = [f"{_format_setting(value.value)} ({value.trials / total:.0%})" for value in entry.values]

@@ -9,6 +9,7 @@ from benchkit._utils.notices import count_noun, format_shots_list, join_words, s
 from benchkit.protocols import Shots
 from benchkit.reports.findings import Findings, format_p, get_winner
 from benchkit.results.analysis import Across, Difference, Headline, Scope, ShotsTest
+from benchkit.results.run import ELSEWHERE
 from benchkit.stats.standings import find_leaders
 from benchkit.stats.wilcoxon import count_units_needed
 
@@ -31,6 +32,7 @@ _SCOPES: dict[Scope, tuple[str, str]] = {
 }
 _MOST_NAMES = 4  # in a list; more are counted
 _MOST_CLAUSES = 4  # of significant differences, in one sentence
+_UNEQUAL_TUNING = 4  # times as many candidates
 _MOST_LIMITS = 3  # in one sentence
 _MOST_ASIDES = 2  # clauses in any other sentence
 
@@ -92,7 +94,7 @@ def describe_scopes(findings: Findings, tests: Iterable[Test]) -> str:
     )
 
 
-def list_limits(findings: Findings, tests: Iterable[Test] | None = None) -> list[str]:
+def list_limits(findings: Findings, tests: Sequence[Test] | None = None) -> list[str]:
     """Return what limits the claims of some tests, or of all, as clauses that can follow "but"."""
     places = None if tests is None else {(test.dataset, test.a, test.b) for test in tests}
     datasets = [
@@ -118,7 +120,9 @@ def list_limits(findings: Findings, tests: Iterable[Test] | None = None) -> list
     for text, members in group_by(facts, lambda fact: fact[1]).items():
         where = _name_datasets(findings, (label for label, _ in members))
         clauses.append(f"on {where} {text}" if len(findings.datasets) > 1 else text)
-    return clauses
+    return clauses + _tell_unequal_tuning(
+        findings, findings.list_deciding_tests() if tests is None else tests
+    )
 
 
 def join_limits(limits: Sequence[str], most: int | None = _MOST_LIMITS) -> str:
@@ -317,6 +321,26 @@ def _summarise_differences(findings: Findings, claims: Sequence[_Claim]) -> list
         f"{count_noun(len(claims), 'test')} found a significant difference, and the tables say where",
         f"in those, {name} is {', '.join(parts)}",
     ]
+
+
+def _tell_unequal_tuning(findings: Findings, tests: Sequence[Test]) -> list[str]:
+    """Name the winners that had far more tuning candidates than a method that they beat."""
+    beaten = defaultdict(list)
+    for test in tests:
+        if winner := get_winner(test):
+            loser = findings.origins[test.b if winner == test.a else test.a]
+            is_ahead = findings.origins[winner].candidates >= _UNEQUAL_TUNING * max(loser.candidates, 1)
+            if is_ahead and loser.package != ELSEWHERE:  # how an imported method was tuned is unknown
+                beaten[winner].append(loser)
+    clauses = []
+    for winner, losers in beaten.items():
+        most = max(loser.candidates for loser in losers)
+        clauses.append(
+            f"{findings.name_method(winner)} was tuned over {findings.origins[winner].candidates} candidates "
+            f"and {_name_methods(findings, (loser.label for loser in losers))} over "
+            f"{f'at most {most}' if most else 'none'}"
+        )
+    return clauses
 
 
 def _list_exceptions(findings: Findings) -> list[ShotsTest]:

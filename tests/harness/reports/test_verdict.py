@@ -235,3 +235,17 @@ def test_a_sanity_warning_reaches_the_caption_and_mlflow(compare):
     results = compare(["keeper", {"same": DummyClassifier()}], shots=5)
     findings = Findings(*parse_summary(results.summary, results.trials))
     assert all("same gave one answer" in text for text in list_quotable(findings))
+
+
+@pytest.mark.parametrize(
+    ("candidates", "ending"),
+    [((25, 0), "a was tuned over 25 candidates and b over none."), ((25, 7), "only."), ((0, 25), "only.")],
+)
+def test_a_winner_that_was_tuned_far_more_is_said_to_be(candidates, ending, make_scores):
+    results = benchkit.load(make_scores({"a": BASE + LEAD, "b": BASE}))
+    run, *rest = parse_summary(results.summary, results.trials)
+    methods = [
+        replace(method, package="toys", candidates=count)
+        for method, count in zip(run.methods, candidates, strict=True)
+    ]
+    assert write_verdict(Findings(replace(run, methods=methods), *rest))[0].endswith(ending)
