@@ -189,7 +189,9 @@ def join_parts(
         y=np.concatenate(labels),
         task=None if all(task is None for task in tasks) else join(tasks),
         columns={
-            name: join([part.data.columns.get(name) for part in parts]) for name in names if name != "part"
+            name: join([part.data.columns.get(name) for part in parts])
+            for name in names
+            if name not in ("part", "copy")  # whose values hold within one data set
         },
         row_numbers=None,
     )

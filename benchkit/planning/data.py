@@ -13,12 +13,14 @@ from benchkit.fitting.problems import Features
 from benchkit.planning.trials import digest_parts
 from benchkit.planning.validation import has_gaps, hash_data, validate_data
 from benchkit.protocols import BadInput, Data
+from benchkit.protocols.basics import Copies
 from benchkit.registry.discovery import Plugin, Registry
 from benchkit.registry.info import DatasetInfo
 from benchkit.registry.parameters import Parameter, build, convert, get_parameters, name_values, sweep
 from benchkit.registry.specs import format_label, parse_spec
 
-_CLASSES = Parameter(tuple[str, ...], ())
+# The keys that any data set takes in its brackets, unless it has a parameter of that name.
+_COMMON = {"classes": Parameter(tuple[str, ...], ()), "copies": Parameter(Copies, "auto")}
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Provider:
     package: str
     classes: tuple[str, ...] = ()
     typed: bool = True  # the label, on a command line, gives this data set again
+    copies: Copies | None = None  # in place of the data's own
 
     @property
     def generated(self) -> bool:
@@ -63,7 +66,8 @@ class Provider:
                 f"The data set {self.label} (from {self.package}) did not load: {describe_error(error)}"
             ) from error
         try:
-            return _keep_classes(validate_data(data), classes)
+            checked = validate_data(data)
+            return _keep_classes(replace(checked, copies=self.copies or checked.copies), classes)
         except BadInput as error:
             raise BadInput(f"{self.label}: {error}") from error
 
@@ -167,18 +171,18 @@ def _build_text(text: str, registry: Registry) -> list[Provider]:
     first = [Path(name).expanduser()] if is_path else []
     entry = _find_reader(first[0], registry) if first else registry.datasets.find(name)
     parameters = dict(list(get_parameters(entry.value).items())[len(first) :])
-    known = {"classes": _CLASSES} | parameters
+    known = _COMMON | parameters
     combinations = sweep(known, name_values(name, known, given))
     found = []
     for values in combinations:
         label = text if len(combinations) == 1 else format_label(name, values)
-        classes = (
-            ()
-            if "classes" in parameters
-            else convert(values.pop("classes", ()), _CLASSES.annotation, "classes")
-        )
+        common = {
+            key: convert(values.pop(key), parameter.annotation, key)
+            for key, parameter in _COMMON.items()
+            if key in values and key not in parameters
+        }
         provider = _provide(label, build(entry.value, name, values, *first), entry.package, typed=True)
-        found.append(replace(provider, classes=classes))
+        found.append(replace(provider, **common))
     return found
 
 

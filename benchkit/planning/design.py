@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchkit._utils.notices import describe_error, join_words
+from benchkit.fitting.workspace import choose_scaling_rows
+from benchkit.planning.copies import mark_copies
 from benchkit.planning.data import FeatureSets, Provider
 from benchkit.planning.options import Options, validate_shots
-from benchkit.planning.steps import PlannedTrial
-from benchkit.planning.trials import Trials, make_digester, validate_trials
+from benchkit.planning.steps import PlannedTrial, pose_problem
+from benchkit.planning.trials import Trials, count_copied, make_digester, validate_trials
 from benchkit.planning.validation import hash_data
 from benchkit.protocols import BadInput, Data, Metric, Scenario, Split, Trial
 from benchkit.registry.discovery import DISTRIBUTION, Registry, runs_in
@@ -20,6 +22,7 @@ from benchkit.registry.info import MetricInfo, ScenarioInfo
 from benchkit.registry.parameters import build, get_parameters, name_values
 from benchkit.registry.specs import format_label, parse_spec
 from benchkit.sampling import derive_seed, make_rng
+from benchkit.sampling.draws import number_items
 
 _COSTS = ("time", "memory")  # the roles of the metrics that are always recorded
 _IMBALANCE = 1.5  # the largest class's rows over the smallest's
@@ -91,20 +94,39 @@ class DatasetPlan:
 
     @cached_property
     def blocks(self) -> NDArray | None:
-        """Each row's block in the crossed test: the same in every split, and for all rows of a subject.
+        """Each row's block in the crossed test: the same in every split, and for a subject or an item.
 
         There are none if each split has rows of its own.
         """
         if self.provider.generated and not self.fixed:
             return None
-        subjects = self.data.columns.get("subject", np.arange(len(self.data.y)))
-        units = np.unique(subjects, return_inverse=True)[1]
+        units = np.unique(self.data.columns.get("subject", number_items(self.data)), return_inverse=True)[1]
         return (make_rng(self.split, "crossed blocks").permutation(units.max() + 1) % _BLOCKS)[units]
 
     @cached_property
     def first_split(self) -> SplitPlan:
         """Split 0. Drawing it is what finds a design that does not fit the data."""
         return self.draw(self.split)
+
+    @cached_property
+    def copied_share(self) -> float:
+        """The most of a trial's test rows that copy rows learnt from, which only official parts allow."""
+        if not {"copy", "part"} <= self.data.columns.keys():
+            return 0.0
+        trials = self.first_split.trials
+        return max(count_copied(trial, self.data) / max(len(trial.test.rows), 1) for trial in trials)
+
+    def list_limits(self) -> list[str]:
+        """Return what limits any result of this design, as clauses that can follow "but"."""
+        limits = [limit for data in (self.data, *self.features.extracted.values()) for limit in data.limits]
+        trial = next(iter(self.first_split.trials))
+        # Copies can move a score by their share. That matters from the default margin, or a standard error.
+        if self.copied_share >= min(0.01, 0.5 / max(len(trial.test.rows), 1) ** 0.5):
+            limits.append(f"{self.copied_share:.1%} of the official test rows are copies of training rows")
+        is_fitted = self.features.get_data().scaling in ("standard", "tfidf")
+        if is_fitted and not len(choose_scaling_rows(pose_problem(trial, self.split))[0]):
+            limits.append("the features were not scaled, for want of base classes to fit the scaling on")
+        return list(dict.fromkeys(limits))
 
     def draw_split(self, number: int) -> SplitPlan:
         return self.draw(replace(self.split, number=number)) if number else self.first_split
@@ -133,7 +155,10 @@ class DatasetPlan:
 
     def describe_data(self) -> list[str]:
         """Return the scenario's notes on what its design makes of this data set."""
-        return [str(note) for note in self.info.describe_data(self.data, self.split)]
+        notes = [str(note) for note in self.info.describe_data(self.data, self.split)]
+        if share := self.copied_share:
+            notes.append(f"The split stays as published, with {100 * share:.3g}% of its test rows copied.")
+        return notes
 
     def draw_splits(self, numbers: Iterable[int]) -> Iterator[SplitPlan]:
         """Yield the splits that have rows of their own, one by one so that memory does not grow."""
@@ -211,7 +236,8 @@ def is_imbalanced(counts: NDArray) -> bool:
 
 
 def _read_data(provider: Provider, scenario: ScenarioInfo, split: Split) -> Data:
-    return provider.read(derive_seed(split.seed, "data", split.number), scenario.rows_needed(split.shots))
+    data = provider.read(derive_seed(split.seed, "data", split.number), scenario.rows_needed(split.shots))
+    return data if provider.generated else mark_copies(data)
 
 
 def _collect_defaults(

@@ -12,6 +12,7 @@ from benchkit.planning.design import DatasetPlan, Fixed, SplitPlan
 from benchkit.planning.steps import PlannedTrial, replan_trial
 from benchkit.planning.trials import get_learning_digest
 from benchkit.protocols import BadInput, Data, Selection, Shots, Split
+from benchkit.sampling.draws import find_originals, number_items
 
 _PARTS = 10  # of the test rows, in Wilcoxon's test
 
@@ -73,11 +74,12 @@ def _pool_tests(copies: Sequence[PlannedTrial], split: Split) -> PlannedTrial:
 
 
 def _assign_parts(data: Data, trials: Sequence[PlannedTrial], split: Split) -> NDArray:
-    """Return each test row's part. The parts are stratified, so that they are alike."""
+    """Return each test row's part. The parts keep copies whole, and are stratified so as to be alike."""
     tested = np.unique(np.concatenate([trial.test.rows for trial in trials]))
-    rows = sampling.make_rng(split, "blocks").permutation(tested)
+    firsts = np.flatnonzero(find_originals(data, [tested]))
+    rows = sampling.make_rng(split, "blocks").permutation(firsts)
     strata = (data.y, data.task, data.columns.get("domain"))
     rows = rows[np.lexsort([labels[rows] for labels in strata if labels is not None])]
-    parts = np.zeros(len(data.y), int)
-    parts[rows] = np.arange(len(rows)) % _PARTS
-    return parts
+    items, parts = number_items(data), np.zeros(len(data.y), int)
+    parts[items[rows]] = np.arange(len(rows)) % _PARTS
+    return parts[items]

@@ -118,7 +118,8 @@ def _cross_validate(data: Data, split: Split, trial: PlannedTrial, least: int) -
     step = trial.steps.train_step
     train = trial.train if step is None else take(trial.train, step == 0)
     eligible = np.ones(len(train.rows), bool) if train.is_target is None else train.is_target
-    if count_typical(train, eligible) < least:
+    is_original = _locate_originals(train, data) == np.arange(len(train.rows))
+    if count_typical(train, eligible & is_original) < least:
         return
     rows = "training rows" if eligible.all() else "labelled target rows"
     kind = f"folds of the {'base stage' if trial.carries_memory else rows}"
@@ -223,13 +224,13 @@ def _make_fold(trial: PlannedTrial, train: Selection, test: Selection, data: Dat
         train=train,
         test=test,
         source=trial.source and keep_apart(trial.source, test, data),
-        unlabelled=None if unlabelled is None else unlabelled[is_apart(unlabelled, test, data)],
+        unlabelled=None if unlabelled is None else unlabelled[sampling.is_apart(data, unlabelled, test.rows)],
         base=trial.pretraining,  # so that folds share one `pretrain`
     )
     return Fold(**vars(inner), kind=kind)
 
 
-# Stratified k-fold, with subjects kept whole
+# Stratified k-fold, with subjects and copies kept whole
 
 
 def take(part: Selection, places: NDArray) -> Selection:
@@ -249,15 +250,9 @@ def select_test(part: Selection, held: NDArray, split: Split) -> Selection:
     return sampling.shuffle_test(take(replace(part, weight=None), places), split)
 
 
-def is_apart(rows: NDArray, test: Selection, data: Data) -> NDArray:
-    """Return which rows may be learnt from: those that are not tested, nor of a tested subject."""
-    subject = data.columns.get("subject")
-    return ~(np.isin(rows, test.rows) if subject is None else np.isin(subject[rows], subject[test.rows]))
-
-
 def keep_apart(part: Selection, test: Selection, data: Data) -> Selection:
     """Return the selection without the rows that would leak into the test."""
-    kept = is_apart(part.rows, test, data)
+    kept = sampling.is_apart(data, part.rows, test.rows)
     return part if kept.all() else take(part, kept)
 
 
@@ -275,13 +270,26 @@ def assign_folds(
         masks = _assign_subjects([part, *others], eligible, data.columns["subject"], split)
     else:
         # By place and not at random: where tasks share rows, a row has the same place in each.
-        strata = _code_strata(part)
+        firsts, original = np.unique(_locate_originals(part, data), return_inverse=True)
+        distinct = take(replace(part, weight=None), firsts)
+        strata = _code_strata(distinct)
         order, sizes = np.argsort(strata, kind="stable"), np.bincount(strata)
         place = np.empty(len(strata), int)
         place[order] = np.arange(len(strata)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-        folds = min(max(count_typical(part, eligible), 2), FOLDS)
-        masks = [eligible & (sizes[strata] > 1) & (place % folds == fold) for fold in range(folds)]
+        folds = min(max(count_typical(distinct, eligible[firsts]), 2), FOLDS)
+        numbers = np.where(sizes[strata] > 1, place % folds, -1)[original]
+        masks = [eligible & (numbers == fold) for fold in range(folds)]
     return [mask for mask in masks if mask.any()]
+
+
+def _locate_originals(part: Selection, data: Data) -> NDArray:
+    """Return, for each row of a selection, the place of its first copy in the same task."""
+    if "copy" not in data.columns:
+        return np.arange(len(part.rows))
+    items = data.columns["copy"][part.rows]
+    keys = items if part.task is None else items * (int(part.task.max()) + 1) + part.task
+    _, firsts, codes = np.unique(keys, return_index=True, return_inverse=True)
+    return firsts[codes]
 
 
 def _code_strata(part: Selection) -> NDArray:

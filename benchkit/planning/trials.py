@@ -76,6 +76,34 @@ def _check_leakage(trial: PlannedTrial, data: Data, subject_codes: NDArray | Non
         subjects = [subject_codes[rows] for rows in (*learnt, trial.train.rows)]
         if (leaked := _find_common(subject_codes[trial.test.rows], subjects)).size:
             raise BadInput(_explain_subject_leakage(data, subject_codes == leaked[0]))
+    if "copy" in data.columns and count_copied(trial, data, official=False):
+        raise BadInput(
+            "the scenario tests a copy of a row that is learnt from. Draw the rows with "
+            "benchkit.sampling.shuffle_classes or, if that is meant, give the data set copies=independent."
+        )
+
+
+def count_copied(trial: PlannedTrial, data: Data, official: bool = True) -> int:
+    """Count the test rows that have a copy among the rows learnt from.
+
+    Without `official`, copies between the parts of a published split do not count.
+    """
+    items, steps, tested = data.columns["copy"], trial.steps, trial.test.rows
+    part = data.columns.get("part")
+    if not official and part is not None and (part[tested] != "train").all():
+        items = np.where(part == "train", -1, items)
+    shared = [] if trial.source is None else [items[trial.source.rows]]
+    if trial.unlabelled is not None and not trial.transductive:
+        shared.append(items[trial.unlabelled])
+    train, test = items[trial.train.rows], items[tested]
+    is_copied = np.isin(test, np.concatenate([train[:0], *shared]))
+    if steps.are_independent:
+        width = items.max() + 2
+        train, test = (
+            np.asarray(numbers, np.int64) * width + rows
+            for numbers, rows in ((steps.train_step, train), (steps.test_step, test))
+        )
+    return int(np.count_nonzero(is_copied | np.isin(test, train)))
 
 
 def _find_common(numbers: NDArray, others: Sequence[NDArray]) -> NDArray:

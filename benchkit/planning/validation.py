@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from benchkit._utils.notices import join_words
 from benchkit.protocols import BadInput, Data, Scaling
+from benchkit.protocols.basics import Copies
 
 _PARTS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -129,6 +130,8 @@ def validate_data(data: object) -> Data:
             raise BadInput(f"X[{row}, {column}] is {X[row, column]}. Drop or fill in such values{hint}.")
     if data.scaling not in get_args(Scaling):
         raise BadInput(f"scaling must be {join_words(get_args(Scaling), 'or')}, not {data.scaling!r}.")
+    if data.copies not in get_args(Copies):
+        raise BadInput(f"copies must be {join_words(get_args(Copies), 'or')}, not {data.copies!r}.")
     views = {}
     for name, view in (data.views or {"all": slice(None)}).items():
         span = range(X.shape[1])[view] if isinstance(view, slice) else range(0)
@@ -166,6 +169,6 @@ def hash_data(data: Data) -> str:
     digest.update(data.X.data)
     for labels in (data.y, data.task):
         digest.update(repr(None if labels is None else labels.tolist()).encode())
-    for name in sorted(data.columns):
+    for name in sorted(data.columns.keys() - {"copy"}):  # which follows from the content
         digest.update(repr((name, data.columns[name].tolist())).encode())
     return digest.hexdigest()

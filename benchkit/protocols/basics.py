@@ -6,6 +6,7 @@ from typing import Literal
 
 Label = int | str
 Shots = int | Literal["all"]
+Copies = Literal["auto", "together", "independent"]
 Scaling = Literal["none", "standard", "unit", "tfidf"]
 # The choices of --pairs, --family, --test and --spread, which planning takes and results store.
 Pairs = Literal["reference", "all"]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
-from benchkit.protocols.basics import Label, Scaling
+from benchkit.protocols.basics import Copies, Label, Scaling
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -77,8 +77,12 @@ class Data:
         What a NaN in X gets: an error, in each trial the median of the rows that scaling is fitted on, or
         nothing, for methods that take gaps.
     columns : mapping of str to ndarray of shape (rows,)
-        What is known of each row besides its label. Scenarios see it, and methods never do. Three names
-        have a meaning: "subject", "domain", and "part", whose values are "train", "val" and "test".
+        What is known of each row besides its label. Scenarios see it, and methods never do. Four names
+        have a meaning: "subject"; "domain"; "part", whose values are "train", "val" and "test"; and "copy",
+        which has one value for all versions of an item. benchkit adds to it the rows with equal features.
+    copies : {"auto", "together", "independent"}
+        Whether equal rows are copies, which no split may part. "auto" says so unless chance explains them.
+        "independent" also ignores the column "copy".
     feature_names : sequence of str
         One per column of X, or none. If X is a DataFrame, they default to its own.
     row_numbers : ndarray of shape (rows,) or None
@@ -106,6 +110,7 @@ class Data:
     limits: Sequence[str] = ()
     missing: Literal["refuse", "impute", "keep"] = "refuse"
     columns: Mapping[str, NDArray] = field(default_factory=dict)
+    copies: Copies = "auto"
     feature_names: Sequence[str] = ()
     row_numbers: NDArray | None = None
     extractors: Mapping[str, Callable[[Data], Data]] = field(default_factory=dict)

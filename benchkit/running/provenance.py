@@ -130,7 +130,7 @@ def _describe_dataset(dataset: DatasetPlan, record: Record) -> DatasetRecord:
         adapts=dataset.label in record.adapting,
         setting=str(getattr(dataset.scenario, "setting", "")),
         resampling=recorder.describe_resampling(shots),
-        limits=list(dict.fromkeys(limit for rows in (dataset.data, *embedded) for limit in rows.limits)),
+        limits=dataset.list_limits(),
         minhash=_sketch_rows(data.X),
     )
 

@@ -71,9 +71,12 @@ class Coverage:
         elif trial.test.task is not None or is_transfer:
             self._scope = "task_rows"
 
-    def describe(self, shots: Shots, subjects: NDArray | None, is_fixed: bool) -> Resampling:
+    def describe(
+        self, shots: Shots, subjects: NDArray | None, copies: NDArray | None, is_fixed: bool
+    ) -> Resampling:
         """Return what the crossed test must know. The factors kappa are those of docs/statistics.md."""
-        units = np.arange(len(self._tested)) if subjects is None else subjects
+        items = np.arange(len(self._tested)) if copies is None else copies
+        units = items if subjects is None else subjects
         tested, first, pool = (
             len(np.unique(units[rows])) for rows in (self._tested, self._first_tested, ...)
         )
@@ -88,16 +91,22 @@ class Coverage:
             scope = "new_subjects"
         elif scope == "new_rows" and shots == "all" and first <= np.count_nonzero(self._first_learnt):
             kappa = 2
-        return Resampling(shots, scope, kappa, int(np.count_nonzero(self._tested)), tested, first / pool)
+        return Resampling(shots, scope, kappa, len(np.unique(items[self._tested])), tested, first / pool)
 
 
 class DatasetRecorder:
     """The results on one data set, whoever made the predictions."""
 
     def __init__(
-        self, label: str, scorer: Scorer, row_numbers: NDArray | None, subjects: NDArray | None
+        self,
+        label: str,
+        scorer: Scorer,
+        row_numbers: NDArray | None,
+        subjects: NDArray | None,
+        copies: NDArray | None = None,
     ) -> None:
         self.label, self.scorer, self._row_numbers, self._subjects = label, scorer, row_numbers, subjects
+        self._copies = copies
         self.results: list[Result] = []
         self.targets: dict[str, int] = {}  # their order
         self.coverage: dict[Shots, Coverage] = {}
@@ -171,7 +180,7 @@ class DatasetRecorder:
         if self.scorer.blocks is None:
             return []
         return [
-            self.coverage[value].describe(value, self._subjects, self.scorer.units is not None)
+            self.coverage[value].describe(value, self._subjects, self._copies, self.scorer.units is not None)
             for value in shots
         ]
 
@@ -206,7 +215,7 @@ class Record:
             scorer = Scorer(plan.metrics, plan.blocks, plan.fixed.parts if plan.fixed else None)
             numbers = None if plan.provider.generated else number_rows(data)
             self.datasets[plan.label] = DatasetRecorder(
-                plan.label, scorer, numbers, data.columns.get("subject")
+                plan.label, scorer, numbers, data.columns.get("subject"), data.columns.get("copy")
             )
         for trial in job.trials:
             self.datasets[plan.label].expect(trial, job.split)

@@ -3,6 +3,7 @@
 from benchkit.sampling.draws import (
     choose_targets,
     derive_seed,
+    drop_copies,
     interleave,
     make_rng,
     select_binary,
@@ -11,7 +12,14 @@ from benchkit.sampling.draws import (
     shuffle_tasks,
     shuffle_test,
 )
-from benchkit.sampling.train_test import cut_rows, describe_division, divide_classes, hold_out, require_rows
+from benchkit.sampling.train_test import (
+    cut_rows,
+    describe_division,
+    divide_classes,
+    hold_out,
+    is_apart,
+    require_rows,
+)
 
 __all__ = [
     "choose_targets",
@@ -19,8 +27,10 @@ __all__ = [
     "derive_seed",
     "describe_division",
     "divide_classes",
+    "drop_copies",
     "hold_out",
     "interleave",
+    "is_apart",
     "make_rng",
     "require_rows",
     "select_binary",

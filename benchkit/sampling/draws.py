@@ -4,7 +4,7 @@ Each class is shuffled by itself, so no draw depends on the shots or on the othe
 """
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +56,43 @@ def _shuffle(rows: NDArray, split: Split, *name: object) -> NDArray:
     return rows if split.generated else make_rng(split, "rows", *name).permutation(rows)
 
 
-def shuffle_classes(data: Data, split: Split, least: int = 2) -> dict[Label, NDArray]:
+def number_items(data: Data) -> NDArray:
+    """Return a number for each row, which its copies share."""
+    return data.columns["copy"] if "copy" in data.columns else np.arange(len(data.y))
+
+
+def find_originals(data: Data, pools: Iterable[NDArray]) -> NDArray:
+    """Return a mask over the data of the rows in these pools that copy no earlier row in them."""
+    is_original = np.zeros(len(data.y), bool)
+    for rows in pools:
+        is_original[rows] = True
+    if "copy" in data.columns:
+        rows = np.flatnonzero(is_original)
+        is_original[rows] = False
+        is_original[rows[np.unique(data.columns["copy"][rows], return_index=True)[1]]] = True
+    return is_original
+
+
+def drop_copies(data: Data, classes: Mapping[Label, NDArray]) -> dict[Label, NDArray]:
+    """Keep the first row of each item that these classes have.
+
+    Parameters
+    ----------
+    data : Data
+    classes : dict of label to ndarray
+        Row numbers, whose order stays.
+
+    Returns
+    -------
+    dict of label to ndarray
+    """
+    is_original = find_originals(data, classes.values())
+    return {label: rows[is_original[rows]] for label, rows in classes.items()}
+
+
+def shuffle_classes(
+    data: Data, split: Split, least: int = 2, *, copies: bool = False
+) -> dict[Label, NDArray]:
     """Put each class's rows in this split's order.
 
     Parameters
@@ -65,6 +101,9 @@ def shuffle_classes(data: Data, split: Split, least: int = 2) -> dict[Label, NDA
     split : Split
     least : int, default=2
         Data with fewer classes is rejected, as is data with tasks.
+    copies : bool, default=False
+        By default only the first of an item's copies is given, so that the rows may be cut anywhere.
+        With True, all are: for `divide_classes`, which keeps them together.
 
     Returns
     -------
@@ -81,10 +120,11 @@ def shuffle_classes(data: Data, split: Split, least: int = 2) -> dict[Label, NDA
             f"the scenario needs at least {least} classes, and has only {join_words(classes)}. "
             "Choose more with --classes, or another data set or --scenario."
         )
-    return {label: _shuffle(rows, split, label) for label, rows in classes.items()}
+    classes = {label: _shuffle(rows, split, label) for label, rows in classes.items()}
+    return classes if copies else drop_copies(data, classes)
 
 
-def shuffle_tasks(data: Data, split: Split) -> dict[Label, tuple[NDArray, NDArray]]:
+def shuffle_tasks(data: Data, split: Split, *, copies: bool = False) -> dict[Label, tuple[NDArray, NDArray]]:
     """Put each binary task's rows in this split's order.
 
     Parameters
@@ -92,6 +132,8 @@ def shuffle_tasks(data: Data, split: Split) -> dict[Label, tuple[NDArray, NDArra
     data : Data
         With tasks.
     split : Split
+    copies : bool, default=False
+        As for `shuffle_classes`.
 
     Returns
     -------
@@ -107,11 +149,14 @@ def shuffle_tasks(data: Data, split: Split) -> dict[Label, tuple[NDArray, NDArra
             "Use the same two labels in every task, or leave the task column out."
         )
     positive = data.y == labels[1]
+    is_kept = find_originals(data, [np.arange(len(data.y))]) | copies
+
+    def shuffle(rows: NDArray, *name: object) -> NDArray:
+        rows = _shuffle(rows, split, *name)
+        return rows[is_kept[rows]]
+
     return {
-        task: (
-            _shuffle(rows[positive[rows]], split, task, 1),
-            _shuffle(rows[~positive[rows]], split, task, -1),
-        )
+        task: (shuffle(rows[positive[rows]], task, 1), shuffle(rows[~positive[rows]], task, -1))
         for task, rows in _group_rows(data.task).items()
     }
 

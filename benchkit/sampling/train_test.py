@@ -1,4 +1,4 @@
-"""Train/test splits, grouped by subject where there are any, and advice for a design that does not fit."""
+"""Train/test splits, which keep subjects and copies whole, and advice for a design that does not fit."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from benchkit._utils.notices import count_noun
 from benchkit.protocols import BadInput, Data, Label, Shots, Split
-from benchkit.sampling.draws import make_rng
+from benchkit.sampling.draws import drop_copies, make_rng, number_items
 
 Classes = Mapping[Label, NDArray]
 Pools = Classes | Mapping[Label, tuple[NDArray, NDArray]]
@@ -115,6 +115,8 @@ def cut_rows(rows: NDArray, held: NDArray | None, test: int) -> tuple[NDArray, N
 def divide_classes(data: Data, split: Split, classes: Classes, scenario: str) -> tuple[Classes, Classes]:
     """Test on the official part, else on held-out subjects, else on a fifth of each class.
 
+    Outside an official part, an item's other copies go to the side of its first, after all distinct items.
+
     Parameters
     ----------
     data : Data
@@ -127,16 +129,18 @@ def divide_classes(data: Data, split: Split, classes: Classes, scenario: str) ->
     learning, testing : dict of label to ndarray
         With an official part, a class may have no rows on one side.
     """
+    held = None
     if tested := _find_tested_part(data, np.concatenate(list(classes.values()))):
         part = data.columns["part"]
         cuts = [(rows[part[rows] == "train"], rows[part[rows] == tested]) for rows in classes.values()]
     elif "subject" in data.columns:
-        held = hold_out(data, split, classes, scenario)
-        cuts = [cut_rows(rows, held, len(rows)) for rows in classes.values()]
+        distinct = drop_copies(data, classes)
+        held = hold_out(data, split, distinct, scenario)
+        cuts = [cut_rows(rows, held, len(rows)) for rows in distinct.values()]
     else:
         cuts = [
             cut_rows(rows, None, max(round(len(rows) * _TEST_SHARE), int(len(rows) > 1)))
-            for rows in classes.values()
+            for rows in drop_copies(data, classes).values()
         ]
     learning, testing = (dict(zip(classes, side, strict=True)) for side in zip(*cuts, strict=True))
     if not any(map(len, testing.values())):
@@ -149,7 +153,38 @@ def divide_classes(data: Data, split: Split, classes: Classes, scenario: str) ->
             f"class '{label}' has {count_noun(size, 'row')} besides its test rows, and --shots asks for "
             f"{most}. {offer if size else 'Leave'} it out with --classes."
         )
-    return learning, testing
+    if tested or "copy" not in data.columns:
+        return learning, testing
+    return (
+        _add_copies(data, learning, classes, None if held is None else ~held),
+        _add_copies(data, testing, classes, held),
+    )
+
+
+def _add_copies(data: Data, side: Classes, classes: Classes, is_allowed: NDArray | None) -> Classes:
+    """Append the copies of a side's rows, but for those whose subject is on the other side."""
+    items, firsts = data.columns["copy"], np.concatenate(list(side.values()))
+    is_added = np.isin(items, items[firsts]) & (True if is_allowed is None else is_allowed)
+    is_added[firsts] = False
+    return {label: np.r_[side[label], rows[is_added[rows]]] for label, rows in classes.items()}
+
+
+def is_apart(data: Data, rows: NDArray, tested: NDArray) -> NDArray:
+    """Tell which rows may be learnt from: no tested row, no copy of one, and no row of a tested subject.
+
+    Parameters
+    ----------
+    data : Data
+    rows, tested : ndarray
+        Row numbers.
+
+    Returns
+    -------
+    ndarray of bool
+        For each of `rows`.
+    """
+    keys = [number_items(data), *([data.columns["subject"]] if "subject" in data.columns else [])]
+    return ~np.any([np.isin(key[rows], key[tested]) for key in keys], axis=0)
 
 
 def describe_division(data: Data) -> str:

@@ -69,7 +69,9 @@ def list_tasks(data: Data, rows: NDArray, split: Split) -> dict[Label, Pair]:
     """Return the positives and negatives of each task among these rows."""
     tasks = {
         name: (rows[positives], rows[negatives])
-        for name, (positives, negatives) in sampling.shuffle_tasks(data.take(rows), split).items()
+        for name, (positives, negatives) in sampling.shuffle_tasks(
+            data.take(rows), split, copies=True
+        ).items()
     }
     if lopsided := [name for name, pair in tasks.items() if not all(map(len, pair))]:
         raise BadInput(

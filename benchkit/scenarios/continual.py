@@ -61,7 +61,7 @@ class Continual:
         return labels
 
     def trials(self, data: Data, split: Split) -> Iterator[Trial]:
-        classes = sampling.shuffle_classes(data, split, least=3)
+        classes = sampling.shuffle_classes(data, split, least=3, copies=True)
         labels = self._order(list(classes), split)
         stages = [labels[start:end] for start, end in itertools.pairwise([0, *self._list_ends(len(labels))])]
         learning, testing = sampling.divide_classes(data, split, classes, spell_scenario(self))

@@ -108,7 +108,7 @@ class Domains:
         )
 
     def trials(self, data: Data, split: Split) -> Iterator[Trial]:
-        classes, domain = sampling.shuffle_classes(data, split), _read_domains(data)
+        classes, domain = sampling.shuffle_classes(data, split, copies=True), _read_domains(data)
         self._check_scaling(data)
         pairs = {f"{source} → {target}": (source, target) for source, target in self._list_pairs(domain)}
         for name in map(str, sampling.choose_targets(pairs, split)):
@@ -122,7 +122,7 @@ class Domains:
         self, name: str, data: Data, split: Split, source: Classes, target: Classes
     ) -> Iterator[Trial]:
         is_full, spelling = self.design == "full", spell_scenario(self)
-        subject = data.columns.get("subject")
+        subject, distinct = data.columns.get("subject"), sampling.drop_copies(data, target)
         if not is_full:
             # The source is not tested, so it needs no subjects of its own held out.
             columns = {key: values for key, values in data.columns.items() if key != "subject"}
@@ -132,13 +132,11 @@ class Domains:
         for shots in map(int, split.shots):
             if not is_full:
                 learning, testing = sampling.divide_classes(data, split, target, spelling)
-            elif shots and subject is not None:
-                held = sampling.hold_out(data, split, target, spelling)
-                assert held is not None
-                learning, testing = _keep_rows(target, ~held), _keep_rows(target, held)
+            elif shots and (held := sampling.hold_out(data, split, distinct, spelling)) is not None:
+                learning, testing = _keep_rows(distinct, ~held), _keep_rows(distinct, held)
             else:
-                sampling.require_rows(target, spelling, split.shots)
-                learning, testing = target, {label: rows[shots:] for label, rows in target.items()}
+                learning = distinct if shots else target
+                testing = {label: rows[shots:] for label, rows in learning.items()}
             # Sorted first, so that their order owes nothing to their labels.
             tested = np.sort(np.concatenate(list(testing.values())))
             test = sampling.shuffle_test(common.select(data, tested), split)
@@ -146,10 +144,10 @@ class Domains:
                 raise BadInput(f"--shots {shots} leaves no target row to test on. Lower it.")
             labelled = sampling.interleave(rows[:shots] for rows in learning.values())
             known = np.sort(np.concatenate(list(source.values())))
-            if subject is not None:
-                known = known[~np.isin(subject[known], subject[test.rows])]
+            known = known[sampling.is_apart(data, known, test.rows)]
             if len(np.unique(data.y[known])) < 2:
-                cause = "" if subject is None else ", once the tested subjects are set aside"
+                cause = ", once the tested subjects and copies of tested rows are set aside"
+                cause = cause if len(known) < sum(map(len, source.values())) else ""
                 hint = ", or use design=held-out" if is_full and subject is not None else ""
                 raise BadInput(
                     f"the source has fewer than two classes{cause}. Name another with source={hint}."

@@ -22,7 +22,7 @@ class Holdout:
         return [sampling.describe_division(data)]
 
     def trials(self, data: Data, split: Split) -> Iterator[Trial]:
-        classes = sampling.shuffle_classes(data, split)
+        classes = sampling.shuffle_classes(data, split, copies=True)
         learning, testing = sampling.divide_classes(data, split, classes, self.name)
         test = sampling.shuffle_test(sampling.select_rows(data, testing.values()), split)
         for shots in split.shots:

@@ -73,7 +73,7 @@ class NovelTask:
         if data.task is not None and data.task[pool.source[0]] != "":
             known = list(common.list_tasks(data, pool.source, split).values())
         else:
-            places = sampling.shuffle_classes(replace(data.take(pool.source), task=None), split)
+            places = sampling.shuffle_classes(replace(data.take(pool.source), task=None), split, copies=True)
             classes = {label: pool.source[rows] for label, rows in places.items()}
             known = [
                 (rows, draw_negatives(classes, label, len(rows), split, "source"))

@@ -96,7 +96,11 @@ class Caltech256(HasViews):
             }
         )
         y = np.repeat(names, [len(classes[name]["sift"]) for name in names])
-        return Data(X, y, views=views, groups=CALTECH_GROUPS, notes=[UNIT_VIEWS])
+        notes = [
+            UNIT_VIEWS,
+            "One bulldozer occurs twice, and counts twice, since the design needs all 80 rows.",
+        ]
+        return Data(X, y, views=views, groups=CALTECH_GROUPS, notes=notes, copies="independent")
 
 
 COMPLETER = "XLearning-SCU/2021-CVPR-Completer", "ad37110046234341dab63b0ed0c862680a69e27a"
