@@ -27,10 +27,10 @@ from benchkit_datasets.tables.labels import (
     as_labels,
     as_texts,
     check_classes,
-    describe_merged,
     drop_summary_rows,
     ends_in_summary,
     find_equal,
+    find_merged,
     find_missing,
     reject_several_labels,
 )
@@ -287,8 +287,12 @@ def _encode(table: Table, written: Annotations) -> Annotations:
     """Turn written annotations into integers or texts, and warn of doubtful classes."""
     reject_several_labels(written.label)
     for what, values in {"class": written.label, "task": written.task, **written.columns}.items():
-        if values is not None:
-            table.warnings += describe_merged(values, what)
+        if values is not None and (merged := find_merged(values)):
+            table.warnings.append(
+                f"Read as one {what}, being the same number: {join_words(merged, most=6)}. "
+                "If they differ, rename one."
+            )
+            table.limits.append(f"{merged[0]} count as one {what}")
     coded = written.apply(as_labels)
     check_classes(table, coded.label)
     if table.test_start is not None:

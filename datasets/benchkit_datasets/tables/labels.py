@@ -164,20 +164,15 @@ def find_alike(names: Sequence[str]) -> list[str]:
     return [" and ".join(alike) for alike in spellings.values() if len(alike) > 1]
 
 
-def describe_merged(values: NDArray[Any], what: str) -> list[str]:
-    """Warn of codes such as 1E1 and 10, which are one number, but not of 3 and 3.0."""
+def find_merged(values: NDArray[Any]) -> list[str]:
+    """Return the sets of codes, such as 1E1 and 10, that are one number. 3 and 3.0 do not count."""
     if values.dtype.kind in "biuf":
         return []
     spellings: dict[int | None, dict[str, str]] = defaultdict(dict)
     for text in find_distinct(values)[0]:
         spellings[read_whole(text)].setdefault(re.sub(r"^\+|[.,]0*$", "", text.lower()), quote_text(text))
     merged = [" and ".join(written.values()) for written in spellings.values() if len(written) > 1]
-    if not merged or as_labels(values).dtype.kind != "i":
-        return []
-    return [
-        f"Read as one {what}, being the same number: {join_words(merged, most=6)}. "
-        "If they differ, rename one."
-    ]
+    return merged if merged and as_labels(values).dtype.kind == "i" else []
 
 
 def find_equal(values: NDArray[Any], label: str) -> NDArray[np.bool_]:

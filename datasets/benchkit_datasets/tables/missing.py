@@ -50,6 +50,8 @@ def settle_gaps(
     if missing == "drop-rows":
         incomplete = np.flatnonzero(gaps.any(axis=1))
         table.warnings.append(f"Dropped {table.rows(incomplete)} with missing values.")
+        if 20 * len(incomplete) >= len(rows):
+            table.limits.append(f"{len(incomplete) / len(rows):.0%} of the rows were dropped for their gaps")
         return np.setdiff1d(rows, incomplete), set()
     if not isinstance(missing, str):
         fill_gaps(table, X, gaps & [c not in categories for c in columns], missing)

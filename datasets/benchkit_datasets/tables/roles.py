@@ -183,6 +183,7 @@ def describe_columns(table: Table, places: Mapping[str, Place], found: Mapping[s
                 f"Names that differ only in case or spelling are separate {role}s: "
                 f"{join_words(alike, most=6)}."
             )
+            table.limits.append(f"{alike[0]} count as separate {role}s")
 
 
 Views = dict[str, list[int]]  # the table's columns that each view has

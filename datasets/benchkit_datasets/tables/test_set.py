@@ -62,6 +62,7 @@ def stack_tables(train: Table, test: Table, roles: Roles, options: ReadOptions) 
         keys=keys,
         notes=train.notes + [f"In the test set: {note}" for note in test.notes if note not in train.notes],
         warnings=train.warnings + [f"In the test set: {warning}" for warning in test.warnings],
+        limits=train.limits + test.limits,
         test_start=start,
         float32={c for c in train.float32 if partners.get(c) in test.float32},
     )

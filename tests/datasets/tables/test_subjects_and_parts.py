@@ -125,10 +125,11 @@ def test_dropped_rows_leave_the_columns_too(gap, load, refusal):
     assert data.columns["part"].tolist() == [PARTS[row] for row in kept]
 
 
-def test_subjects_that_look_alike_or_cannot_be_read_are_warned_of(tmp_path, load):
-    assert "'ANN' and 'ann'" in load(make_table(subject=["ann", "ANN", "bo"] * 20)).warnings[0]
+def test_subjects_that_look_alike_or_cannot_be_read_are_named(tmp_path, load, refusal):
+    assert "'ANN' and 'ann'" in load(make_table(subject=["ann", "ANN", "bo"] * 20)).limits[0]
     np.savez(tmp_path / "a.npz", X=X, y=Y, subject=PEOPLE.astype(object))
-    assert "'subject' is not used" in load(tmp_path / "a.npz").warnings[0]
+    assert "ignore=subject" in refusal(tmp_path / "a.npz")
+    assert not load(tmp_path / "a.npz", ignore="subject").columns
 
 
 @pytest.mark.parametrize(("subject", "part"), [("subject", "part"), ("Subject", "split")])

@@ -182,7 +182,9 @@ def read_arrays(arrays: dict[str, Any], options: ReadOptions, matlab: bool = Fal
     table.keys = beside
     for key, value in arrays.items():
         if isinstance(value, Unreadable) and find_role(key.rpartition(".")[2]):
-            table.warnings.append(f"{quote_text(key)} is not used: it {value.reason}.")
+            if key not in options.ignore:
+                raise BadInput(f"{quote_text(key)} {value.reason}. Or give ignore={quote_name(key)}.")
+            table.keys[key] = np.full(len(table.numbers), None)  # for `ignore` to find
     if unused := [quote_text(key) for key in arrays if key not in (*used, task_key)]:
         table.notes.append(f"Not used: {join_words(unused, most=6)}.")
     table.consumed = {"features", "views"} if by_views else {"features"}
@@ -378,7 +380,9 @@ def read_pair(X: Any, y: Any, options: ReadOptions) -> Table:
         raise BadInput(f"X has {X.shape[0]:,} rows, but y has {len(label):,} labels.{turned}")
     table = make_table({"X": X}, options)
     table.label = label
-    table.warnings += _check_indexes(X, y)
+    if doubts := _check_indexes(X, y):
+        table.warnings += doubts
+        table.limits.append("X and y were paired by position, though their indexes differ")
     return table
 
 
