@@ -19,6 +19,7 @@ from benchkit._utils.notices import count_noun, join_words
 from benchkit_datasets.backbones.resolve import Backbone
 from benchkit_datasets.common.files import explain_errors
 from benchkit_datasets.common.rows import check_duplicates, describe_classes, find_first_copies, make_slices
+from benchkit_datasets.images.listed import locate_images, survey_images
 from benchkit_datasets.tables.categories import code_categories, encode_one_hot, list_categories
 from benchkit_datasets.tables.formats.delimited import ASK_ABOUT_QUOTES
 from benchkit_datasets.tables.formats.dispatch import read_source
@@ -41,11 +42,13 @@ from benchkit_datasets.tables.recipe import ReadData, write_recipe
 from benchkit_datasets.tables.roles import (
     Roles,
     Views,
+    assign_item_roles,
     assign_roles,
-    assign_text_roles,
     describe_columns,
     find_missing_roles,
     flatten_views,
+    holds_images,
+    list_images,
     read_columns,
     read_label,
 )
@@ -78,9 +81,9 @@ def load_numbers(options: ReadOptions) -> Data:
     return _load(options, _assemble_numbers)
 
 
-def load_texts(options: ReadOptions, backbones: Mapping[str, Backbone]) -> Data:
-    """Return the survey of a table whose rows are texts. Its other columns can only have roles."""
-    return _load(options, partial(_assemble_texts, backbones=backbones))
+def load_items(options: ReadOptions, backbones: Mapping[str, Backbone]) -> Data:
+    """Return the survey of a table whose rows are texts or images. Its other columns can only have roles."""
+    return _load(options, partial(_assemble_items, backbones=backbones))
 
 
 def _load(options: ReadOptions, assemble: Callable[[Table, Table | None, ReadOptions], Data]) -> Data:
@@ -241,19 +244,22 @@ def _name_features(table: Table, column: int, categories: Sequence[str] | None) 
     return [name] if categories is None else [f"{name}={category}" for category in categories]
 
 
-def _assemble_texts(
+def _assemble_items(
     table: Table, test: Table | None, options: ReadOptions, backbones: Mapping[str, Backbone]
 ) -> Data:
-    column = table.find_one("text", str(options.text))
-    roles = assign_text_roles(table, column, options)
+    column = table.find_one(options.item_kind, str(options.item_column))
+    if options.image is None and holds_images(table, column):
+        raise BadInput(
+            f"There are no texts in {table.title(column)}, but images or their names, which often give the "
+            f"label away. Give image={table.spec(column)} in place of text=."
+        )
+    roles = assign_item_roles(table, column, options)
     table, written = _annotate(table, test, roles, options)
-    texts = np.array(as_texts(table.cells(column)), dtype=object)
-    if not np.isnan(table.numbers[:, column]).any() or not NOT_TEXT.isdisjoint(texts):
-        raise BadInput(f"There are no texts in {table.title(column)}. Name another column with text=.")
-    rows = _drop_empty(table, texts, _find_labelled_rows(table, written, options), options)
+    items = _list_texts(table, column) if options.image is None else list_images(table, column)
+    rows = _drop_empty(table, items, _find_labelled_rows(table, written, options), options)
     y, task, known = _encode(table, written.take(rows))
-    if table.is_delimited and options.quoting is None:
-        _reject_swallowed(table, texts, y)
+    if options.image is None and table.is_delimited and options.quoting is None:
+        _reject_swallowed(table, items, y)
     describe_columns(table, roles.places, known)
     data = ReadData(
         np.empty((len(rows), 0)),
@@ -267,9 +273,29 @@ def _assemble_texts(
         row_numbers=rows,
         recipe=write_recipe(table, roles, [column], written.label[rows], y, task, options),
     )
-    return survey_texts(
-        texts[rows].tolist(), lambda n: table.row(rows[n]), data, backbones, options.duplicates
-    )
+
+    def name(number: int) -> str:
+        return table.row(rows[number])
+
+    if options.image is None:
+        return survey_texts(items[rows].tolist(), name, data, backbones, options.duplicates)
+    in_test = rows >= (table.test_start or len(items))
+    images = [
+        *locate_images(items[rows[~in_test]].tolist(), _as_path(options.source)),
+        *locate_images(items[rows[in_test]].tolist(), _as_path(options.test)),
+    ]
+    return survey_images(images, name, data, backbones, options.duplicates, options.unreadable)
+
+
+def _as_path(source: object) -> Path | None:
+    return Path(source) if isinstance(source, str | os.PathLike) else None
+
+
+def _list_texts(table: Table, column: int) -> NDArray[Any]:
+    texts = np.array(as_texts(table.cells(column)), dtype=object)
+    if not np.isnan(table.numbers[:, column]).any() or not NOT_TEXT.isdisjoint(texts):
+        raise BadInput(f"There are no texts in {table.title(column)}. Name another column with text=.")
+    return texts
 
 
 def _annotate(
@@ -392,15 +418,15 @@ def _summarise(
     return f"Found {', '.join(parts)}; scaling={options.scaling}."
 
 
-def _drop_empty(table: Table, texts: NDArray[Any], rows: NDArray[Any], options: ReadOptions) -> NDArray[Any]:
-    is_empty = texts[rows] == ""
+def _drop_empty(table: Table, items: NDArray[Any], rows: NDArray[Any], options: ReadOptions) -> NDArray[Any]:
+    is_empty, kind = items[rows] == "", options.item_kind
     if is_empty.all():
-        raise BadInput("No row has both a text and a label. Name other columns with text= and label=.")
+        raise BadInput(f"No row has both its {kind} and a label. Name other columns with {kind}= and label=.")
     if is_empty.any():
         empty = table.rows(rows[is_empty])
         if options.missing != "drop-rows":
-            raise BadInput(f"There is no text in {empty}. To leave out such rows, give missing=drop-rows.")
-        table.warnings.append(f"Dropped {empty} without a text.")
+            raise BadInput(f"There is no {kind} in {empty}. To leave out such rows, give missing=drop-rows.")
+        table.warnings.append(f"Dropped {empty} without any {kind}.")
     return rows[~is_empty]
 
 

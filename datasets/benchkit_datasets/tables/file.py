@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchkit import Data, Reader
-from benchkit_datasets.backbones.resolve import Backbone, resolve_backbones, save_backbone
+from benchkit_datasets.backbones.resolve import Backbone, Kind, resolve_backbones, save_backbone
 from benchkit_datasets.backbones.survey import join_features
 from benchkit_datasets.tables.options import ReadOptions, is_frame, is_pair
 
@@ -75,8 +76,9 @@ class File(ReadOptions):
         The label, such as -1, of the rows that have none. They are left out.
     text : str or int, default=None
         A column of texts, whose features come from a pretrained model. `scaling` then defaults to "unit".
-    backbone : str or sequence of str, default="sentence-transformers/all-MiniLM-L6-v2"
-        That model's name on Hugging Face, or its folder. With several, each method runs on each.
+    backbone : str or sequence of str, default=()
+        That model's name on Hugging Face, or its folder. With several, each method runs on each. By default
+        "sentence-transformers/all-MiniLM-L6-v2" for texts, and "facebook/dinov2-small" for images.
     revision : str or sequence of str, default=()
         A commit, branch or tag for each backbone. By default the pinned one, if any, else "main".
     prompt : str, default=None
@@ -85,9 +87,26 @@ class File(ReadOptions):
         Whether double quotes in a text file wrap values. If not, they are characters like any other.
     test_subject : path, default=None
         A file with the subjects of `test`, where `subject` names a file too.
+    image : str or int, default=None
+        A column of images' paths or bytes, in place of `text`. Of a folder's metadata.csv, "file_name".
+    unreadable : {"refuse", "drop"}, default="refuse"
+        What to do about rows whose file gives no image.
+    device : str, default="auto"
+        Where the backbone runs, such as "cpu" or "cuda".
     """
 
     name = "file"
+
+    def __post_init__(self) -> None:
+        if isinstance(self.source, str | os.PathLike) and os.path.isdir(
+            folder := os.path.expanduser(self.source)
+        ):
+            from benchkit_datasets.images.listed import find_listing
+
+            if listing := find_listing(Path(folder)):
+                self.source = listing
+                self.image = "file_name" if self.item_column is None else self.image
+        super().__post_init__()
 
     @staticmethod
     def accepts(source: object) -> bool:
@@ -124,18 +143,18 @@ class File(ReadOptions):
         return load_numbers(self) if survey is None else join_features(survey)
 
     def survey(self) -> Data | None:
-        """Read and check a table of texts, without a model.
+        """Read and check a table of texts or images, without a model.
 
         Returns
         -------
         benchkit.Data or None
-            With `extractors`; None without `text`.
+            With `extractors`; None without `text` or `image`.
         """
-        if self.text is None:
+        if self.item_column is None:
             return None
-        from benchkit_datasets.tables.assemble import load_texts
+        from benchkit_datasets.tables.assemble import load_items
 
-        return load_texts(self, self._resolve_backbones())
+        return load_items(self, self._resolve_backbones())
 
     def make_reader(self, data: Data) -> Reader:
         """Give the way from new files to the same features, for a saved model.
@@ -152,8 +171,9 @@ class File(ReadOptions):
         from benchkit_datasets.tables.reader import TableReader
         from benchkit_datasets.tables.recipe import find_recipe
 
-        backbone = None if self.text is None else save_backbone(self._resolve_backbones(), data)
+        backbone = None if self.item_column is None else save_backbone(self._resolve_backbones(), data)
         return TableReader(**find_recipe(data), backbone=backbone)
 
     def _resolve_backbones(self) -> dict[str, Backbone]:
-        return resolve_backbones("text", self.backbone, self.revision, self.prompt)
+        kind: Kind = "text" if self.image is None else "picture"
+        return resolve_backbones(kind, self.backbone, self.revision, self.prompt, self.device)

@@ -73,13 +73,16 @@ class ReadOptions:
     prompt: str | None = None
     quoting: bool | None = None
     test_subject: Any = None
+    image: str | None = None
+    unreadable: Literal["refuse", "drop"] = "refuse"
+    device: str = "auto"
 
     least_lines = 2  # of JSON Lines. One line is more likely a whole table as one JSON object
     takes_row_names = True  # whether a header may lack its first name, as R writes it
 
     def __post_init__(self) -> None:
         # From Python, a column may be named by an int, and one column needs no tuple.
-        for option in ("label", "task", "sheet", "unlabelled", "text", *ROLE_NAMES):
+        for option in ("label", "task", "sheet", "unlabelled", "text", "image", *ROLE_NAMES):
             value = getattr(self, option)
             value = os.fspath(value) if isinstance(value, os.PathLike) else value
             if not isinstance(value, str | int | None):
@@ -91,7 +94,7 @@ class ReadOptions:
             setattr(self, option, None if value is None else str(value))
         for option in ("features", "ignore", "keep", "views", "backbone", "revision"):
             setattr(self, option, as_tuple(getattr(self, option)))
-        self._check_text_options()
+        self._check_item_options()
         check_choice("scaling", self.scaling, get_args(Scaling))
         check_choice("duplicates", self.duplicates, get_args(Duplicates))
         if self.decimal is not None:
@@ -109,12 +112,21 @@ class ReadOptions:
             except LookupError:
                 raise BadInput(f"There is no encoding {self.encoding!r}. Try utf-8 or cp1252.") from None
 
-    def _check_text_options(self) -> None:
+    def _check_item_options(self) -> None:
         if isinstance(self.scaling, _Unset):
-            self.scaling = "standard" if self.text is None else "unit"
-        if self.text is None:
-            if self.backbone or self.revision or self.prompt is not None:
-                raise BadInput("A backbone needs texts. Name their column, as in text=message.")
+            self.scaling = "standard" if self.item_column is None else "unit"
+        check_choice("unreadable", self.unreadable, ("refuse", "drop"))
+        if self.text is not None and self.image is not None:
+            raise BadInput("A comparison is on texts or on images. Leave out text= or image=.")
+        if self.text is None and self.prompt is not None:
+            raise BadInput("A prompt needs texts. Name their column, as in text=message.")
+        if self.image is None and self.unreadable != "refuse":
+            raise BadInput("unreadable= needs images. Name their column, as in image=file.")
+        if self.item_column is None:
+            if self.backbone or self.revision or self.device != "auto":
+                raise BadInput(
+                    "A backbone needs a column of texts or images, as in text=message or image=file."
+                )
             return
         unused = [f"{option}=" for option in ("features", "keep", "views") if getattr(self, option)]
         if self.scaling == "tfidf":
@@ -122,7 +134,18 @@ class ReadOptions:
         if self.missing not in ("impute", "refuse", "drop-rows"):
             unused.append(f"missing={self.missing}")
         if unused:
-            raise BadInput(f"{unused[0]} does not apply to texts. Leave it out, or leave out text=.")
+            kind = self.item_kind
+            raise BadInput(f"{unused[0]} does not apply to {kind}s. Leave it out, or leave out {kind}=.")
+
+    @property
+    def item_column(self) -> str | None:
+        """Return the column of texts or images, if one is named."""
+        return self.text if self.image is None else self.image
+
+    @property
+    def item_kind(self) -> str:
+        """Return what a row is, which is also the option that names its column."""
+        return "text" if self.image is None else "image"
 
     @property
     def roles(self) -> dict[str, str]:
@@ -133,7 +156,7 @@ class ReadOptions:
         """Return the places of the header and of the first row of data, where they need not be guessed."""
         return None
 
-    def holds_numbers(self, name: str) -> bool:
+    def is_used(self, name: str) -> bool:
         """Tell whether the numbers in a column of this name may be needed."""
         return True
 

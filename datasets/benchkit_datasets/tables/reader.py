@@ -23,6 +23,9 @@ from benchkit_datasets.backbones.extraction import embed_new
 from benchkit_datasets.backbones.resolve import describe_backbone, list_requirements
 from benchkit_datasets.common.files import explain_errors
 from benchkit_datasets.common.options import check_new_options
+from benchkit_datasets.folders.files import IMAGE_ENDINGS
+from benchkit_datasets.images.dataset import ImageReader
+from benchkit_datasets.images.listed import index_images, locate_images
 from benchkit_datasets.tables.categories import code_categories, encode_one_hot, list_categories
 from benchkit_datasets.tables.formats.arrays import is_sparse, make_table, read_arrays
 from benchkit_datasets.tables.formats.delimited import read_lines
@@ -40,7 +43,7 @@ from benchkit_datasets.tables.leakage import FEWEST_ROWS
 from benchkit_datasets.tables.missing import describe_cell, fill_gaps, find_gaps, find_mistakes
 from benchkit_datasets.tables.options import ReadOptions, is_frame
 from benchkit_datasets.tables.recipe import order_columns
-from benchkit_datasets.tables.roles import find_key
+from benchkit_datasets.tables.roles import find_key, list_images
 from benchkit_datasets.tables.table import (
     NOT_TEXT,
     Table,
@@ -61,7 +64,7 @@ _FORMAT_OPTIONS: dict[str, Any] = {
     "sheet": str | int,
 }
 _NUMBER_OPTIONS = _FORMAT_OPTIONS | {"missing": int | float, "features": str | list | tuple}
-_TEXT_OPTIONS = _FORMAT_OPTIONS | {"backbone": str | os.PathLike}
+_TEXT_OPTIONS = _FORMAT_OPTIONS | {"backbone": str | os.PathLike, "device": str}
 _HEADER_WITHIN = 200  # rows
 
 
@@ -79,16 +82,20 @@ class NewOptions(ReadOptions):
     def find_header(self, rows: Sequence[Sequence[Any]]) -> tuple[int | None, int] | None:
         if self.header is False or not self.expected:
             # Nothing tells a header from a text, so none is taken for one unless the user says so.
-            is_data = self.text is not None or (rows and not self.categories.isdisjoint(map(_fold, rows[0])))
+            is_data = self.item_column is not None or (
+                rows and not self.categories.isdisjoint(map(_fold, rows[0]))
+            )
             return (None, 0) if is_data and not self.header else None
         for header, cells in enumerate(rows[:_HEADER_WITHIN]):
             if len(cells) >= len(self.expected) and self.expected <= set(map(_fold, cells)):
-                used = [c for c, cell in enumerate(cells) if self.holds_numbers(_fold(cell))]
-                has_units = self.text is None and header + 2 < len(rows) and _is_units(rows[header + 1], used)
+                used = [c for c, cell in enumerate(cells) if self.is_used(_fold(cell))]
+                has_units = (
+                    self.item_column is None and header + 2 < len(rows) and _is_units(rows[header + 1], used)
+                )
                 return header, header + 1 + has_units
         return None
 
-    def holds_numbers(self, name: str) -> bool:
+    def is_used(self, name: str) -> bool:
         return not self.expected or (name.casefold() in self.expected and name.casefold() not in self.worded)
 
 
@@ -127,10 +134,12 @@ class TableReader:
     task: str | None = None
     task_column: int | None = None
     tasks_are_numbers: bool = False
-    backbone: dict[str, Any] | None = None  # with one, the only column in `used` holds texts
+    backbone: dict[str, Any] | None = None  # with one, the only column in `used` holds texts or images
 
     @property
     def inputs(self) -> dict[str, str]:
+        if self._image_reader:
+            return self._image_reader.inputs
         inputs = {self._text_name: "text"} if self.backbone else self._list_number_inputs()
         if self.task is None:
             return inputs
@@ -145,8 +154,10 @@ class TableReader:
         return list_requirements(self.backbone) if self.backbone else ()
 
     def read(self, given: Any, **options: Any) -> NewRows:
+        if self._image_reader and not _is_listing(given):
+            return self._image_reader.read(given, **options)
         check_new_options(options, _TEXT_OPTIONS if self.backbone else _NUMBER_OPTIONS)
-        backbone_folder = options.pop("backbone", None)
+        backbone_folder, device = options.pop("backbone", None), options.pop("device", None)
         with explain_errors(given):
             table = self._open(given, self._make_options(options))
             if not len(table.numbers):
@@ -154,15 +165,24 @@ class TableReader:
             if "features" in options and not table.consumed:
                 raise BadInput("features= names the keys of a file of arrays. Leave it out.")
             table, columns, task = self._match(table)
-            if self.backbone:
+            if self._image_reader:
+                items = index_images(locate_images(_read_images(table, columns[0]), given))
+            elif self.backbone:
                 items = index_texts(_read_texts(table, columns[0]), table.row)
             else:
                 X = self._read_features(table, columns, options.get("missing", self.fill))
         warnings = table.warnings + _describe_odd_rows(table)
         if self.backbone:
-            X, more = embed_new(items, self.backbone, backbone_folder, cached=isinstance(given, Path))
+            X, more = embed_new(
+                items, self.backbone, backbone_folder, cached=isinstance(given, Path), device=device
+            )
             warnings += more
         return NewRows(X, task, notes=table.notes, warnings=warnings)
+
+    @property
+    def _image_reader(self) -> ImageReader | None:
+        """Return the reader of images that no table lists, if the model takes images."""
+        return ImageReader(self.backbone) if self.backbone and self.backbone["kind"] == "picture" else None
 
     @property
     def _text_name(self) -> str:
@@ -192,14 +212,15 @@ class TableReader:
 
     def _make_options(self, given: Mapping[str, Any]) -> NewOptions:
         expected = frozenset(self._get_title(c).casefold() for c in self.used) - {""}
-        text = (self.names[self.used[0]] or str(self.used[0] + 1)) if self.backbone else None
+        items = (self.names[self.used[0]] or str(self.used[0] + 1)) if self.backbone else None
         task = self.task if self.task_column is None or self.names[self.task_column] else None
         if self.task_column is not None and not expected:
             task = str(self.task_column + 1)  # so that its cells are kept as they are written
-        options = NewOptions(**given, task=task, text=text, expected=expected)
+        text, image = (None, items) if self._image_reader else (items, None)
+        options = NewOptions(**given, task=task, text=text, image=image, expected=expected)
         options.categories = frozenset(name.casefold() for _, names in self.categories for name in names)
         options.worded = frozenset(self.names[c].casefold() for c, _ in self.categories)
-        options.takes_row_names = text is None and bool(expected) and not self.names[0]
+        options.takes_row_names = items is None and bool(expected) and not self.names[0]
         return options
 
     def _open(self, given: Any, options: NewOptions) -> Table:
@@ -212,11 +233,7 @@ class TableReader:
             return _open_matrix(given, options)
         if os.path.isdir(given):
             raise BadInput("It is a folder, and the model was fitted on a table. Name a file.")
-        if (
-            self.backbone
-            and not self.task
-            and (lines := read_lines(given, self.names[self.used[0]], options))
-        ):
+        if options.text and not self.task and (lines := read_lines(given, self.names[self.used[0]], options)):
             return lines
         content = open_path(given, options)
         if isinstance(content, Table):
@@ -413,6 +430,22 @@ class TableReader:
 def _as_label(value: object) -> str:
     """Return the text of a label, which is the same for 3, 3.0 and 03."""
     return str(as_labels(np.array([str(value)[:MAX_LABEL_LENGTH]]))[0])
+
+
+def _is_listing(given: Any) -> bool:
+    """Tell whether a file may list images. A DataFrame may not, as it could be a server's request."""
+    return (
+        isinstance(given, Path) and given.is_file() and given.suffix.lower() not in (".zip", *IMAGE_ENDINGS)
+    )
+
+
+def _read_images(table: Table, column: int) -> list[Any]:
+    images = list_images(table, column)
+    if (empty := np.flatnonzero(images == "")).size:
+        raise BadInput(
+            f"There is no image in {table.rows(empty)}. Every row gets a label, so fill or remove it."
+        )
+    return list(images)
 
 
 def _read_texts(table: Table, column: int) -> list[str]:

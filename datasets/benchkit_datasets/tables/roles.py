@@ -215,25 +215,25 @@ def _find_named(table: Table, options: ReadOptions) -> tuple[list[int], int | No
     return label, task, {*label, task, *ignored, *ignored_keys, *find_blank_columns(table)}
 
 
-def assign_text_roles(table: Table, text: int, options: ReadOptions) -> Roles:
-    """Assign the roles in a table whose only input is the column `text`."""
+def assign_item_roles(table: Table, items: int, options: ReadOptions) -> Roles:
+    """Assign the roles in a table whose only input is the column `items`, of texts or images."""
     label, task, taken = _find_named(table, options)
-    taken.add(text)
+    taken.add(items)
     places, _ = find_places(table, options, taken)
-    named = [("text", text), ("task", task), *(("label", c) for c in label), *places.items()]
+    named = [(options.item_kind, items), ("task", task), *(("label", c) for c in label), *places.items()]
     for role, place in named[1:]:
         rival = next(other for other, its_place in named if its_place == place)
-        if place is not None and rival != role and (rival == "text" or "label" in (rival, role)):
+        if place is not None and rival != role and (rival == options.item_kind or "label" in (rival, role)):
             raise BadInput(
                 f"{rival}= and {role}= both name {get_title(table, place)}. Leave out one of them."
             )
     free = [c for c in range(len(table.names)) if c not in taken and c not in places.values()]
     if table.label is None and not label:
         label = [_guess_label(table, list_likely_labels(table, free), places, options)]
-    _check_subjects(table, [text, task, *label], places, taken, is_input=False)
+    _check_subjects(table, [items, task, *label], places, taken, is_input=False)
     if unused := [c for c in free if c not in label]:
-        table.notes.append(f"Left out beside the texts: {table.titles(unused)}.")
-    return Roles(label, task, {"text": [text]}, places, {})
+        table.notes.append(f"Left out beside the {options.item_kind}s: {table.titles(unused)}.")
+    return Roles(label, task, {options.item_kind: [items]}, places, {})
 
 
 def assign_roles(table: Table, options: ReadOptions) -> Roles:
@@ -317,9 +317,18 @@ def _advise_images(table: Table, columns: Sequence[int]) -> str:
 
 
 def holds_images(table: Table, column: int) -> bool:
-    """Tell whether most of a column's first cells are images, or the names of their files."""
+    """Tell whether most of a column's first cells are images, or their files' names, perhaps with a label."""
     head = [cell.strip().lower() for cell in table.texts.get(column, ())[:HEAD] if cell]
-    return 2 * sum(cell == IMAGE or cell.endswith(IMAGE_ENDINGS) for cell in head) > len(head)
+    names = (cell if cell.endswith(IMAGE_ENDINGS) else cell.rpartition(" ")[0] or cell for cell in head)
+    return 2 * sum(name == IMAGE or name.endswith(IMAGE_ENDINGS) for name in names) > len(head)
+
+
+def list_images(table: Table, column: int) -> NDArray[Any]:
+    """Return each row's path or bytes, or an empty text."""
+    if column not in table.texts or not np.isnan(table.numbers[:, column]).any():
+        raise BadInput(f"There are no images in {table.title(column)}. It needs their paths or their bytes.")
+    cells = (cell.strip() if isinstance(cell, str) else cell for cell in table.texts[column])
+    return np.array([cell or "" for cell in cells], dtype=object)
 
 
 def _count_words(table: Table, column: int) -> float:

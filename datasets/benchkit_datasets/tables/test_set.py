@@ -104,7 +104,7 @@ def _match_columns(train: Table, test: Table, roles: Roles, options: ReadOptions
     )
     partners = {c: test_names[name] for name, c in train_names.items() if name in test_names}
     lacking = [c for c in needed if c not in partners]
-    is_chosen = options.features or options.views or options.text
+    is_chosen = options.features or options.views or options.item_column
     extra = [] if is_chosen else [c for name, c in test_names.items() if name not in train_names]
     ids = {*find_named_ids(test, extra), *find_counters(test, extra)}
     extra = [c for c in extra if c not in ids and find_role(test.names[c]) != "part"]

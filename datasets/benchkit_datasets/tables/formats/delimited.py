@@ -140,7 +140,7 @@ def _find_delimiter(head: Sequence[str], quoting: bool, options: ReadOptions) ->
         return best
     # A separator that is found nowhere leaves one column.
     return next(
-        (d for d in tables if d != " " and is_even(d, 0.75)),
+        (d for d in tables if (d != " " or options.image) and is_even(d, 0.75)),
         best if is_even(best, 0.9) and share(best) else "\t",
     )
 

@@ -73,8 +73,8 @@ def _to_pandas(given: Any) -> Any:
 
 def _read_path(path: Path, options: ReadOptions) -> Table:
     content = open_path(path, options)
-    if options.text is not None and isinstance(content, Arrays):
-        raise BadInput("It holds arrays, and text= needs a table. Save the texts as CSV or Parquet.")
+    if options.item_column is not None and isinstance(content, Arrays):
+        raise BadInput(f"It holds arrays, and {options.item_kind}= needs a table. Save it as CSV or Parquet.")
     return (
         content if isinstance(content, Table) else read_parted_arrays(content.arrays, options, content.matlab)
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,15 @@ from numpy.typing import NDArray
 from benchkit import BadInput
 from benchkit_datasets.common import limits
 from benchkit_datasets.tables.options import ReadOptions
-from benchkit_datasets.tables.table import IMAGE, LABEL_NAMES, Notation, Table, clean, find_notation
+from benchkit_datasets.tables.table import (
+    IMAGE,
+    LABEL_NAMES,
+    Notation,
+    Table,
+    clean,
+    find_notation,
+    match_names,
+)
 from benchkit_datasets.tables.vectors import find_width, write_vectors
 
 EXACT_INTEGERS = 2**53
@@ -35,11 +44,15 @@ def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Table:
     limits.check_shape(len(frame), total)
 
     table = Table(np.empty((len(frame), total), order="F"), keys=keys)
+    images = match_names(options.image, list(map(str, frame.columns))) if options.image else []
     column = 0
-    for key, values, width in zip(frame.columns, series, widths, strict=True):
+    for place, (key, values, width) in enumerate(zip(frame.columns, series, widths, strict=True)):
         name = clean("_".join(filter(None, map(str, key))) if isinstance(key, tuple) else str(key))
         if width:
             write_vectors(table, column, width, name, values)
+        elif place in images and values.dtype.kind == "O":
+            table.names[column], table.numbers[:, column] = name, np.nan
+            table.texts[column] = np.array(list(map(_read_image, values)), dtype=object)
         else:
             table.names[column] = name
             _add_column(table, column, values, options)
@@ -91,6 +104,15 @@ def _as_texts(values: pd.Series) -> NDArray[Any]:
         for value, gone in zip(values, values.isna(), strict=True)
     ]
     return np.array(texts, dtype=object)
+
+
+def _read_image(value: object) -> str | bytes | None:
+    """Return a cell's path or bytes, which Hugging Face keeps in a record."""
+    if isinstance(value, dict):
+        value = value.get("bytes") or value.get("path")
+    if isinstance(value, bytes | bytearray):
+        return bytes(value)
+    return os.fspath(value) if isinstance(value, str | os.PathLike) else None
 
 
 def _text(value: object) -> str:

@@ -81,7 +81,7 @@ def find_layout(sample: Sequence[Row], options: ReadOptions) -> Layout:
     last = max(set(range(needed)) - roles, default=0)
     verbatim = {last} | find_named_columns(names, options) | (set(range(width)) - numeric)
     features = numeric - labels - {c for spec in options.ignore for c in match_names(spec, names)}
-    features = {c for c in features if not known or options.holds_numbers(names[c])}
+    features = {c for c in features if not known or options.is_used(names[c])}
     numeric_cells = [cell for _, cells in sample[start:] for c, cell in enumerate(cells) if c in features]
 
     notes = ["There is no header row."] if header is None else []
@@ -99,7 +99,7 @@ def find_layout(sample: Sequence[Row], options: ReadOptions) -> Layout:
 
 
 def _find_labels(names: Sequence[str], options: ReadOptions) -> set[int]:
-    specs = (options.label, options.task, options.text, *options.roles.values())
+    specs = (options.label, options.task, options.item_column, *options.roles.values())
     named = {c for spec in specs if spec for c in match_names(spec, names)}
     return named | {c for c, name in enumerate(names) if name.casefold() in LABEL_NAMES}
 
