@@ -1,7 +1,7 @@
 """What the views show, and how they and a comparison's name are kept."""
 
 import json
-import tarfile
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -223,8 +223,7 @@ def interrupt():
 
 @pytest.mark.long
 def test_logging_released_runs_again_changes_none_of_them():
-    with tarfile.open(RELEASED) as archive:
-        archive.extractall(filter="data")
+    shutil.unpack_archive(RELEASED)
     before = {run.info.run_id: run.data.to_dictionary() for run in search()}
     for _ in range(2):
         results = benchkit.report(min(before), track=True)
