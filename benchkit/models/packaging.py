@@ -3,6 +3,7 @@
 import dataclasses
 import io
 import json
+import os
 import re
 import shutil
 import sys
@@ -30,6 +31,9 @@ from benchkit.tracking.store import quiet_mlflow
 _LOADER = "benchkit_loader_1"
 _CODE = (".py", ".pyi", ".so", ".pyd")
 _COLUMN_TYPES = {"float": "double", "text": "string", "bytes": "binary"}
+_SECRET_NAME = re.compile(r"(TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|(?<![A-Z])(PASS|AUTH))(?![A-Z])|KEY$")
+_URL_PASSWORD = re.compile(r"://[^/:@]*:([^/]+)@")
+_SHORTEST_SECRET = 8  # characters. Shorter values, such as "true", turn up in any model
 _LABEL_TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
 
 
@@ -44,6 +48,7 @@ def save_model(model: Model, place: Path, files: Sequence[PluginFile]) -> None:
             f"The model of {model.summary['method']} cannot be saved ({describe_error(error)}). Keep no open "
             "files, locks or generators in what fit returns, and only what JSON holds in a reader's fields."
         ) from error
+    _reject_secrets(pickled, json.dumps([fields, model.summary], ensure_ascii=False).encode(errors="replace"))
     found = _find_needs(named, info.requires, files)
     if found.lost:
         warn(
@@ -71,6 +76,21 @@ def save_model(model: Model, place: Path, files: Sequence[PluginFile]) -> None:
         more = {"reader": fields, "plugins": plugins, "modules": list(found.modules)}
         folder.write_summary(draft, model.summary | more)
     model.summary.update(folder.read_summary(place))
+
+
+def _reject_secrets(*contents: bytes) -> None:
+    """Refuse to save the value of an environment variable that looks like a secret."""
+    for name, value in os.environ.items():
+        secrets = _URL_PASSWORD.findall(value)
+        if _SECRET_NAME.search(name.upper()) and not os.path.exists(value):
+            secrets.append(value)
+        encoded = [os.fsencode(secret) for secret in secrets if len(secret) >= _SHORTEST_SECRET]
+        if any(secret in content for secret in encoded for content in contents):
+            raise BadInput(
+                f"The model would hold the secret in the environment variable {name}, so it was not saved. "
+                "A class is saved with its attributes and the globals that it uses: read "
+                f'os.environ["{name}"] inside the function that needs it. If it is no secret, unset it.'
+            )
 
 
 def _make_room(path: Path) -> Path:

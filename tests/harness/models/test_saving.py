@@ -210,3 +210,23 @@ def test_mlflow_takes_a_matrix_of_the_type_that_the_model_was_fitted_on(blobs):
     X = train.drop(columns="label").to_numpy("float32")
     model = benchkit.fit("ncm", (X, train["label"].to_numpy()), out="model")
     assert mlflow.pyfunc.load_model("model").predict(X).tolist() == model.predict(X).tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("MY_TOKEN", "made-up-value"), ("DATABASE", "postgres://me:made-up-value@db/rows")],
+    ids=["token", "url"],
+)
+def test_a_secret_from_the_environment_is_not_saved(name, value, blobs, monkeypatch):
+    from sklearn.neighbors import NearestCentroid
+
+    class Mine(NearestCentroid):
+        def fit(self, X, y):
+            assert value
+            return super().fit(X, y)
+
+    monkeypatch.setenv(name, value)
+    with pytest.raises(benchkit.BadInput, match=f"variable {name}") as caught:
+        benchkit.fit(Mine(), blobs("uv"), out="model")
+    assert "made-up" not in str(caught.value) and not list(Path().glob("model/*.*[ln]"))
+    benchkit.fit(NearestCentroid(), blobs("uv"), out="model")
