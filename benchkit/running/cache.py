@@ -1,5 +1,6 @@
 """Predictions by key, in SQLite. It holds no scores, so another metric needs no new fit."""
 
+import functools
 import hashlib
 import json
 import sqlite3
@@ -26,6 +27,7 @@ CREATE TABLE IF NOT EXISTS imports (digest BLOB PRIMARY KEY, facts TEXT);
 """
 
 
+@functools.lru_cache(maxsize=64)  # a method's fits nearly all have the same dependencies
 def _digest(dependencies: str) -> bytes:
     return hashlib.sha256(dependencies.encode()).digest()[:16]
 
@@ -60,7 +62,6 @@ class Cache:
             self.path, _SCHEMA, lambda error: StorageError(cannot_write(self.path.parent, error))
         )
         self._is_current: dict[bytes, bool] = {}
-        self._digests: dict[str, bytes] = {}
 
     def get(self, key: bytes, wants_scores: bool, check: Callable[[str], bool]) -> Prediction | None:
         """Return a prediction that was stored under `key`, and whose dependencies pass `check`."""
@@ -88,14 +89,11 @@ class Cache:
 
     def put(self, key: bytes, method: str, dataset: str, prediction: Prediction, scored: bool) -> None:
         """Store a prediction. `scored` says that scores were asked for, though the model may give none."""
-        dependencies = prediction.imports
-        if (digest := self._digests.get(dependencies)) is None:
-            digest = self._digests[dependencies] = _digest(dependencies)
-        content = _encode(prediction, scored)
+        digest, content = _digest(prediction.imports), _encode(prediction, scored)
         row = (key + digest, method, dataset, zlib.crc32(key + digest + content), content)
 
         def write(connection: sqlite3.Connection) -> None:
-            connection.execute("INSERT OR IGNORE INTO imports VALUES (?, ?)", (digest, dependencies))
+            connection.execute("INSERT OR IGNORE INTO imports VALUES (?, ?)", (digest, prediction.imports))
             connection.execute("REPLACE INTO answers VALUES (?, ?, ?, ?, ?)", row)
 
         self._store.run(write)

@@ -92,7 +92,7 @@ class Executor:
                 "Open files and connections inside fit, and keep only parameters on the method."
             ) from error
 
-    def _choose_backend(self, stack: ExitStack) -> Callable[[Iterator[Job]], local.Events[Job]]:
+    def _choose_backend(self, stack: ExitStack) -> Callable[[Iterator[Job]], local.Events]:
         options, plugin_files = self._plan.options, self._plan.files
         if self.in_process:
             user_modules = list_user_modules(self._modules, plugin_files)
@@ -121,11 +121,11 @@ class Executor:
         )
 
     def _take_cached(self, job: Job, listen: Listener) -> set[Fit]:
+        if self._cache is None:
+            return set()
         found = set()
         for fit in job.batch.fits:
-            if self._cache and (
-                prediction := self._cache.get(job.keys[fit], job.batch.wants_scores, self._is_current)
-            ):
+            if prediction := self._cache.get(job.keys[fit], job.batch.wants_scores, self._is_current):
                 found.add(fit)
                 self._update_health(job, fit, prediction)
                 listen(job, fit, prediction, "cached")

@@ -66,12 +66,7 @@ class InProcessTracker(DependencyTracker):
 
     def _list_loaded(self) -> dict[str, str]:
         """List the files of the user's modules, and of the installed packages' top levels."""
-        files = {
-            name: file
-            for name, module in sys.modules.copy().items()
-            if issubclass(type(module), ModuleType) and not name.startswith(_UNUSED_BY_FITS)
-            if isinstance(file := _get_members(module).get("__file__"), str)
-        }
+        files = {name: file for name, file in _list_files().items() if not name.startswith(_UNUSED_BY_FITS)}
         installed = {name for name, file in files.items() if "." not in name and self.find_release(file)}
         return {
             name: file
@@ -83,11 +78,8 @@ class InProcessTracker(DependencyTracker):
         members = _get_members(sys.modules[name])
         file, spec = members["__file__"], members.get("__spec__")
         digest = self.fingerprint("file", file) if spec else ""  # a plugin file's content is in its name
-        if (
-            (first := _get_first_digest(name, spec, digest)) != digest
-            and digest
-            and (name, digest) not in _warned
-        ):
+        first = _get_first_digest(name, spec, digest)
+        if digest and digest != first and (name, digest) not in _warned:
             _warned.add((name, digest))
             warn(f"{name} changed after Python imported it. The old code runs; restart Python.")
         # An installed package's version tells of an upgrade between its import and the first look at it.
@@ -101,17 +93,22 @@ class InProcessTracker(DependencyTracker):
 def list_edited(packages: Container[str]) -> list[str]:
     """List the loaded modules of these packages whose files have changed since they were first seen here."""
     edited = []
-    for name, module in sys.modules.copy().items():
-        if name.partition(".")[0] in packages and issubclass(type(module), ModuleType):
-            spec, file = map(_get_members(module).get, ("__spec__", "__file__"))
-            if (
-                spec
-                and file
-                and (digest := digest_file(file))
-                and _get_first_digest(name, spec, digest) != digest
-            ):
+    for name, file in _list_files().items():
+        if name.partition(".")[0] in packages and (spec := _get_members(sys.modules[name]).get("__spec__")):
+            digest = digest_file(file)
+            if digest and digest != _get_first_digest(name, spec, digest):
                 edited.append(name)
     return edited
+
+
+def _list_files() -> dict[str, str]:
+    """List the file of each loaded module that has one."""
+    return {
+        name: file
+        for name, module in sys.modules.copy().items()
+        if issubclass(type(module), ModuleType)
+        if isinstance(file := _get_members(module).get("__file__"), str)
+    }
 
 
 def _get_first_digest(name: str, spec: object, digest: str) -> str:
