@@ -34,6 +34,7 @@ SOURCE = {"allow_zero": False}  # old tasks fitted with no penalty have no level
 class _Method:
     """Base of the methods."""
 
+    family: ClassVar[str] = "related binary tasks"
     citation: ClassVar[str] = CITATION
     fixed: ClassVar[dict[str, str]] = {"kernel": "linear"}
     preset: ClassVar[dict[str, Any]] = {}  # the cascade's parameters that make this method what it is

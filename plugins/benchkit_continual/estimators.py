@@ -16,14 +16,14 @@ from benchkit_incremental import (
     Stage,
     StagedClassifier,
     add_outer_products,
+    compute_softmax_errors,
+    fit_softmax,
     solve_with_ridge,
 )
 from benchkit_incremental.costs import BLOCK_ROWS
 
 NEGLIGIBLE = 1e-12  # a scatter of unit rows that is only rounding
-MOST_ITERATIONS = 5000  # of the logistic regression
-RELATIVE_C = 10.0  # its default C, times the rows' total variance
-LEAST_LOGIT = -60.0  # below the largest; smaller probabilities would be subnormal, which is slow
+RELATIVE_C = 10.0  # the logistic regression's default C, times the rows' total variance
 
 
 class SimpleCIL(StagedClassifier):
@@ -347,18 +347,12 @@ class Joint(parameters.Joint, ReplayClassifier):
     _derived = ("coef_", "intercept_")
 
     def _learn(self, stage: Stage) -> None:
-        from sklearn.linear_model import LogisticRegression  # slow to import, and no other method needs it
-
         self._keep(stage, None)
-        classes = len(self.classes_)
-        self.coef_, self.intercept_ = np.zeros((classes, self.n_features_in_)), np.zeros(classes)
-        if classes > 1:
-            weighting = "balanced" if self.balanced else None
-            C = self.C or RELATIVE_C / (self.rows_.var(axis=0, dtype=float).sum() or 1)
-            model = LogisticRegression(C=C, class_weight=weighting, max_iter=MOST_ITERATIONS)
-            model.fit(self.rows_, self.labels_)
-            fitted = len(model.coef_)  # of two classes, only the second has a logit
-            self.coef_[-fitted:], self.intercept_[-fitted:] = model.coef_, model.intercept_
+        C = self.C or RELATIVE_C / (self.rows_.var(axis=0, dtype=float).sum() or 1)
+        if len(self.classes_) == 2:  # so that C means what it does in scikit-learn, which fits one vector
+            C /= 2
+        weights = (self.counts_.mean() / self.counts_)[self.labels_] if self.balanced else None
+        self.coef_, self.intercept_ = fit_softmax(self.rows_, self.labels_, C, weights)
 
     def _compute_scores(self, X: Array) -> Array:
         return X @ self.coef_.T + self.intercept_
@@ -396,13 +390,13 @@ class FineTune(parameters.FineTune, StagedClassifier):
         scaled, columns = X * np.float32(self.rate / len(X)), np.ascontiguousarray(X.T)
         if len(X) > 2 * X.shape[1]:
             for _ in range(self.steps):
-                weights -= _compute_errors(weights @ columns, labels) @ scaled
+                weights -= compute_softmax_errors(weights @ columns, labels) @ scaled
             return weights
         # With few rows, the same steps cost less as sums of the rows.
         start, gram = weights @ columns, scaled @ columns
         total = np.zeros_like(start)
         for _ in range(self.steps):
-            total += _compute_errors(start - total @ gram, labels)
+            total += compute_softmax_errors(start - total @ gram, labels)
         return weights - total @ scaled
 
     def _compute_scores(self, X: Array) -> Array:
@@ -412,12 +406,3 @@ class FineTune(parameters.FineTune, StagedClassifier):
 def _append_bias(X: Array) -> Array:
     """Return the rows at unit length, with a column of ones."""
     return np.column_stack([normalize(X), np.ones(len(X))])
-
-
-def _compute_errors(logits: Array, labels: Array) -> Array:
-    """Turn logits (classes, rows), in place, into probabilities less the one-hot labels."""
-    logits -= logits.max(axis=0)
-    np.exp(np.maximum(logits, LEAST_LOGIT, out=logits), out=logits)
-    logits /= logits.sum(axis=0)
-    logits[labels, np.arange(len(labels))] -= 1
-    return logits

@@ -27,6 +27,7 @@ class _Continual:
     """Base of the methods. A method's fields are its estimator's parameters."""
 
     scenarios: ClassVar[tuple[str, ...]] = ("continual", "holdout")
+    family: ClassVar[str] = "class-incremental"
     estimator: ClassVar[str]
 
     def __post_init__(self) -> None:
@@ -161,5 +162,5 @@ class Joint(parameters.Joint, _Continual):
     space: ClassVar[Space] = {"C": [None, *list_powers(-2, 3)]}
 
     def estimate_cost(self, size: Size) -> Cost:
-        fit = 2 * size.train * (size.classes + size.features) + 30 * size.classes * size.features
+        fit = costs.count_softmax(size, size.train)
         return _bound_memory(size, fit, "It refits on all the rows at every stage. lda does not.")

@@ -35,6 +35,7 @@ class _Labelled(parameters.Classifier):
 
     name: ClassVar[str]
     scenarios: ClassVar[tuple[str, ...]] = ("domains",)
+    family: ClassVar[str] = "domain adaptation"
     estimator: ClassVar[str]
 
     def __post_init__(self) -> None:

@@ -1,14 +1,12 @@
 """The few-shot classifiers. `fit` takes an episode's support set, and a call of `predict` its queries."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_X_y
 from sklearn.utils.multiclass import check_classification_targets
@@ -20,9 +18,9 @@ from benchkit._utils.numeric import Array, normalise
 from benchkit_episodes import parameters
 from benchkit_episodes.parameters import require_non_negative
 from benchkit_episodes.solvers import share_rows
+from benchkit_incremental import fit_softmax
 
 _FLOATS = (np.float64, np.float32)
-_ITERATIONS = 1000  # of the logistic regression
 
 
 def average_members(members: Array, X: Array) -> Array:
@@ -187,20 +185,6 @@ class SimpleShot(ProtoNet):
         return normalise(X - centre)
 
 
-def fit_softmax(X: Array, labels: Array, C: float) -> tuple[Array, Array]:
-    """Fit multinomial regression on labels from 0, and return each class's weights and bias."""
-    from sklearn.linear_model import LogisticRegression  # slow to import, and most methods do without it
-
-    is_pair = labels.max() == 1
-    with config_context(assume_finite=True, skip_parameter_validation=True), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The number of unique classes")  # one shot is no regression
-        # For two classes scikit-learn fits one vector, which is the difference of these two.
-        model = LogisticRegression(C=2 * C if is_pair else C, max_iter=_ITERATIONS).fit(X, labels)
-    if is_pair:
-        return np.outer([-0.5, 0.5], model.coef_), np.array([-0.5, 0.5]) * model.intercept_
-    return model.coef_, model.intercept_
-
-
 @dataclass(eq=False, repr=False)
 class Logistic(parameters.Logistic, EpisodeClassifier):
     """Multinomial logistic regression on rows of unit length (Tian and others, 2020).
@@ -226,7 +210,7 @@ class Logistic(parameters.Logistic, EpisodeClassifier):
         return normalise(X)
 
     def _learn(self, X: Array, members: Array) -> None:
-        self.coef_, self.intercept_ = fit_softmax(X.astype(np.float64), members.argmax(axis=0), self.C)
+        self.coef_, self.intercept_ = fit_softmax(X, members.argmax(axis=0), self.C)
 
     def _compute_scores(self, X: Array) -> Array:
         return X @ self.coef_.T + self.intercept_
@@ -319,10 +303,7 @@ class Calibration(parameters.Calibration, _WithBase):
         counts = self.draws // members.sum(axis=1)[labels]
         drawn = [self._draw(base, row, count, random) for row, count in zip(X, counts, strict=True)]
         rows, labels = np.vstack([X, *drawn]), np.concatenate([labels, labels.repeat(counts)])
-        # The bias is free, so centring changes nothing but the solver's steps, which become far fewer.
-        middle = rows.mean(axis=0, dtype=np.float64).astype(rows.dtype)
-        self.coef_, biases = fit_softmax(rows - middle, labels, self.C)
-        self.intercept_ = biases - self.coef_ @ middle
+        self.coef_, self.intercept_ = fit_softmax(rows, labels, self.C)
 
     def _draw(self, base: BaseClasses, row: Array, count: int, random: np.random.Generator) -> Array:
         nearest = np.argsort(np.linalg.norm(base.means - row, axis=1), kind="stable")[: self.neighbours]

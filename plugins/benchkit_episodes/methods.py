@@ -12,7 +12,7 @@ import benchkit_episodes as estimators
 from benchkit import Cost, Rows, Size
 from benchkit._utils.numeric import Array
 from benchkit_episodes import citations, parameters
-from benchkit_incremental.costs import bound_memory
+from benchkit_incremental.costs import bound_memory, count_softmax
 from benchkit_incremental.methods import NCM
 from benchkit_incremental.parameters import Space, list_powers
 
@@ -23,16 +23,12 @@ if TYPE_CHECKING:
 _FEWER_WAYS = "Take fewer ways, as in --scenario 'episodes[ways=5]'."
 
 
-def _count_softmax(size: Size, rows: int) -> float:
-    """Count the numbers that a logistic regression on so many rows holds."""
-    return 2 * rows * (size.classes + size.features) + 30 * size.classes * size.features
-
-
 class _FewShot:
     """Base of the methods. Their fields are their estimators' parameters, and their rows are validated."""
 
     name: ClassVar[str]
     scenarios: ClassVar[tuple[str, ...]] = ("episodes",)
+    family: ClassVar[str] = "few-shot episodes"
     estimator: ClassVar[str]
 
     def __post_init__(self) -> None:
@@ -71,6 +67,7 @@ class SimpleShot(NCM):
     """SimpleShot: the nearest class mean, on centred rows of unit length. Outside episodes it is ncm."""
 
     name: ClassVar[str] = "simpleshot"
+    family = _FewShot.family
     listed_in = ("episodes",)  # elsewhere `--methods all` has ncm
     # The order picks the default scenario, and what `benchkit fit` makes of a source of other classes.
     scenarios: ClassVar[tuple[str, ...]] = ("incremental", "episodes", "continual", "holdout")
@@ -89,11 +86,13 @@ class Logistic(parameters.Logistic, _FewShot):
 
     name = "logistic"
     estimator = "Logistic"
+    scenarios = ("episodes", "classes")
+    listed_in = ("episodes",)  # elsewhere `--methods all` has probe, which differs only in its C
     citation = citations.TIAN
     space: ClassVar[Space] = {"C": list_powers(-1, 3)}
 
     def estimate_cost(self, size: Size) -> Cost:
-        return bound_memory(size, _count_softmax(size, size.train), advice=_FEWER_WAYS)
+        return bound_memory(size, count_softmax(size, size.train), advice=_FEWER_WAYS)
 
 
 @dataclass
@@ -112,7 +111,7 @@ class Calibration(parameters.Calibration, _TakesRoots):
 
     def estimate_cost(self, size: Size) -> Cost:
         advice = f"Lower draws, as in [draws={max(self.draws // 5, 1)}]. {_FEWER_WAYS}"
-        return bound_memory(size, _count_softmax(size, size.train + self.draws * size.classes), advice=advice)
+        return bound_memory(size, count_softmax(size, size.train + self.draws * size.classes), advice=advice)
 
 
 @dataclass

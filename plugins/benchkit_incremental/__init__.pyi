@@ -25,3 +25,5 @@ from .estimators.tradaboost import SourceRows as SourceRows
 from .estimators.tradaboost import TrAdaBoost as TrAdaBoost
 from .solvers.least_squares import add_outer_products as add_outer_products
 from .solvers.least_squares import solve_with_ridge as solve_with_ridge
+from .solvers.softmax import compute_softmax_errors as compute_softmax_errors
+from .solvers.softmax import fit_softmax as fit_softmax

@@ -40,6 +40,11 @@ def count_hinge(size: Size, rows: float, C: float | None) -> float:
     return rows * (2.5 * rows + (3 if C else 53) * size.classes)
 
 
+def count_softmax(size: Size, rows: float) -> float:
+    """Count what `fit_softmax` holds."""
+    return rows * (2 * size.classes + 4 * size.features) + 30 * size.classes * size.features
+
+
 def count_gram(rows: float, width: int) -> float:
     """Count what solving with the Gram matrix of so many rows holds. With few, it is kept as a factor."""
     return rows * (4 * width + rows) if 2 * rows < width else 4 * width**2

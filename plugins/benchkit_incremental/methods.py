@@ -36,6 +36,7 @@ class _Incremental:
     """Base of the methods that add one class to what `pretrain` kept of the source."""
 
     scenarios: ClassVar[tuple[str, ...]] = ("incremental",)
+    family: ClassVar[str] = "one new class"
     citation: ClassVar[str] = citations.KUZBORSKIJ
     estimator: ClassVar[str]
 
