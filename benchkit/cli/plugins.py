@@ -58,6 +58,21 @@ def _list_space(plugin: "Plugin") -> list[str]:
     return []
 
 
+def _tabulate_families(methods: list["Plugin"]) -> str:
+    """Return the names of the methods, with a row for each family."""
+    families: dict[str, list[str]] = {}
+    for plugin in methods:
+        families.setdefault(escape_controls(str(plugin.info.family or plugin.package)), []).append(
+            plugin.name
+        )
+    indent = " " * (max(map(len, families)) + 4)
+    rows = (
+        f"  {family}".ljust(len(indent)) + wrap_text(", ".join(names), indent).lstrip()
+        for family, names in families.items()
+    )
+    return "\n".join(["Methods by family", *rows])
+
+
 def _select(registry: "Registry", scenario: str | None) -> dict[str, list["Plugin"]]:
     """Return the plugins of each kind, or only a scenario's. Data sets do not declare their scenarios."""
     if not scenario:
@@ -102,6 +117,8 @@ def list_plugins(
             "\n".join([f"{getattr(registry, kind).info.kind.capitalize()}s", *map(_describe, plugins)])
             for kind, plugins in listed.items()
         ]
+        if listed.get("methods") and not scenario:
+            sections.insert(0, _tabulate_families(listed["methods"]))
         if registry.problems:
             sections.append(
                 "\n".join(["Problems", *(wrap_text(problem, "  ") for problem in registry.problems)])

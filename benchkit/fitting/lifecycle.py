@@ -112,7 +112,7 @@ def fit_trial(learner: Learner, problem: Problem, space: Workspace, wants_scores
             else:
                 if number == 0:
                     space.announce("fit")
-                train, seed = rows.gather_train(step.train), (problem.seed + number) % 2**31
+                train, seed = rows.gather_train(step.train, number), (problem.seed + number) % 2**31
                 fit = learner.copy_method().fit
                 model, spent = _call_timed(space.work, fit, train, memory.copy_value(), seed=seed)
             seconds += spent
@@ -169,10 +169,10 @@ def _fit_and_carry(
     method, seed, train_step = learner.copy_method(), rows.problem.seed, rows.problem.steps.train_step
     assert train_step is not None
     if learner.info.carry is None:
-        train = rows.gather_train(train_step <= number)
+        train = rows.gather_train(train_step <= number, number)
         model, seconds = _call_timed(work, method.fit, train, pretrained.copy_value(), seed=seed)
         return model, keep_memory((pretrained.pickled, train.X, train.y), "fit"), seconds
-    train, value = rows.gather_train(train_step == number), memory.copy_value()
+    train, value = rows.gather_train(train_step == number, number), memory.copy_value()
     model, fit_seconds = _call_timed(work, method.fit, train, value, seed=seed)
     kept, carry_seconds = _call_timed(work, lambda _: method.carry(model, train, value), seed=seed)
     return model, keep_memory(kept, "carry"), fit_seconds + carry_seconds

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchkit._utils.files import Json
-from benchkit.protocols import Scaling, Selection, Step
+from benchkit.protocols import ClassNames, Scaling, Selection, Step
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +74,7 @@ class Problem:
     seed: int
     unlabelled: NDArray | None = None
     scale_apart: bool = False
+    class_names: ClassNames | None = None  # a method gets only some of them, and only if it needs names
 
     @property
     def classes(self) -> NDArray:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from benchkit.fitting.problems import Features, Problem
 from benchkit.fitting.scaling import Scaler, fit_scaler
 from benchkit.fitting.sharing import SharedWork, WatchedRows
-from benchkit.protocols import Rows, Scaling, Selection
+from benchkit.protocols import ClassNames, Rows, Scaling, Selection
 from benchkit.registry.info import MethodInfo
 
 _BLOCK_VALUES = 2**18  # scaled at a time, since scaling works in float64
@@ -42,6 +42,7 @@ class TrialRows:
     source: ScaledRows
     target: ScaledRows
     all_classes: NDArray | None  # for a method that learns step by step
+    class_names: ClassNames | None  # for a method that needs them
     watched: list[WatchedRows] = field(default_factory=list)
 
     @property
@@ -49,20 +50,33 @@ class TrialRows:
         return any(rows.reads for rows in self.watched)
 
     def gather_source(self, source: Selection) -> Rows:
-        return self._gather(source, slice(None), None, None)
+        return self._gather(source, slice(None), class_names=self._gather_names(source.y))
 
-    def gather_train(self, places: NDArray | slice) -> Rows:
+    def gather_train(self, places: NDArray | slice, step: int = -1) -> Rows:
+        """Return some training rows, with the names of one step's classes."""
         problem = self.problem
-        unlabelled = None if problem.unlabelled is None else self.target.take(problem.unlabelled)
-        return self._gather(problem.train, places, unlabelled, self.all_classes)
+        return self._gather(
+            problem.train,
+            places,
+            unlabelled=None if problem.unlabelled is None else self.target.take(problem.unlabelled),
+            all_classes=None if self.all_classes is None else copy_readonly(self.all_classes),
+            class_names=self._gather_names(problem.classes[problem.steps.positions[step]]),
+        )
 
     def gather_test(self, places: NDArray | slice) -> tuple[NDArray, ...]:
         """Return the arguments of `predict`."""
         X, task = self.target.take(self.problem.test_rows[places]), self.problem.test_task
         return (X,) if task is None else (X, copy_readonly(task[places]))
 
+    def _gather_names(self, labels: NDArray) -> ClassNames | None:
+        if self.class_names is None:
+            return None
+        names = self.class_names.take(labels)
+        vectors = self.target.scaler.transform(names.vectors.astype(self.features.X.dtype))
+        return ClassNames(copy_readonly(names.classes), copy_readonly(vectors), names.texts)
+
     def _gather(
-        self, part: Selection, places: NDArray | slice, unlabelled: NDArray | None, classes: NDArray | None
+        self, part: Selection, places: NDArray | slice, unlabelled: NDArray | None = None, **more: Any
     ) -> Rows:
         task, weight, is_target = (
             None if array is None else copy_readonly(array[places])
@@ -77,8 +91,8 @@ class TrialRows:
             feature_names=self.features.names,
             is_target=is_target,
             unlabelled=unlabelled,
-            all_classes=None if classes is None else copy_readonly(classes),
             is_episode=self.problem.steps.are_independent,
+            **more,
         )
         if isinstance(gathered, WatchedRows):
             self.watched.append(gathered)
@@ -97,10 +111,12 @@ class Workspace:
 
     def scale_trial(self, problem: Problem, method: MethodInfo) -> TrialRows:
         """Return the trial's rows as the method is to see them."""
-        scaling = "none" if method.unscaled else self.features.scaling
+        scaling = method.choose_scaling(self.features.scaling)
         source, target = (self._scale(scaling, basis) for basis in choose_scaling_rows(problem))
         is_carried = problem.steps.carries_memory and method.carry is not None
-        return TrialRows(self.features, problem, source, target, problem.classes if is_carried else None)
+        all_classes = problem.classes if is_carried else None
+        names = problem.class_names if method.needs_names else None
+        return TrialRows(self.features, problem, source, target, all_classes, names)
 
     def _scale(self, scaling: Scaling, basis: NDArray) -> ScaledRows:
         X, imputes = self.features.X, self.features.imputes

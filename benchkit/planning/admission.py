@@ -115,9 +115,10 @@ def _explain_rejection(entry: Entry, datasets: Sequence[DatasetPlan]) -> str | N
     """Say why the method's `validate_rows` rejects a trial of the first split, if it does."""
     for dataset in datasets if entry.info.validate_rows else ():
         features = dataset.features[entry.backbone]
+        names = dataset.features.load_names(entry.backbone) if entry.info.needs_names else None
         for trial in dataset.first_split.trials:
             try:
-                validate_rows(entry.info, pose_problem(trial, dataset.split), Workspace(features))
+                validate_rows(entry.info, pose_problem(trial, dataset.split, names), Workspace(features))
             except ValueError as error:
                 return f"{entry.label} cannot run on {dataset.label}: {error}"
             except Exception as error:
@@ -131,7 +132,7 @@ def check_scaling(dataset: DatasetPlan) -> Iterator[str]:
     scaling, imputes = data.scaling, data.missing == "impute" and has_gaps(data)
     if not (imputes or scaling in ("standard", "tfidf")):
         return
-    if not len(choose_scaling_rows(pose_problem(trial, dataset.split))[0]):
+    if len(trial.train.rows) and not len(choose_scaling_rows(pose_problem(trial, dataset.split))[0]):
         if imputes:
             raise BadInput(
                 f"{dataset.label} has gaps, which get the medians of the base classes, and these episodes "
@@ -165,6 +166,8 @@ def add_remarks(entries: Sequence[Entry], datasets: Sequence[DatasetPlan]) -> tu
         warnings += [f"{entry.label}: {remark}" for remark in remarks]
         if entry.info.unscaled and any(rows.scaling != "none" for rows in data.values()):
             remarks.append("Takes the rows without the data set's scaling.")
+        elif entry.info.needs_names and any(rows.scaling not in ("none", "unit") for rows in data.values()):
+            remarks.append("Takes the rows at unit length, without the data set's scaling.")
         if has_target_labels and isinstance(entry.method, AdaptingMethod):
             remarks.append("Gets the labelled target rows without their labels.")
         if carries_memory:

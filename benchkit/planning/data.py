@@ -11,8 +11,8 @@ import numpy as np
 from benchkit._utils.notices import describe_error, suggest_name
 from benchkit.fitting.problems import Features
 from benchkit.planning.trials import digest_parts
-from benchkit.planning.validation import has_gaps, hash_data, validate_data
-from benchkit.protocols import BadInput, Data
+from benchkit.planning.validation import has_gaps, hash_data, require_width, validate_data, validate_names
+from benchkit.protocols import BadInput, ClassNames, Data
 from benchkit.protocols.basics import Copies
 from benchkit.registry.discovery import Plugin, Registry
 from benchkit.registry.info import DatasetInfo
@@ -80,11 +80,30 @@ class FeatureSets:
 
     def __init__(self, provider: Provider, data: Data, data_hash: str) -> None:
         self._provider, self._data, self._data_hash = provider, data, data_hash
+        self.class_names: dict[str, ClassNames] = {}  # by backbone, as far as an entry has needed them
 
     @cached_property
     def extracted(self) -> dict[str, Data]:
         """The rows with the embeddings of each backbone; empty if the data set came with its features."""
-        return {name: self._provider.extract(self._data, name) for name in self._data.extractors}
+        extracted = {name: self._provider.extract(self._data, name) for name in self._data.extractors}
+        for name in extracted.keys() & self.class_names.keys():
+            require_width(self.class_names[name], extracted[name].X.shape[1])
+        return extracted
+
+    def load_names(self, backbone: str = "") -> ClassNames:
+        """Return the names of all the classes in a backbone's space, without extracting any row."""
+        if (name := self._resolve(backbone)) not in self.class_names:
+            source, labels = self._data.class_names, np.unique(self._data.y)
+            try:
+                names = validate_names(source(labels, name) if callable(source) else source, labels)
+            except BadInput:
+                raise
+            except Exception as error:
+                raise BadInput(f"they did not load: {describe_error(error)}") from error
+            if not self._data.extractors:
+                require_width(names, self._data.X.shape[1])
+            self.class_names[name] = names
+        return self.class_names[name]
 
     @cached_property
     def _hashes(self) -> dict[str, str]:

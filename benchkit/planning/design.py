@@ -193,7 +193,8 @@ def resolve_scenario(wanted: object, registry: Registry) -> ScenarioSpec:
 def plan_dataset(provider: Provider, spec: ScenarioSpec, options: Options, registry: Registry) -> DatasetPlan:
     """Load a data set and settle its design: options win over its defaults, and those over the scenario's."""
     info = ScenarioInfo.of(spec.build({}))
-    if unknown := [shots for shots in options.shots if shots in (0, "all") and shots not in info.shots]:
+    listed = (*info.shots, *info.other_shots)
+    if unknown := [shots for shots in options.shots if shots in (0, "all") and shots not in listed]:
         raise BadInput(
             f"Each value of --shots must be a whole number, at least 1, in the scenario {info.name}, "
             f"not {unknown[0]}."

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from benchkit._utils import machine
 from benchkit._utils.notices import count_noun, join_words, say, warn
-from benchkit.planning import admission, methods
+from benchkit.planning import admission, methods, names
 from benchkit.planning.data import list_providers
 from benchkit.planning.design import DatasetPlan, plan_dataset, resolve_scenario
 from benchkit.planning.entry import Entry
@@ -82,7 +82,7 @@ def make_plan(options: Options, registry: Registry) -> Plan:
     folds = [count_folds(dataset) if is_tuned else Counter() for dataset in datasets]
     unfairness = list(methods.warn_of_unfair_tuning(entries, options.tune))
     named = {entry.label for entry in _cross_with_backbones(listed.named, datasets)}
-    entries = _cross_with_backbones(entries, datasets)
+    entries, lacking = names.admit(_cross_with_backbones(entries, datasets), named, datasets)
 
     for dataset in datasets:
         for data in dataset.features.extracted.values():
@@ -97,7 +97,7 @@ def make_plan(options: Options, registry: Registry) -> Plan:
     if options.jobs is None and not options.scheduler and workers < machine.count_cores():
         say(f"Using {count_noun(workers, 'worker')}, since the memory holds no more. --jobs overrides that.")
     designs = [f"{dataset.label}: {note}" for dataset in datasets for note in dataset.describe_data()]
-    log.add([*designs, *left_out, *methods.check_settings(entries, options.set)], unfairness)
+    log.add([*designs, *lacking, *left_out, *methods.check_settings(entries, options.set)], unfairness)
     if options.targets and not any(dataset.uses_targets() for dataset in datasets):
         log.add(warnings=[f"--targets changes nothing in the scenario {scenarios[0]}, and was left out."])
         options = replace(options, targets=None)
@@ -113,13 +113,15 @@ def make_plan(options: Options, registry: Registry) -> Plan:
 def _cross_with_backbones(entries: Sequence[Entry], datasets: Sequence[DatasetPlan]) -> list[Entry]:
     """Return an entry for each method and backbone, if the data sets have several."""
     most = max(datasets, key=lambda dataset: len(dataset.data.extractors))
-    if len(names := list(most.data.extractors)) < 2:
+    if len(backbones := list(most.data.extractors)) < 2:
         return list(entries)
-    if odd := next((dataset for dataset in datasets if set(dataset.data.extractors) != set(names)), None):
+    if odd := next((dataset for dataset in datasets if set(dataset.data.extractors) != set(backbones)), None):
         raise BadInput(
-            f"On {most.label} each method runs with {join_words(names)}, and on {odd.label} it cannot. "
+            f"On {most.label} each method runs with {join_words(backbones)}, and on {odd.label} it cannot. "
             "Give every data set the same ones, or compare on one data set at a time."
         )
     return [
-        replace(entry, label=f"{entry.label}@{name}", backbone=name) for entry in entries for name in names
+        replace(entry, label=f"{entry.label}@{name}", backbone=name)
+        for entry in entries
+        for name in backbones
     ]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchkit.fitting.problems import Problem, Steps
-from benchkit.protocols import BadInput, Selection, Split, Step, Trial
+from benchkit.protocols import BadInput, ClassNames, Selection, Split, Step, Trial
 from benchkit.sampling import derive_seed
 
 
@@ -47,7 +47,7 @@ def _list_fields(trial: Trial, **changes: Any) -> dict[str, Any]:
     return {field.name: getattr(trial, field.name) for field in fields(Trial)} | changes
 
 
-def pose_problem(trial: Trial, split: Split) -> Problem:
+def pose_problem(trial: Trial, split: Split, class_names: ClassNames | None = None) -> Problem:
     """Return what a worker needs of a trial: its seeds, and all but its test labels."""
     trial = plan_trial(trial)
     return Problem(
@@ -60,7 +60,15 @@ def pose_problem(trial: Trial, split: Split) -> Problem:
         derive_seed(split.seed, "fit", split.number, trial.target, trial.shots),
         trial.unlabelled,
         trial.scale_apart,
+        class_names and _hide_unmet(class_names, trial),
     )
+
+
+def _hide_unmet(names: ClassNames, trial: Trial) -> ClassNames:
+    """Drop the names of classes that only the test rows have, unless names are all that a trial teaches."""
+    met = np.concatenate([encode_labels(part).labels for part in (trial.train, trial.source) if part])
+    unmet = np.setdiff1d(encode_labels(trial.test).labels, met)
+    return names.take(np.setdiff1d(names.classes, unmet)) if len(trial.train.rows) and len(unmet) else names
 
 
 def _make_steps(trial: Trial) -> Steps:
@@ -133,7 +141,7 @@ def _read_steps(trial: Trial, listed: Sequence[Step], carries_memory: bool) -> S
     for number, step in enumerate(listed):
         train, test = _select_places(train_places, step.train), _select_places(test_places, step.test)
         fresh = test[test_step[test] < 0]
-        if not len(train) or (train_step[train] >= 0).any():
+        if (not len(train) and step.classes is None) or (train_step[train] >= 0).any():
             raise BadInput(_TRAINED_ONCE)
         if len(test) - len(fresh) != (tested if carries_memory else 0) or not (carries_memory or len(test)):
             raise BadInput(_TESTED_ONCE)
@@ -161,7 +169,7 @@ def _select_places(places: NDArray, chosen: NDArray | slice) -> NDArray:
         ) from error
 
 
-_TRAINED_ONCE = "the scenario must put each training row in one step, and give each step some."
+_TRAINED_ONCE = "the scenario must put each training row in one step, and give each step some, or classes."
 _TESTED_ONCE = (
     "the scenario must test each test row in one step, and give each step some; with carries_memory=True, "
     "each step must also test all the rows of the step before."

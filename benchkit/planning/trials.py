@@ -178,6 +178,9 @@ def make_digester(data: Data, data_hash: str, generated: bool) -> Callable[[Plan
             first_step[new] = number
             new_classes.append(sorted(map(str, steps.classes[new].tolist())))
 
+        if steps.are_independent and not len(trial.train.rows):  # such steps teach nothing but their classes
+            new_classes = [list(map(str, steps.classes[positions])) for positions in steps.positions]
+
         def digest_side(part: Selection, step: NDArray | None) -> bytes:
             """Leave out the step numbers if the new classes of each step tell them."""
             if step is None or np.array_equal(step, first_step[locate_labels(part, steps.classes)]):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from benchkit._utils.notices import join_words
-from benchkit.protocols import BadInput, Data, Scaling
+from benchkit.protocols import BadInput, ClassNames, Data, Scaling
 from benchkit.protocols.basics import Copies
 
 _PARTS = {
@@ -156,6 +156,43 @@ def validate_data(data: object) -> Data:
         notes=[*data.notes, *renamed],
         warnings=[*data.warnings, *index_warnings],
     )
+
+
+def validate_names(names: object, labels: NDArray) -> ClassNames:
+    """Return the names of these sorted labels, in their order. Raise `BadInput` if they are malformed."""
+    if not isinstance(names, ClassNames):
+        raise BadInput(
+            "it has none. Take texts or pictures with a backbone that embeds text, give a file of features "
+            "the key class_vectors, or give benchkit.Data(..., class_names=benchkit.ClassNames(...))."
+        )
+    places = {str(label): place for place, label in enumerate(np.asarray(names.classes).tolist())}
+    vectors = np.asarray(names.vectors)
+    is_table = vectors.ndim == 2 and vectors.dtype.kind in "iuf"
+    if not is_table or len(vectors) != len(places) or len(names.texts) not in (0, len(places)):
+        raise BadInput(
+            f"{len(places)} distinct classes have vectors of shape {vectors.shape} and {len(names.texts)} "
+            "texts. Give each class a row of numbers, and a text to all or none."
+        )
+    if lacking := [f"'{label}'" for label in labels.tolist() if str(label) not in places]:
+        raise BadInput(f"there is no vector for {join_words(lacking, most=5)}. Give one for every class.")
+    order = [places[str(label)] for label in labels.tolist()]
+    vectors = vectors[order].astype(np.float64 if vectors.dtype == np.float64 else np.float32)
+    first: dict[bytes, object] = {}
+    for label, vector in zip(labels.tolist(), vectors, strict=True):
+        if not (np.isfinite(vector).all() and vector.any()):
+            raise BadInput(f"the vector of '{label}' is 0 or has missing values. Embed its name again.")
+        if (twin := first.setdefault(vector.tobytes(), label)) != label:
+            raise BadInput(f"'{twin}' and '{label}' have the same vector. Give each class a text of its own.")
+    return ClassNames(labels, vectors, tuple(str(names.texts[place]) for place in order if len(names.texts)))
+
+
+def require_width(names: ClassNames, width: int) -> None:
+    """Reject names that cannot lie in the space of rows with so many features."""
+    if names.vectors.shape[1] != width:
+        raise BadInput(
+            f"the class vectors have {names.vectors.shape[1]} features, and the rows have {width}. "
+            "Make both with one backbone."
+        )
 
 
 def has_gaps(data: Data) -> bool:

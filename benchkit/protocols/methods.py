@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from benchkit.protocols.datasets import ClassNames
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -37,6 +39,9 @@ class Rows:
         In stages, for a method with `carry`: every label of the trial, those still to come included.
     is_episode : bool
         Whether the trial consists of steps that are each fitted by themselves, as few-shot episodes are.
+    class_names : ClassNames or None
+        For a method with `needs_names`, those of the classes that it has met and may now predict: in
+        `pretrain` the source's, in stages all so far, and in an episode its own. Scaled as the rows are.
     """
 
     X: NDArray
@@ -50,6 +55,7 @@ class Rows:
     unlabelled: NDArray | None = None
     all_classes: NDArray | None = None
     is_episode: bool = False
+    class_names: ClassNames | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +119,11 @@ class Method(Protocol):
         method is marked in the tables, and `benchkit check` catches one that does not say so.
     unscaled : bool, default=False
         Receive the rows without the data set's scaling, as a method that takes their roots must.
+    needs_names : bool, default=False
+        Receive `Rows.class_names`. Rows and names then have unit length in place of the data set's scaling,
+        unless the method is `unscaled`. Such a method is marked in the tables.
+    needs_rows : bool, default=True
+        With False it also runs where there are no training rows, as with ``--shots 0`` in `holdout`.
     validate_rows : callable, optional
         ``validate_rows(train: Rows)`` raises `ValueError` if the method cannot learn from such rows. It is
         called before any fitting, and ``--methods all`` leaves such a method out.
@@ -126,6 +137,8 @@ class Method(Protocol):
     reference_for : tuple of str, optional
         The scenarios in which ``--methods all`` puts this method first. A table by pair of domains shows
         where the others fall below it.
+    family : str, optional
+        Its row in the table with which ``benchkit list`` starts. By default, its package.
     listed_in : tuple of str, optional
         The scenarios in which ``--methods all`` includes this method. By default, all in which it runs.
     space : mapping of str to list, optional

@@ -22,7 +22,7 @@ class Split:
     seed, number : int
         The run's seed, and the split's number from 0.
     shots : tuple of int or "all"
-        The sizes of the training sets, rising. 0 and "all" reach only a scenario with them in its `shots`.
+        The sizes of the training sets, rising. 0 and "all" reach only a scenario that lists them.
     targets : int or None
         How many classes or tasks take a turn as the new one.
     generated : bool
@@ -164,6 +164,8 @@ class Scenario(Protocol):
     shots : tuple of int or "all"
     metrics : tuple of str
         The defaults of ``--shots`` and ``--metrics``.
+    other_shots : tuple, optional
+        0 or "all", if it takes them though they are not among its `shots`.
     like : tuple of str, optional
         Scenarios whose trials these also are. Their methods, metrics and data defaults apply here.
         "classes" says that its rows have plain classes, and "adaptation" that its trials have a source and

@@ -6,7 +6,7 @@ from os import PathLike
 from typing import Any, ClassVar, Self
 
 from benchkit._utils.notices import join_words
-from benchkit.protocols import Cost, Data, Pool, Reader, Rows, Scenario, Shots, Size, Split, Trial
+from benchkit.protocols import Cost, Data, Pool, Reader, Rows, Scaling, Scenario, Shots, Size, Split, Trial
 
 # These can stand in place of a scenario's name.
 ANYWHERE = "*"
@@ -64,10 +64,20 @@ class MethodInfo(PluginInfo):
     carry: Callable[[Any, Rows, Any], object] | None = None
     transductive: bool = False
     unscaled: bool = False
+    needs_names: bool = False
+    needs_rows: bool = True
+    family: str = ""
     validate_rows: Callable[[Rows], None] | None = None
     estimate_cost: Callable[[Size], Cost] | None = None
     warm_up: Callable[[], None] | None = None
     cache_inputs: Sequence[str | PathLike[str]] = ()
+
+    def choose_scaling(self, scaling: Scaling) -> Scaling:
+        """Return the scaling of the method's rows, given the data set's.
+
+        Statistics of the rows' columns do not hold for names, and would destroy the cosines between the two.
+        """
+        return "none" if self.unscaled else "unit" if self.needs_names else scaling
 
     def _find_specific_defect(self, plugin: object, title: str) -> str | None:
         inputs = self.cache_inputs if isinstance(self.cache_inputs, tuple | list) else [self.cache_inputs]
@@ -115,6 +125,7 @@ class ScenarioInfo(PluginInfo):
     required = ("trials", "shots", "metrics")
 
     shots: Sequence[Shots] = ()
+    other_shots: Sequence[Shots] = ()
     metrics: Sequence[str] = ()
     like: Sequence[str] = ()
     rows_needed: Callable[[tuple[Shots, ...]], int] = lambda shots: 500

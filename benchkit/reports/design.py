@@ -125,6 +125,7 @@ def describe_design(findings: Findings) -> str:
         findings,
         lambda dataset: [*_split_sentences(dataset.design), *map(findings.shorten_paths, dataset.remarks)],
     )
+    sentences += _attribute(findings, _describe_wording)
     sentences += _describe_tuning(findings)
     sentences += _attribute(findings, lambda dataset: _describe_scores(findings, dataset))
     if lacking := [
@@ -205,6 +206,8 @@ def _describe_methods(findings: Findings) -> list[str]:
         sentences.append(f"The scores of {imported} were computed elsewhere.")
     if joint := _join_methods(findings, (origin.label for origin in origins if origin.transductive)):
         sentences.append(f"The test rows were used jointly, that is transductively, by {joint}.")
+    if named := _join_methods(findings, (origin.label for origin in origins if origin.uses_names)):
+        sentences.append(f"The names of the classes were given to {named}.")
     if design.set:
         settings = join_words(f"{key}={findings.shorten_paths(value)}" for key, value in design.set.items())
         sentences.append(
@@ -214,6 +217,13 @@ def _describe_methods(findings: Findings) -> list[str]:
         names = _join_methods(findings, (origin.label for origin in origins if remark in origin.remarks))
         sentences.append(f"A note on {names}: {_make_clause(findings.shorten_paths(remark))}.")
     return sentences
+
+
+def _describe_wording(dataset: DatasetRecord) -> list[str]:
+    examples = (
+        join_words(f"'{text}'" for text in list(texts.values())[:2]) for texts in dataset.class_texts.values()
+    )
+    return [f"Class names were worded like {shown}." for shown in dict.fromkeys(examples) if shown]
 
 
 def _describe_dataset(findings: Findings, dataset: DatasetRecord) -> str:

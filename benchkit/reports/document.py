@@ -21,7 +21,7 @@ from benchkit.reports.design import (
     list_test_notes,
     name_tests,
 )
-from benchkit.reports.findings import TRANSDUCTIVE_NOTE, Findings
+from benchkit.reports.findings import Findings
 from benchkit.reports.paper_table import PaperTable
 from benchkit.reports.verdict import write_verdict
 from benchkit.results.analysis import Failure
@@ -65,8 +65,8 @@ def list_appendix_tables(findings: Findings) -> list[Table]:
     """Return the tables for an appendix. Each may be pasted by itself, so each explains its marks."""
     others = [table for dataset in findings.datasets for table in list_breakdowns(findings, dataset)]
     others += _list_tests_across(findings) or [tables.tabulate_headlines(findings)]
-    if findings.has_transductive:
-        others = [replace(table, note=f"{table.note} {TRANSDUCTIVE_NOTE}") for table in others]
+    if marks := " ".join(findings.explain_marks()):
+        others = [replace(table, note=f"{table.note} {marks}") for table in others]
     scores = [replace(table, note=_explain_scores(findings)) for table in _list_main_scores(findings)]
     return [table for table in (*scores, *others) if table.rows]
 

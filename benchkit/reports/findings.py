@@ -1,5 +1,6 @@
 """A run, its question and their analysis, indexed by label, with the names and number formats to show."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -10,12 +11,15 @@ from benchkit.reports.blocks import MISSING
 from benchkit.results.analysis import Analysis, Contrast, Headline, Score, ShotsTest, Stage
 from benchkit.results.names import list_paths, name_run
 from benchkit.results.question import Question, arrange_run
-from benchkit.results.run import DatasetRecord, Run
+from benchkit.results.run import DatasetRecord, Origin, Run
 from benchkit.stats.paired import list_pairs
 from benchkit.stats.standings import average_known
 
-TRANSDUCTIVE = "†"
-TRANSDUCTIVE_NOTE = f"{TRANSDUCTIVE} Transductive: it uses the test rows jointly."
+_MARKS = {"†": "Transductive: it uses the test rows jointly.", "‡": "It uses the names of the classes."}
+
+
+def _mark(origin: Origin) -> str:
+    return "".join(itertools.compress(_MARKS, (origin.transductive, origin.uses_names)))
 
 
 def format_p(p: float | None) -> str:
@@ -120,9 +124,8 @@ class Findings:
 
     def format_method(self, label: str, *, remarks: bool = False) -> str:
         """Return a method's name with the marks that `list_footnotes` explains."""
-        origin, name = self.origins[label], self.name_method(label)
-        if origin.transductive:
-            name += TRANSDUCTIVE
+        origin = self.origins[label]
+        name = self.name_method(label) + _mark(origin)
         if remarks and origin.remarks:
             name += f" (note {','.join(str(self._footnotes[remark]) for remark in origin.remarks)})"
         return name
@@ -133,7 +136,12 @@ class Findings:
     def list_footnotes(self) -> list[str]:
         """Explain the marks that `format_method` adds."""
         notes = [f"Note {number}: {self.shorten_paths(text)}" for text, number in self._footnotes.items()]
-        return [TRANSDUCTIVE_NOTE, *notes] if self.has_transductive else notes
+        return [*self.explain_marks(), *notes]
+
+    def explain_marks(self) -> list[str]:
+        """Explain the signs on methods that knew more than their training rows."""
+        used = "".join(map(_mark, self.run.methods))
+        return [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in used]
 
     def shorten_paths(self, text: str) -> str:
         """Cut the run's own paths short in a text that a reader or a plugin wrote."""
@@ -168,11 +176,6 @@ class Findings:
     def doubt(self) -> str:
         """The warning of a result that cannot be right, or an empty text."""
         return self.shorten_paths(self.analysis.doubt or "")
-
-    @property
-    def has_transductive(self) -> bool:
-        """Whether any method used the test rows jointly."""
-        return any(origin.transductive for origin in self.run.methods)
 
     @property
     def has_one_score_per_dataset(self) -> bool:

@@ -32,6 +32,7 @@ _SPECIAL = {
     "|": r"\textbar{}",
     "±": r"$\pm$",
     "†": r"$^\dagger$",
+    "‡": r"$^\ddagger$",
     "→": r"$\to$",
     "↓": r"$\downarrow$",
 }

@@ -128,6 +128,8 @@ def _make_standing(findings: Findings, dataset: DatasetRecord, method: str) -> S
         caveats.append(findings.doubt)
     if findings.origins[method].transductive:
         caveats.append("transductive")
+    if findings.origins[method].uses_names:
+        caveats.append("uses class names")
     if lacking := findings.count_lacking(dataset, method):
         caveats.append(f"no score in {count_noun(lacking, findings.units[dataset.label].kind)}")
     if caveats:

@@ -52,6 +52,7 @@ class Origin:
     citation: str
     remarks: Sequence[str] = field(default=(), kw_only=True)  # caveats to show beside the scores
     transductive: bool = field(default=False, kw_only=True)
+    uses_names: bool = field(default=False, kw_only=True)
     is_baseline: bool = field(default=False, kw_only=True)  # the scenario's own reference
     variant: str = field(default="", kw_only=True)  # a method's backbone, where there are several
     candidates: int = field(default=0, kw_only=True)  # if it was tuned; `parameters` then lists their values
@@ -99,6 +100,7 @@ class DatasetRecord(Origin):
     setting: str = ""  # a word on the scenario for a table's heading, such as 5-way
     resampling: Sequence[Resampling] = ()  # for the shots where it is known
     limits: Sequence[str] = ()  # of any result on it, as clauses for the verdict that can follow "but"
+    class_texts: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by backbone and label
     minhash: str = ""  # the smallest hashes of its rows, which show whether two data sets overlap
 
 

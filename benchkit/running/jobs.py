@@ -97,14 +97,22 @@ class JobMaker:
         for number, (_, group) in enumerate(itertools.groupby(assignments, find_group)):
             trials, entries = zip(*group, strict=True)
             # Equal sources become one object, which is what a worker shares by.
-            problems = [replace(pose_problem(trial, plan.split), source=trials[0].source) for trial in trials]
+            named = {entry.label for assigned in entries for entry in assigned if entry.info.needs_names}
+            class_names = plan.features.load_names(backbone) if named else None
+            problems = [
+                replace(pose_problem(trial, plan.split, class_names), source=trials[0].source)
+                for trial in trials
+            ]
             names = list(map(digest_problem, trials, problems))
+            wording = [digest_parts(*vars(class_names).values())] if class_names else []
             by_label = defaultdict(list)  # a method's fits come together, so that it pretrains once
             for index, assigned in enumerate(entries):
                 for entry in assigned:
                     by_label[entry.label].append(index)
             keys = {
-                Fit(label, index): digest_parts(self._methods[label].key, names[index])
+                Fit(label, index): digest_parts(
+                    self._methods[label].key, names[index], *(wording if label in named else ())
+                )
                 for label, indices in by_label.items()
                 for index in indices
             }

@@ -64,6 +64,7 @@ def describe_run(plan: Plan, record: Record) -> Run:
                 candidates=len(entry.candidates),
                 tuned_by=_list_fold_kinds(plan) if entry.candidates else (),
                 transductive=bool(entry.info.transductive) or entry.label in record.transductive,
+                uses_names=bool(entry.info.needs_names),
                 is_baseline=any(
                     name.rpartition(":")[2] in entry.info.reference_for for name in plan.scenarios
                 ),
@@ -112,6 +113,10 @@ def _describe_dataset(dataset: DatasetPlan, record: Record) -> DatasetRecord:
             str(provider.info.citation),
         ),
         remarks=[note for rows in embedded for note in rows.notes],
+        class_texts={
+            backbone: dict(zip(map(str, names.classes.tolist()), names.texts, strict=False))
+            for backbone, names in dataset.features.class_names.items()
+        },
         sha256=list(record.data_hashes[dataset.label]),
         generated=provider.generated,
         rows=data.X.shape[0],

@@ -8,7 +8,7 @@ import numpy as np
 from annotated_types import Ge, Le
 from numpy.typing import NDArray
 
-from benchkit import BadInput, Data, Pool, Selection, Split, Trial, sampling
+from benchkit import BadInput, Data, Pool, Selection, Split, Step, Trial, sampling
 from benchkit.protocols import Label
 from benchkit.scenarios import common
 from benchkit.scenarios.common import spell_scenario
@@ -29,6 +29,7 @@ class Episodes:
 
     name = "episodes"
     shots = (1, 5)
+    other_shots = (0,)
     metrics = ("accuracy",)
 
     @property
@@ -130,7 +131,13 @@ class Episodes:
                 sizes = np.full(len(chosen), shots)
                 parts = support.draw(chosen, sizes, random), queries.draw(chosen, counts, random)
             train, test = (self._select(data, part, random) for part in parts)
-            yield Trial("all", shots, train, test, source, classes=np.array(novel))
+            steps = []
+            if not shots:  # without support rows, only the steps can tell each episode's classes
+                ends = np.searchsorted(np.asarray(test.episode), np.arange(self.episodes + 1))
+                ways = np.array(novel)[chosen].reshape(self.episodes, -1)
+                steps = [Step(slice(0), slice(*ends[n : n + 2]), ways[n]) for n in range(self.episodes)]
+                train, test = (replace(part, episode=None) for part in (train, test))
+            yield Trial("all", shots, train, test, source, classes=np.array(novel), steps=steps)
 
     def _select(self, data: Data, drawn: NDArray, random: np.random.Generator) -> Selection:
         """Shuffle the rows within each episode, so that a row's place says nothing of its label."""

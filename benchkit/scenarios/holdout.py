@@ -13,6 +13,7 @@ class Holdout:
 
     name = "holdout"
     shots = ("all",)
+    other_shots = (0,)
     metrics = ("accuracy", "balanced_accuracy")
 
     def describe(self) -> str:

@@ -28,9 +28,9 @@ from benchkit.planning.methods import MethodList, is_all
 from benchkit.planning.options import Options
 from benchkit.planning.plan import load_registry
 from benchkit.planning.steps import pose_problem
-from benchkit.protocols import Data, Label, Scenario, Selection, Shots, Split, Trial
+from benchkit.protocols import ClassNames, Data, Label, Scenario, Selection, Shots, Split, Trial
 from benchkit.registry.discovery import Registry, has_plain_classes
-from benchkit.registry.info import ANYWHERE, CLASSES, MethodInfo
+from benchkit.registry.info import ANYWHERE, CLASSES, MethodInfo, ScenarioInfo
 
 _CLASSES, _FEATURES, _ROWS, _SHOTS = 8, 5, 120, 10
 _ODD_LABELS = ([3, 10, 42, -7, 100, 8, 77, 5], ["cat", "NA", "1", "a b", "Zebra", "é", "none", "-"])
@@ -60,7 +60,12 @@ def _make_data(labels: Iterable[Label]) -> Data:
     codes = np.repeat(np.arange(_CLASSES), _ROWS)
     X = np.abs(centres[codes] + np.random.default_rng(0).normal(0, 0.2, (len(codes), _FEATURES)))
     views, domain = {"first": slice(0, 2), "second": slice(2, _FEATURES)}, np.arange(len(codes)) % 2
-    return Data(X, np.array(list(labels))[codes], views, columns={"domain": domain})
+    classes = np.array(list(labels))
+    order = np.argsort(classes)
+    names = ClassNames(
+        classes[order], centres[order] + 0.1, [f"the class {label}" for label in classes[order]]
+    )
+    return Data(X, classes[codes], views, columns={"domain": domain}, class_names=names)
 
 
 def gives_plain_classes(scenario: Scenario) -> bool:
@@ -90,7 +95,9 @@ class _Checks:
         trials = list(self._scenario.trials(data, split))
         trial = trials[len(trials) // 2]  # a new class that sorts neither first nor last
         trial = replace(trial, train=_keep_first_episodes(trial.train), test=_keep_first_episodes(trial.test))
-        return trial, pose_problem(trial, split), Workspace(Features("", data.X, data.views, data.scaling))
+        assert isinstance(data.class_names, ClassNames)
+        problem = pose_problem(trial, split, data.class_names)
+        return trial, problem, Workspace(Features("", data.X, data.views, data.scaling))
 
     def _attempt(self, labels: Iterable[Label] = range(_CLASSES), shots: Shots = _SHOTS) -> _Attempt:
         trial, problem, space = self._pose(labels, shots)
@@ -113,17 +120,18 @@ class _Checks:
 
     def _accepts(self, shots: Shots) -> bool:
         info = MethodInfo.of(self._method)
-        if info.validate_rows:
-            _, problem, space = self._pose(range(_CLASSES), shots)
-            try:
-                validate_rows(info, problem, space)
-            except ValueError:
-                return False
+        _, problem, space = self._pose(range(_CLASSES), shots)
+        if info.needs_rows and not len(problem.train.rows):
+            return False
+        try:
+            validate_rows(info, problem, space)
+        except ValueError:
+            return False
         return True
 
     def runs(self) -> None:
         self._attempt()
-        for shots in self._scenario.shots:
+        for shots in (*self._scenario.shots, *ScenarioInfo.of(self._scenario).other_shots):
             if shots in (0, "all") and self._accepts(shots):
                 self._attempt(shots=shots)
 
