@@ -22,6 +22,7 @@ def test_the_wheel_and_a_scaffolded_plugin_in_a_new_environment(shell):
         "benchkit_continual",
         "benchkit_episodes",
         "benchkit_domains",
+        "benchkit_probes",
         "benchkit_datasets",
     }
     assert not [name for name in names if name.endswith(".mat")]
