@@ -24,7 +24,7 @@ class MTEB:
 
     def trials(self, data: Data, split: Split) -> Iterator[Trial]:
         learning, testing = sampling.divide_classes(
-            data, split, sampling.shuffle_classes(data, split), self.name
+            data, split, sampling.shuffle_classes(data, split, copies=True), self.name
         )
         test = sampling.shuffle_test(sampling.select_rows(data, testing.values()), split)
         order = np.sort(np.concatenate(list(learning.values())))
