@@ -16,8 +16,19 @@ def test_list_narrows_to_what_all_would_run(cli, scenario):
     listed = cli.run(["list", "--scenario", scenario]).stdout
     methods, metrics, _ = (re.findall(r"^  (\S+)  \(", part, re.MULTILINE) for part in listed.split("\n\n"))
     options = gather_options({"methods": "all", "scenario": scenario, "dataset": "digits"})
-    assert set(methods) == {entry.label for entry in make_plan(options, load_registry(options)).entries}
+    registry = load_registry(options)
+    unnamed = {
+        name for name in methods if not registry.methods.find(name).info.needs_names
+    }  # digits has none
+    assert unnamed == {entry.label for entry in make_plan(options, registry).entries}
     assert "accuracy" in metrics and "forgetting" not in metrics and "--tune tries: " in listed
+
+
+def test_the_methods_start_with_a_short_table_that_has_each_once(cli):
+    table, details = cli.run("list methods").stdout.split("\n\n")
+    assert re.search(r"^  probes +probe, knn$", table, re.MULTILINE) and len(table.splitlines()) < 20
+    words = table.replace(",", " ").split()
+    assert all(words.count(name) == 1 for name in re.findall(r"^  (\S+)  \(", details, re.MULTILINE))
 
 
 def test_every_flag_of_compare_is_in_a_group():
