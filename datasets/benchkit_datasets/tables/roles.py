@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from benchkit import BadInput
 from benchkit._utils.notices import count_noun, join_words
 from benchkit_datasets.common.rows import PARTS
-from benchkit_datasets.folders.files import IMAGE_ENDINGS
 from benchkit_datasets.tables.categories import MOST_CATEGORIES, find_kind
 from benchkit_datasets.tables.labels import (
     SEVERAL_LABELS,
@@ -43,6 +42,7 @@ from benchkit_datasets.tables.table import (
     Table,
     is_number,
     match_names,
+    names_image,
     quote_name,
     quote_text,
 )
@@ -317,10 +317,9 @@ def _advise_images(table: Table, columns: Sequence[int]) -> str:
 
 
 def holds_images(table: Table, column: int) -> bool:
-    """Tell whether most of a column's first cells are images, or their files' names, perhaps with a label."""
-    head = [cell.strip().lower() for cell in table.texts.get(column, ())[:HEAD] if cell]
-    names = (cell if cell.endswith(IMAGE_ENDINGS) else cell.rpartition(" ")[0] or cell for cell in head)
-    return 2 * sum(name == IMAGE or name.endswith(IMAGE_ENDINGS) for name in names) > len(head)
+    """Tell whether most of a column's first cells are images, or the names of their files."""
+    head = [cell for cell in table.texts.get(column, ())[:HEAD] if cell]
+    return 2 * sum(cell == IMAGE or names_image(cell) for cell in head) > len(head)
 
 
 def list_images(table: Table, column: int) -> NDArray[Any]:

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from benchkit import BadInput
 from benchkit._utils.notices import join_words
 from benchkit_datasets.common import limits
+from benchkit_datasets.folders.files import IMAGE_ENDINGS
 
 LABEL_NAMES = ("label", "labels", "class", "target", "y")
 IMAGE = "<image>"
@@ -226,6 +227,12 @@ def is_number(cell: Cell) -> bool:
 
 def is_text(cell: Cell) -> bool:
     return not is_number(cell) and not is_missing(cell)
+
+
+def names_image(cell: Cell) -> bool:
+    """Tell whether a cell is the name of an image's file, perhaps with a label after it."""
+    text = str(cell).strip().lower()
+    return text.endswith(IMAGE_ENDINGS) or text.rpartition(" ")[0].endswith(IMAGE_ENDINGS)
 
 
 def find_notation(cells: Iterable[Cell], decimal: str | None, commas_likely: bool = False) -> Notation:

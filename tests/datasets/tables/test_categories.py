@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import benchkit
 from benchkit_datasets import File
@@ -152,3 +153,19 @@ def test_kept_gaps_reach_the_classifier(guests):
     table = guests.assign(bill=guests.bill.fillna(1).mask(guests.label == 1))
     model = benchkit.fit(HistGradientBoostingClassifier(max_iter=20), File(table, missing="keep"))
     assert model.predict(table).tolist() == table.label.tolist()
+
+
+def test_episodes_without_base_classes_have_no_rows_for_the_medians(guests, compare):
+    with pytest.raises(benchkit.BadInput, match="missing=drop-rows"):
+        compare("ncm", dataset=guests.assign(label=ROWS % 4), scenario="episodes[ways=2,base=0]", shots=[1])
+
+
+def test_a_source_may_have_other_categories(guests):
+    source = guests.assign(door=guests.door.replace("E", "W"), label=guests.label + 2)
+    assert benchkit.fit("lda", guests, source=source).summary["features"] == 7
+
+
+def test_a_pipeline_is_told_that_its_column_is_encoded(guests):
+    encoder = make_column_transformer((OneHotEncoder(), ["door"]), remainder="passthrough")
+    with pytest.raises(benchkit.BadInput, match="Take its encoder out"):
+        benchkit.fit(make_pipeline(encoder, LogisticRegression()), guests)

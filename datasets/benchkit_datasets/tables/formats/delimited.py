@@ -168,8 +168,12 @@ def _single_spaces(line: str) -> str:
 
 def _rows(lines: Iterable[str], start: int, dialect: Dialect) -> Iterator[Row]:
     lines = map(_single_spaces, lines) if dialect.delimiter == " " else lines
-    quoting = csv.QUOTE_MINIMAL if dialect.quoting else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=dialect.delimiter, skipinitialspace=True, quoting=quoting)
+    reader = csv.reader(
+        lines,
+        delimiter=dialect.delimiter,
+        skipinitialspace=True,
+        quoting=csv.QUOTE_MINIMAL if dialect.quoting else csv.QUOTE_NONE,
+    )
     line = start
     try:
         for cells in reader:

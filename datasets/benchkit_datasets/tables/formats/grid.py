@@ -26,6 +26,7 @@ from benchkit_datasets.tables.table import (
     is_number,
     is_text,
     match_names,
+    names_image,
     quote_text,
 )
 from benchkit_datasets.tables.vectors import read_vector
@@ -112,7 +113,7 @@ def find_named_columns(names: Sequence[str], options: ReadOptions) -> set[int]:
 def _find_header_above_texts(
     sample: Sequence[Row], width: int, options: ReadOptions
 ) -> tuple[int | None, int]:
-    """Take the first full row for the header, unless it has a vector or a class that comes again."""
+    """Take the first full row for the header, unless it has a vector, an image or a class that comes again."""
     if options.header is not None and (options.skip or not options.header):
         return (0, 1) if options.header else (None, 0)
     rows = [cells for _, cells in sample]
@@ -121,7 +122,10 @@ def _find_header_above_texts(
         if _names_label(rows[r], rows[r + 1 :], options):
             return False
         values = [(c, cell) for c, cell in enumerate(rows[r]) if not is_blank(cell)]
-        return any(read_vector(cell) is not None or _recurs(c, cell, rows[r + 1 :]) for c, cell in values)
+        return any(
+            read_vector(cell) is not None or names_image(cell) or _recurs(c, cell, rows[r + 1 :])
+            for c, cell in values
+        )
 
     full = [
         r
