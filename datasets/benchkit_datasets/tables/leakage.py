@@ -184,7 +184,8 @@ def reject_leaks(
     groups = [
         f
         for f, values in suspects.items()
-        if (columns[f] in categories or f in cuts or _alternate(values, codes))
+        if 3 * len(np.unique(values)) < 2 * len(values)
+        and (columns[f] in categories or f in cuts or _alternate(values, codes))
         and _groups_by_class(values, codes)
     ]
     cause = "The label can be told from {} alone, as from an id or from what the label was made of"
@@ -263,6 +264,8 @@ def _is_cut(values: NDArray[np.floating], codes: NDArray[np.integer]) -> bool:
     parts = sorted((part for part in parts if len(part) >= 3), key=np.median)
     if len(parts) < 2 or 2 * sum(map(len, parts)) < len(values):
         return False
+    if any(np.quantile(a, 0.75) > np.quantile(b, 0.25) for a, b in pairwise(parts)):
+        return False  # as nearly always, which is quicker to see than the count of strays
     if all(_is_whole(part) for part in parts) and all(a.max() < b.min() for a, b in pairwise(parts)):
         return all(len(np.unique(part)) > len(part) / 2 for part in parts) or _are_bins(parts)
     strays = 0

@@ -157,7 +157,12 @@ def test_kept_gaps_reach_the_classifier(guests):
 
 def test_episodes_without_base_classes_have_no_rows_for_the_medians(guests, compare):
     with pytest.raises(benchkit.BadInput, match="missing=drop-rows"):
-        compare("ncm", dataset=guests.assign(label=ROWS % 4), scenario="episodes[ways=2,base=0]", shots=[1])
+        compare(
+            "ncm",
+            dataset=guests.assign(label=ROWS % 4),
+            scenario="episodes[ways=2,queries=3,novel=4]",
+            shots=[1],
+        )
 
 
 def test_a_source_may_have_other_categories(guests):

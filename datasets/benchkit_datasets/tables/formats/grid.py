@@ -113,7 +113,7 @@ def find_named_columns(names: Sequence[str], options: ReadOptions) -> set[int]:
 def _find_header_above_texts(
     sample: Sequence[Row], width: int, options: ReadOptions
 ) -> tuple[int | None, int]:
-    """Take the first full row for the header, unless it has a vector, an image or a class that comes again."""
+    """Take the first full row for the header, unless it has a vector, an image or a class that recurs."""
     if options.header is not None and (options.skip or not options.header):
         return (0, 1) if options.header else (None, 0)
     rows = [cells for _, cells in sample]
