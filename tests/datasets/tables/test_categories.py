@@ -160,7 +160,7 @@ def test_episodes_without_base_classes_have_no_rows_for_the_medians(guests, comp
         compare(
             "ncm",
             dataset=guests.assign(label=ROWS % 4),
-            scenario="episodes[ways=2,queries=3,novel=4]",
+            scenario="episodes[ways=2,queries=3]",
             shots=[1],
         )
 
