@@ -159,7 +159,7 @@ def test_episodes_without_base_classes_have_no_rows_for_the_medians(guests, comp
     with pytest.raises(benchkit.BadInput, match="missing=drop-rows"):
         compare(
             "ncm",
-            dataset=guests.assign(label=ROWS % 4),
+            dataset=guests.assign(label=ROWS % 4, part=np.where(ROWS % 2, "test", "val")),
             scenario="episodes[ways=2,queries=3]",
             shots=[1],
         )
