@@ -8,6 +8,7 @@ from .fitting.sharing import shared as shared
 from .models.model import Model as Model
 from .models.model import load_model as load_model
 from .models.training import fit as fit
+from .protocols import Backbone as Backbone
 from .protocols import BadInput as BadInput
 from .protocols import ClassNames as ClassNames
 from .protocols import Cost as Cost
@@ -29,6 +30,7 @@ from .protocols import Split as Split
 from .protocols import Step as Step
 from .protocols import Trial as Trial
 from .protocols.hooks import hookimpl as hookimpl
+from .registry.discovery import find_backbone as find_backbone
 from .registry.parameters import Count as Count
 from .registry.parameters import Fraction as Fraction
 from .registry.parameters import NonNegative as NonNegative

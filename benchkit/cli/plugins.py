@@ -16,7 +16,7 @@ from benchkit.registry.specs import format_value
 if TYPE_CHECKING:
     from benchkit.registry.discovery import Plugin, Registry
 
-_KINDS = ("methods", "datasets", "metrics", "scenarios")
+_KINDS = ("methods", "datasets", "backbones", "metrics", "scenarios")
 _SHOWN = {
     "parameters": "parameters",
     "space": "--tune tries",

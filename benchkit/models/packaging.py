@@ -49,7 +49,7 @@ def save_model(model: Model, place: Path, files: Sequence[PluginFile]) -> None:
             "files, locks or generators in what fit returns, and only what JSON holds in a reader's fields."
         ) from error
     _reject_secrets(pickled, json.dumps([fields, model.summary], ensure_ascii=False).encode(errors="replace"))
-    found = _find_needs(named, info.requires, files)
+    found = _find_needs(named | {name.partition(".")[0] for name in info.modules}, info.requires, files)
     if found.lost:
         warn(
             f"No file was found for {join_words(found.lost)}, so the model loads only where that is imported."

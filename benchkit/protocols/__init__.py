@@ -1,4 +1,4 @@
-"""All that a plugin author must read: four protocols, and the values that pass between them.
+"""All that a plugin author must read: the protocols, and the values that pass between them.
 
 A plugin is a dataclass. Its fields are its parameters, so `logistic[C=10]` sets the field `C`. Annotations
 are enforced, with `Literal` and the bounds of `annotated_types`, and a `ValueError` from `__post_init__`
@@ -9,6 +9,7 @@ Any plugin class may also have `aliases` (other names for it) and `citation` (Bi
 The first line of its docstring is shown by `benchkit list`.
 """
 
+from benchkit.protocols.backbones import Backbone
 from benchkit.protocols.basics import BadInput, Label, Scaling, Shots
 from benchkit.protocols.datasets import ClassNames, Data, Dataset, NewRows, Reader
 from benchkit.protocols.experiments import Experiment, Published
@@ -17,6 +18,7 @@ from benchkit.protocols.metrics import Metric, Outcome
 from benchkit.protocols.scenarios import Pool, Scenario, Selection, Split, Step, Trial
 
 __all__ = [
+    "Backbone",
     "BadInput",
     "ClassNames",
     "Cost",

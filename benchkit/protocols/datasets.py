@@ -184,6 +184,8 @@ class Reader(Protocol):
         Names what makes the features. The rows of two data sets can be joined only if theirs are equal.
     requires : tuple of str, optional
         The distributions that it needs besides benchkit's own requirements.
+    modules : tuple of str, optional
+        The modules that it imports by name, such as a backbone's. They are saved as a method's are.
     class_names : callable, optional
         ``class_names(labels) -> ClassNames``, worded as the data set's were, so that a model can learn a
         class by its name.

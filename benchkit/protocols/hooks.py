@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pluggy
 
-from benchkit.protocols import Dataset, Experiment, Method, Metric, Scenario
+from benchkit.protocols import Backbone, Dataset, Experiment, Method, Metric, Scenario
 
 hookspec = pluggy.HookspecMarker("benchkit")
 hookimpl = pluggy.HookimplMarker("benchkit")
@@ -18,6 +18,10 @@ class Hooks:
     @hookspec
     def benchkit_datasets(self) -> Sequence[type[Dataset]] | None:
         """Data set classes, for `--dataset`."""
+
+    @hookspec
+    def benchkit_backbones(self) -> Sequence[type[Backbone]] | None:
+        """Backbone classes, for a data set's `backbone=`."""
 
     @hookspec
     def benchkit_metrics(self) -> Sequence[type[Metric]] | None:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import pluggy
 
@@ -21,6 +21,7 @@ from benchkit.registry.info import (
     ADAPTATION,
     ANYWHERE,
     CLASSES,
+    BackboneInfo,
     DatasetInfo,
     ExperimentInfo,
     MethodInfo,
@@ -171,12 +172,15 @@ class Catalog(Generic[Info]):
 class Registry:
     """The plugins of all installed packages and of the given files."""
 
+    latest: ClassVar["Registry | None"] = None  # the running command's, for data sets that look up a backbone
+
     def __init__(self, files: Iterable[PluginFile] = ()) -> None:
         from importlib import metadata  # slow to import, and workers need only PluginFile
 
         hint = " Load your own with --plugin FILE.py, or name a classifier in full, as in sklearn.svm.SVC."
         self.methods = Catalog(MethodInfo, "benchkit_methods", hint=hint)
         self.datasets = Catalog(DatasetInfo, "benchkit_datasets")
+        self.backbones = Catalog(BackboneInfo, "benchkit_backbones", command="list backbones")
         self.metrics = Catalog(MetricInfo, "benchkit_metrics")
         self.scenarios = Catalog(ScenarioInfo, "benchkit_scenarios")
         self.experiments = Catalog(ExperimentInfo, "benchkit_experiments", command="reproduce")
@@ -191,6 +195,7 @@ class Registry:
                 self.files.append(file)
         for catalog in self.catalogs:
             catalog.may_be_incomplete = bool(self.problems)
+        Registry.latest = self
 
     def prefer_built_ins(self) -> None:
         """Give each name that clashes back to the built-in plugin, as a built-in experiment means it."""
@@ -267,6 +272,24 @@ def list_built_in_packages() -> frozenset[str]:
 
     points = metadata.distribution(DISTRIBUTION).entry_points
     return frozenset(point.module.partition(".")[0] for point in points)
+
+
+def find_backbone(source: str) -> type:
+    """Find the plugin that a data set's `backbone=` means, among those of the running command.
+
+    Parameters
+    ----------
+    source : str
+        A plugin's name, or what a plugin `accepts`. Others are asked before the built-in one.
+
+    Returns
+    -------
+    type
+        A class like `Backbone`.
+    """
+    backbones = (Registry.latest or Registry()).backbones
+    accepting = (plugin for plugin in reversed(backbones.entries()) if plugin.info.accepts(source))
+    return (backbones.get(source) or next(accepting, None) or backbones.find(source)).value
 
 
 def _find_hook_errors(manager: pluggy.PluginManager, module: object, hooks: list[str]) -> list[str]:

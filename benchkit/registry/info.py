@@ -111,11 +111,25 @@ class DatasetInfo(PluginInfo):
 
 
 @dataclass(frozen=True)
+class BackboneInfo(PluginInfo):
+    kind = "backbone"
+    protocol = "Backbone"
+
+    accepts: Callable[[str], bool] = lambda source: False
+
+    def _find_specific_defect(self, plugin: object, title: str) -> str | None:
+        if not hasattr(plugin, "embed_images") and not hasattr(plugin, "embed_texts"):
+            return f"the backbone {title} lacks embed_images or embed_texts; see help(benchkit.Backbone)"
+        return None
+
+
+@dataclass(frozen=True)
 class ReaderInfo(PluginInfo):
     inputs: Mapping[str, str] = field(default_factory=dict)
     labels: Mapping[str, object] = field(default_factory=dict)
     extractor: str = ""
     requires: Sequence[str] = ()
+    modules: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

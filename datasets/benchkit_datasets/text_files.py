@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from benchkit import BadInput, Data, NewRows, Reader
-from benchkit_datasets.backbones.extraction import embed_new
-from benchkit_datasets.backbones.resolve import Backbone, SavedBackbone, resolve_backbones, save_backbone
+from benchkit_datasets.backbones.extraction import embed_new, index_texts
+from benchkit_datasets.backbones.resolve import save_backbone
+from benchkit_datasets.backbones.survey import SavedBackbone
 from benchkit_datasets.common.limits import MAX_TEXT_BYTES, check_count
 from benchkit_datasets.common.options import as_tuple, check_new_options
 from benchkit_datasets.folders.dataset import Folder, spell_labels
@@ -26,7 +27,7 @@ from benchkit_datasets.folders.files import (
     open_entries,
     report_unreadable,
 )
-from benchkit_datasets.texts.items import index_texts, survey_texts
+from benchkit_datasets.texts.items import survey_texts
 
 _ENDINGS = (".txt",)
 _COLUMN = "text"
@@ -41,9 +42,9 @@ class Texts(Folder):
     ----------
     source : path
         The folder or the zip.
-    backbone : str, class or sequence of these, default="sentence-transformers/all-MiniLM-L6-v2"
+    backbone : str or sequence of str, default="sentence-transformers/all-MiniLM-L6-v2"
         A model's name on Hugging Face, its folder, or a plugin. With several, each method runs on each.
-    revision, scaling, duplicates, device, unreadable, ignore, levels
+    revision, scaling, duplicates, device, template, names, unreadable, ignore, levels
         As for `Pictures`.
     encoding : str, default=None
         Of the files, such as "cp1252". None means UTF-8.
@@ -53,7 +54,8 @@ class Texts(Folder):
 
     prompt: str | None = field(default=None, kw_only=True)
 
-    name = "texts"
+    name = "text-folder"
+    _kind = "text"
 
     @staticmethod
     def accepts(source: object) -> bool:
@@ -93,9 +95,6 @@ class Texts(Folder):
         benchkit.Reader
         """
         return TextReader(save_backbone(self._resolve_backbones(), data), spell_labels(data))
-
-    def _resolve_backbones(self) -> dict[str, Backbone]:
-        return resolve_backbones("text", self.backbone, self.revision, self.prompt, self.device)
 
     def _survey(self, path: Path) -> Data:
         with self._list_labelled(path, _ENDINGS, None) as listing:

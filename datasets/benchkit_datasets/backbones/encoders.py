@@ -41,6 +41,11 @@ def _list_steps(folder: Path) -> dict[str, Path]:
     }
 
 
+def has_towers(folder: Path) -> bool:
+    """Tell whether a model embeds images and texts in one space, as CLIP and SigLIP do."""
+    return {"text_config", "vision_config"} <= read_json(folder / "config.json").keys()
+
+
 @contextmanager
 def _silence_transformers() -> Iterator[None]:
     """Silence transformers' long reports on unused weights. Missing ones are checked here."""
@@ -214,15 +219,20 @@ class TextEncoder:
         self._normalises = "Normalize" in steps
         self._width = general.get("truncate_dim") if version > 1 else None
         folder = steps.get("Transformer", folder)
-        config = _load_config(folder)
-        if not hasattr(config.get_text_config(), "vocab_size"):
+        config = _load_config(folder).get_text_config()
+        if not hasattr(config, "vocab_size"):
             raise BadInput("it is no model of texts")
-        self.tokenizer = AutoTokenizer.from_pretrained(folder, padding_side="right", **LOCAL)
+        # SigLIP pools the last position, so it needs the padding that it was trained with.
+        self._is_siglip = config.model_type.startswith("siglip")
+        # Its own class of tokenizer needs sentencepiece, though tokenizer.json says the same.
+        is_plain = config.model_type == "siglip_text_model" and (folder / "tokenizer.json").is_file()
+        tokenizer_class: Any = transformers.PreTrainedTokenizerFast if is_plain else AutoTokenizer
+        self.tokenizer = tokenizer_class.from_pretrained(folder, padding_side="right", **LOCAL)
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
             raise BadInput("it has no tokenizer's files")
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         settings = read_json(folder / "sentence_bert_config.json")
-        self._lowers = settings.get("do_lower_case", False)
+        self._lowers = settings.get("do_lower_case", self._is_siglip)
         positions = config.to_dict().get("max_position_embeddings", 512)
         self._limit = (
             (version > 1 and _read_max_length(settings))
@@ -248,7 +258,8 @@ class TextEncoder:
         while order:
             size = max(1, min(_BATCH, _BATCH_TOKENS // len(tokens[order[0]]["input_ids"])))
             batch, order = order[:size], order[size:]
-            inputs = self.tokenizer.pad([tokens[place] for place in batch], return_tensors="np")
+            padding = {"padding": "max_length", "max_length": self._limit} if self._is_siglip else {}
+            inputs = self.tokenizer.pad([tokens[place] for place in batch], return_tensors="np", **padding)
             vectors.update(zip(batch, network.run(self._pool, inputs), strict=True))
         return np.array([vectors[place] for place in range(len(texts))])
 
@@ -265,6 +276,9 @@ class TextEncoder:
                     yield {name: values[place] for name, values in whole.items()}, False
 
     def _pool(self, model: Any, tensors: dict[str, Any]) -> Any:
+        if hasattr(model, "get_text_features"):  # the text tower of CLIP and similar models
+            keys = ("input_ids",) if self._is_siglip else ("input_ids", "attention_mask")
+            return model.get_text_features(**{key: tensors[key] for key in keys}).pooler_output
         pooled = self._pool_tokens(model(**tensors).last_hidden_state, tensors["attention_mask"][:, :, None])
         return (torch.nn.functional.normalize(pooled) if self._normalises else pooled)[:, : self._width]
 

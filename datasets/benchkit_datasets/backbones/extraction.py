@@ -2,6 +2,8 @@
 
 import functools
 import hashlib
+import inspect
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
@@ -15,7 +17,6 @@ from benchkit import BadInput
 from benchkit._utils.notices import count_noun, say
 from benchkit._utils.progress import track
 from benchkit_datasets.backbones.errors import HubError, summarise_error
-from benchkit_datasets.backbones.huggingface import HuggingFace
 from benchkit_datasets.backbones.resolve import Backbone, Saved, restore_backbone
 from benchkit_datasets.backbones.store import FeatureStore, MemoryCache, RecipeCache, Stored
 from benchkit_datasets.common.limits import check_shape
@@ -23,6 +24,7 @@ from benchkit_datasets.common.threads import map_ahead
 
 # A batch ends at so many items, or so many pixels or characters. Each is stored as soon as it is done.
 BATCHES = {"picture": (16, 50_000_000), "text": (256, 32_000)}
+_IMAGE_SIZE = 512
 _SORTED_AT_ONCE = 4096  # texts
 LIMIT_SHARE = 0.01  # a loss in fewer of the items can move a score by less than a point
 
@@ -37,9 +39,34 @@ class Items:
     open: Callable[[int, int], AbstractContextManager[Callable[[int], Any]]]
 
 
+def index_texts(texts: Sequence[str], name: Callable[[int], str]) -> Items:
+    texts = list(map(normalise_text, texts))
+    digests = [hashlib.sha256(text.encode()).digest() for text in texts]
+    return Items(digests, name, lambda side, version: nullcontext(texts.__getitem__))
+
+
+def normalise_text(text: str) -> str:
+    """Normalise line ends and accents, so that it does not matter which system saved the file."""
+    return unicodedata.normalize("NFC", text.encode(errors="replace").decode().replace("\r\n", "\n").strip())
+
+
 def load_encoder(backbone: Backbone) -> Any:
-    source = backbone.folder or backbone.name
-    return HuggingFace(source, backbone.revision, backbone.prompt, backbone.device, backbone.version)
+    """Call the backbone's class with the settings that it has fields for."""
+    settings = {key: getattr(backbone, key) for key in ("revision", "prompt", "device", "version")}
+    settings["source"] = backbone.folder or backbone.name
+    known = inspect.signature(backbone.plugin).parameters
+    return backbone.plugin(**{key: value for key, value in settings.items() if key in known})
+
+
+def takes_images(backbone: Backbone) -> bool:
+    if not hasattr(backbone.plugin, "embed_images"):
+        return False
+    try:
+        return bool(getattr(load_encoder(backbone), "image_size", _IMAGE_SIZE))
+    except HubError:
+        raise
+    except BadInput:  # its class takes images, and this model does not
+        return False
 
 
 @functools.lru_cache(maxsize=1)
@@ -77,8 +104,10 @@ def embed(
 
 def inspect_texts(items: Items, backbone: Backbone, cached: bool = True) -> list[Stored]:
     """Return, for each text, a digest of its tokens as `seen`, and what the model loses of it as `note`."""
+    if not hasattr(backbone.plugin, "inspect_texts"):
+        return [Stored()] * len(items.digests)
 
-    def inspect(numbers: Sequence[int]) -> Iterator[tuple[bytes, Stored]]:
+    def tokenise(numbers: Sequence[int]) -> Iterator[tuple[bytes, Stored]]:
         with _explain_failure(backbone), items.open(0, backbone.version) as read:
             encoder = (load_encoder if cached else _keep_encoder)(backbone)
             for batch, texts in _make_batches(((n, read(n)) for n in numbers), len, *BATCHES["text"]):
@@ -89,7 +118,7 @@ def inspect_texts(items: Items, backbone: Backbone, cached: bool = True) -> list
     with _open_cache(("tokens", *backbone.recipe), "", cached) as cache:
         found = [cache.get(digest) for digest in items.digests]
         if missing := [number for number, stored in enumerate(found) if stored is None]:
-            cache.put_all(inspect(missing))
+            cache.put_all(tokenise(missing))
         return [_require(stored or cache.get(key)) for stored, key in zip(found, items.digests, strict=True)]
 
 
@@ -144,7 +173,11 @@ def _encode(
     with closing(encode(items, backbone, numbers, load_encoder if cached else _keep_encoder)) as made:
         for done, (number, vector) in enumerate(track(made, len(numbers), backbone.name)):
             if not done:
-                check_shape(rows, len(vector), "Choose fewer classes with --classes.")
+                check_shape(rows, width := len(vector), "Choose fewer classes with --classes.")
+            if len(vector) != width:
+                raise _make_error(
+                    backbone, f"it gave {width} features, but {len(vector)} for {items.name(number)}"
+                )
             if not np.isfinite(vector).all():
                 raise _make_error(backbone, f"its embedding of {items.name(number)} is not finite")
             yield items.digests[number], Stored(vector.tobytes())
@@ -166,7 +199,7 @@ def _encode_texts(items: Items, backbone: Backbone, numbers: Sequence[int], load
 def _encode_images(items: Items, backbone: Backbone, numbers: Sequence[int], load: Callable) -> Vectors:
     with _explain_failure(backbone):
         encoder = load(backbone)
-        side = 2 * encoder.image_size
+        side = 2 * getattr(encoder, "image_size", _IMAGE_SIZE)
     with items.open(side, backbone.version) as read, map_ahead(lambda n: (n, read(n)), numbers) as images:
         yield from _embed_batches(encoder.embed_images, images, lambda it: it.width * it.height, backbone)
 

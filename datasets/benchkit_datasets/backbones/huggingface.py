@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,6 +23,13 @@ from benchkit_datasets.backbones.store import FeatureStore, Stored
 if TYPE_CHECKING:
     from benchkit_datasets.backbones import encoders
 
+PINNED = {
+    "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "microsoft/resnet-18": "65a5785d9156231087c481e0c7dd33a5ff6f7e3e",
+    "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "intfloat/e5-small-v2": "ffb93f3bd4047442299a41ebb6fa998a38507c52",
+}
 _WANTED = ("*.json", "*.txt", "*.model", "*.codes", "model*.safetensors", "0_*/model*.safetensors")
 _UNWANTED = ("onnx/*", "openvino/*", "coreml/*")
 
@@ -38,6 +46,30 @@ class HuggingFace:
     prompt: str | None
     device: str
     version: int  # of the recipe
+
+    name = "huggingface"
+    requires = ("torch", "transformers", "tokenizers", "pillow")
+
+    @staticmethod
+    def accepts(source: str) -> bool:
+        return True
+
+    @staticmethod
+    def identify(source: str, revision: str) -> str:
+        """Return a model's commit, or the digest of a folder's files."""
+        if (folder := Path(os.path.expanduser(source))).is_dir():
+            if revision:
+                raise BadInput(
+                    f"The backbone {source} is a folder, which has no revisions. Leave revision= out."
+                )
+            return _digest_folder(folder)
+        if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", source) or folder.exists():
+            raise BadInput(
+                f"The backbone {source} is no folder, and no name of a model, such as {next(iter(PINNED))}. "
+                "Give the folder that holds its config.json."
+            )
+        revision = revision or PINNED.get(source, "main")
+        return revision if re.fullmatch("[0-9a-f]{40}", revision) else _find_commit(source, revision)
 
     @property
     def image_size(self) -> int:
@@ -63,7 +95,7 @@ class HuggingFace:
         from benchkit_datasets.backbones import encoders
 
         folder = self._fetch(weights=False)
-        if isinstance(self.source, str):
+        if isinstance(self.source, str) and not encoders.has_towers(folder):
             _require_text_settings(self.source, self.revision)
         return encoders.TextEncoder(folder, self.prompt, self.version)
 
@@ -79,7 +111,7 @@ class HuggingFace:
         return _download(self.source, self.revision, [*_UNWANTED, *([] if weights else ["*.safetensors"])])
 
 
-def digest_folder(folder: Path) -> str:
+def _digest_folder(folder: Path) -> str:
     """Return the SHA-256 of the files that make a model."""
     if not (folder / "config.json").is_file() and not (folder / "modules.json").is_file():
         raise BadInput(f"The backbone {folder} has no config.json. Give a folder from `save_pretrained`.")
@@ -92,7 +124,7 @@ def digest_folder(folder: Path) -> str:
     return digest.hexdigest()
 
 
-def find_commit(name: str, revision: str) -> str:
+def _find_commit(name: str, revision: str) -> str:
     """Resolve a branch or tag once, so that later runs need no network and get the same model."""
     key = repr((name, revision)).encode()
     with FeatureStore().open("commits") as cache:
@@ -175,5 +207,5 @@ def _explain_hub(name: str) -> Iterator[None]:
         raise HubError(
             f"Could not get the backbone {name} from Hugging Face ({summarise_error(error)}). Check its "
             "name and revision, your connection and, for a gated model, your login; or give a folder "
-            "in backbone=."
+            "in backbone=. A backbone of your own needs its --plugin."
         ) from None

@@ -5,15 +5,23 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from benchkit import Data
+from benchkit import ClassNames, Data
 from benchkit._utils.notices import count_noun
+from benchkit_datasets.backbones.class_names import embed_class_names, embed_saved_names
 from benchkit_datasets.backbones.extraction import Items, embed
-from benchkit_datasets.backbones.resolve import Backbone
+from benchkit_datasets.backbones.resolve import (
+    Backbone,
+    Kind,
+    describe_backbone,
+    list_modules,
+    list_requirements,
+    resolve_backbones,
+)
 from benchkit_datasets.backbones.store import FeatureStore
 from benchkit_datasets.common.options import as_tuple, check_choice
 from benchkit_datasets.common.rows import check_duplicates, describe_classes, make_slices
@@ -31,7 +39,10 @@ class WithBackbone:
     scaling: Literal["unit", "standard", "none"] = "unit"
     duplicates: Literal["keep", "drop"] = "keep"
     device: str = "auto"
+    template: tuple[str, ...] = ()
+    names: Any = None
 
+    _kind: ClassVar[Kind]
     feature_cache = FeatureStore()
 
     def __post_init__(self) -> None:
@@ -50,6 +61,34 @@ class WithBackbone:
             With a view per backbone.
         """
         return join_features(self.survey())
+
+    def _resolve_backbones(self) -> dict[str, Backbone]:
+        prompt = getattr(self, "prompt", None)
+        return resolve_backbones(
+            self._kind, self.backbone, self.revision, prompt, self.device, self.template, self.names
+        )
+
+
+@dataclass
+class SavedBackbone:
+    """The members that the readers of a saved model's images and texts share."""
+
+    backbone: dict[str, Any]
+
+    @property
+    def extractor(self) -> str:
+        return describe_backbone(self.backbone)
+
+    @property
+    def requires(self) -> tuple[str, ...]:
+        return list_requirements(self.backbone)
+
+    @property
+    def modules(self) -> tuple[str, ...]:
+        return list_modules(self.backbone)
+
+    def class_names(self, labels: NDArray[Any]) -> ClassNames:
+        return embed_saved_names(self.backbone, labels)
 
 
 def join_features(survey: Data) -> Data:
@@ -107,6 +146,7 @@ def make_survey(
         if data.task is None
         else {},
         extractors={name: partial(_extract, items, backbone) for name, backbone in backbones.items()},
+        class_names=partial(embed_class_names, backbones),
     )
 
 

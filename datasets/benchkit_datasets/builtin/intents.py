@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchkit import Data, Reader
-from benchkit_datasets.backbones.resolve import Backbone, resolve_backbones, save_backbone
+from benchkit_datasets.backbones.resolve import save_backbone
 from benchkit_datasets.backbones.survey import WithBackbone
 from benchkit_datasets.builtin import citations
 from benchkit_datasets.builtin.downloads import fetch, on_github
@@ -30,13 +30,12 @@ CLINC_HASHES = {
 class _Intents(WithBackbone):
     prompt: str | None = None
 
+    _kind = "text"
+
     def make_reader(self, data: Data) -> Reader:
         from benchkit_datasets.tables.reader import TableReader
 
         return TableReader(["text"], [0], backbone=save_backbone(self._resolve_backbones(), data))
-
-    def _resolve_backbones(self) -> dict[str, Backbone]:
-        return resolve_backbones("text", self.backbone, self.revision, self.prompt, self.device)
 
     def _survey(
         self, parts: Mapping[str, Sequence[Sequence[str]]], groups: Mapping[str, Sequence[str]]

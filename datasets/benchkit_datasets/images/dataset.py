@@ -12,7 +12,8 @@ import numpy as np
 
 from benchkit import BadInput, Data, NewRows, Reader
 from benchkit_datasets.backbones.extraction import embed_new
-from benchkit_datasets.backbones.resolve import Backbone, SavedBackbone, resolve_backbones, save_backbone
+from benchkit_datasets.backbones.resolve import save_backbone
+from benchkit_datasets.backbones.survey import SavedBackbone
 from benchkit_datasets.common.options import as_tuple, check_new_options
 from benchkit_datasets.folders.dataset import Folder, spell_labels
 from benchkit_datasets.folders.files import IMAGE_ENDINGS, NEW_OPTIONS, is_folder, list_folder, open_entries
@@ -42,6 +43,10 @@ class Pictures(Folder):
         "keep" holds the copies of a picture on one side of each split, and "drop" keeps the first.
     device : str, default="auto"
         Where the backbone runs: "cpu", "cuda", "cuda:1" or "mps". "auto" takes a GPU if there is one.
+    template : str or sequence of str, default="a photo of {}."
+        For methods that use class names: the wording round each. Several are averaged.
+    names : path or mapping, default=None
+        A description for each label, in place of its words: a CSV of two columns, or a JSON object.
     unreadable : {"refuse", "drop"}, default="refuse"
         What to do about files that give no image.
     ignore : sequence of str, default=()
@@ -53,6 +58,7 @@ class Pictures(Folder):
     """
 
     name = "pictures"
+    _kind = "picture"
 
     @staticmethod
     def accepts(source: object) -> bool:
@@ -90,9 +96,6 @@ class Pictures(Folder):
         benchkit.Reader
         """
         return ImageReader(save_backbone(self._resolve_backbones(), data), spell_labels(data))
-
-    def _resolve_backbones(self) -> dict[str, Backbone]:
-        return resolve_backbones("picture", self.backbone, self.revision, None, self.device)
 
     def _survey(self, path: Path) -> Data:
         from benchkit_datasets.images.items import check_images, survey_checked

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from benchkit import BadInput, NewRows
 from benchkit._utils.notices import count_noun
-from benchkit_datasets.backbones.extraction import embed_new
+from benchkit_datasets.backbones.extraction import embed_new, index_texts
 from benchkit_datasets.backbones.resolve import describe_backbone, list_requirements
 from benchkit_datasets.common.files import explain_errors
 from benchkit_datasets.common.options import check_new_options
@@ -55,7 +55,6 @@ from benchkit_datasets.tables.table import (
     quote_text,
 )
 from benchkit_datasets.tables.vectors import expand_vectors, find_written_vectors, read_vector
-from benchkit_datasets.texts.items import index_texts
 
 _FORMAT_OPTIONS: dict[str, Any] = {
     **dict.fromkeys(("header", "quoting", "transpose", "zero_based"), bool),

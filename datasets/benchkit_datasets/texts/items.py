@@ -1,15 +1,13 @@
-"""Normalises texts, and makes the items that a backbone reads."""
+"""Finds the copies among texts, and what a backbone loses of them."""
 
 import hashlib
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
 
 from benchkit import Data
-from benchkit_datasets.backbones.extraction import Items, describe_losses, inspect_texts
+from benchkit_datasets.backbones.extraction import describe_losses, index_texts, inspect_texts, normalise_text
 from benchkit_datasets.backbones.resolve import Backbone
 from benchkit_datasets.backbones.survey import join_pairs, make_survey
 
@@ -25,7 +23,7 @@ def survey_texts(
 
     Texts are copies if they differ only in case and white space, or give any backbone the same tokens.
     """
-    items, spaced = index_texts(texts, name), [" ".join(_normalise(text).split()) for text in texts]
+    items, spaced = index_texts(texts, name), [" ".join(normalise_text(text).split()) for text in texts]
     pairs = _pair_equals([_digest(text.casefold()) for text in spaced])
     for backbone in backbones.values():
         found = inspect_texts(items, backbone)
@@ -41,16 +39,6 @@ def _pair_equals(digests: Sequence[bytes]) -> list[tuple[int, int]]:
     first: dict[bytes, int] = {}
     pairs = ((first.setdefault(digest, number), number) for number, digest in enumerate(digests) if digest)
     return [(earlier, number) for earlier, number in pairs if earlier != number]
-
-
-def index_texts(texts: Sequence[str], name: Callable[[int], str]) -> Items:
-    texts = list(map(_normalise, texts))
-    return Items(list(map(_digest, texts)), name, lambda side, version: nullcontext(texts.__getitem__))
-
-
-def _normalise(text: str) -> str:
-    """Normalise line ends and accents, so that it does not matter which system saved the file."""
-    return unicodedata.normalize("NFC", text.encode(errors="replace").decode().replace("\r\n", "\n").strip())
 
 
 def _digest(text: str) -> bytes:

@@ -7,7 +7,7 @@ from PIL import Image
 import benchkit
 from benchkit import BadInput
 from benchkit_datasets import Pictures
-from benchkit_datasets.backbones.resolve import PINNED
+from benchkit_datasets.backbones.huggingface import PINNED
 
 GOOD, BAD = "facebook/dinov2-small", "microsoft/resnet-18"
 CLASSES = [f"class{number}" for number in range(10)]

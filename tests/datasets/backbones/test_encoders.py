@@ -149,6 +149,27 @@ def test_a_model_of_the_first_recipe_keeps_the_features_that_it_was_fitted_on(to
     np.testing.assert_allclose(reader.read(top).X, model(pixels).last_hidden_state.mean(1), atol=1e-5)
 
 
+@pytest.mark.parametrize("family", ["CLIP", "Siglip"])
+def test_class_names_come_from_the_text_tower(torch, hf, save, plant, family):
+    text = SMALL | {"vocab_size": len(WORDS), "max_position_embeddings": 8, "eos_token_id": 3}
+    config = getattr(hf, f"{family}Config")(text_config=text, vision_config=VISION)
+    folder = save(model := getattr(hf, f"{family}Model")(config))
+    hf.BertTokenizer(vocab={word: n for n, word in enumerate(WORDS)}).save_pretrained(folder)
+    data = Pictures(plant("a_b", "na"), backbone=folder, template="{}").survey()
+    for vector, ids in zip(
+        data.class_names(np.unique(data.y), "model").vectors, ([2, 7, 8, 3], [2, 10, 3]), strict=True
+    ):
+        padding = [0] * (8 - len(ids)) if family == "Siglip" else []
+        expected = model.get_text_features(torch.tensor([ids + padding])).pooler_output[0]
+        np.testing.assert_allclose(vector, expected, atol=1e-5)
+
+
+def test_a_backbone_without_a_text_side_has_no_class_names(hf, save, plant):
+    data = Pictures(plant("cat", "dog"), backbone=save(build_vision(hf, "dinov2")[0])).survey()
+    with pytest.raises(BadInput, match="text side"):
+        data.class_names(np.unique(data.y), "model")
+
+
 def test_a_processor_without_a_size(torch, hf, plant, tmp_path):
     model = hf.Siglip2VisionModel(hf.Siglip2VisionConfig(patch_size=2, num_patches=16, **SMALL)).eval()
     processor, top = hf.Siglip2ImageProcessorPil(patch_size=2, max_num_patches=16), plant("cat", "dog")

@@ -9,7 +9,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import benchkit
 from benchkit_datasets.backbones import extraction, resolve
-from benchkit_datasets.backbones.resolve import DEFAULTS, PINNED
+from benchkit_datasets.backbones.huggingface import PINNED
+from benchkit_datasets.backbones.resolve import DEFAULTS
 
 TEXTS = pd.DataFrame(
     {"message": ["aaa, a", "bbb, b", '"aa" a', "bb b", "a\na", "b; b"], "label": ["007", "010"] * 3}
