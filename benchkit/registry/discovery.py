@@ -65,19 +65,24 @@ class PluginFile:
         """Run the file as a module, unless this very text has been run already."""
         if str(self.path.parent) not in sys.path:
             sys.path.append(str(self.path.parent))  # for helper modules beside the file
-        if self.module_name in sys.modules:
-            return sys.modules[self.module_name]
+        if module := sys.modules.get(self.module_name):
+            self._keep_source(str(module.__file__))  # another version of the file may have been loaded since
+            return module
         importlib.invalidate_caches()
         module = sys.modules[self.module_name] = ModuleType(self.module_name)
         module.__file__ = name = str(self.path)
         try:
-            lines = importlib.util.decode_source(self.source).splitlines(keepends=True)
-            linecache.cache[name] = (len(self.source), None, lines, name)  # tracebacks on other machines
+            self._keep_source(name)
             exec(compile(self.source, name, "exec", dont_inherit=True), module.__dict__)
         except BaseException:
             del sys.modules[self.module_name]
             raise
         return module
+
+    def _keep_source(self, name: str) -> None:
+        """Give `inspect` and tracebacks the text that was run, also on other machines."""
+        lines = importlib.util.decode_source(self.source).splitlines(keepends=True)
+        linecache.cache[name] = (len(self.source), None, lines, name)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,9 @@ from benchkit._utils.notices import join_words
 from benchkit_datasets.common.options import as_tuple
 
 _FILE = "names=FILE, with a label and its description on each line"
-_NUMBER = re.compile(r"(class|label|[a-z])?[\W\d_]*", re.IGNORECASE)  # 7, class_7, or WordNet's n01440764
+_NUMBER = re.compile(
+    r"(class|label|[a-z])?[\W_]*\d[\W\d_]*", re.IGNORECASE
+)  # 7, class_7, or WordNet's n01440764
 
 
 @dataclass(frozen=True)

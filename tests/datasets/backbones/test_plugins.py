@@ -4,7 +4,6 @@ import shutil
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import benchkit
@@ -86,11 +85,13 @@ def test_faults_of_a_plugin_are_named(old, new, options, cause):
 
 @pytest.mark.slow
 def test_a_saved_model_carries_the_plugin_and_refuses_other_weights():
-    benchkit.fit("ncm", "photos[backbone=colours]", plugin="mine.py", out="model")
+    fitted = benchkit.fit("ncm", "photos[backbone=colours]", plugin="mine.py", out="model")
+    expected = fitted.predict("photos")
+    Pictures.feature_cache.clear()
     del sys.modules[benchkit.find_backbone("colours").__module__]
     shutil.move("mine.py", "gone.py")
     model = benchkit.load_model("model")
-    assert np.array_equal(model.predict("photos"), np.repeat(["cat", "dog", "eel"], 6))
+    assert model.predict("photos").equals(expected) and expected.nunique() == 3
     Path("weights.txt").write_text("0 0 1")
     resolve._locate.cache_clear()
     with pytest.raises(benchkit.BadInput, match="have changed since"):
