@@ -30,15 +30,11 @@ def _reject_masked(values: ArrayLike, what: str) -> None:
 def _check_indexes(arrays: Mapping[str, Any]) -> list[str]:
     """Reject pandas indexes that contradict pairing rows by position, and return warnings on others."""
     indexes = {name: values.index for name, values in arrays.items() if hasattr(values, "iloc")}
-    # A plain 0, 1, 2, ... may be what `reset_index` left, and then says nothing of the rows.
-    keyed = [
-        name for name, keys in indexes.items() if any(keys.names) or list(keys) != list(range(len(keys)))
-    ]
     warnings = {}
     for a, b in combinations(indexes, 2):
         if indexes[a].equals(indexes[b]):
             continue
-        if a in keyed and b in keyed and indexes[a].is_unique and set(indexes[a]) == set(indexes[b]):
+        if indexes[a].is_unique and set(indexes[a]) == set(indexes[b]):
             raise BadInput(
                 f"{a} and {b} have the same index in different orders. Pass {b}.loc[{a}.index] "
                 f"to pair their rows by index, or {b}.to_numpy() to pair them by position."

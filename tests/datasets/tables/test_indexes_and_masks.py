@@ -26,6 +26,7 @@ def read(request):
 @pytest.mark.parametrize(
     "keys",
     [
+        pd.RangeIndex(len(ROWS)),
         pd.Index(ROWS, name="key"),
         pd.Index(ROWS + 100),
         pd.Index([f"r{n}" for n in ROWS]),
@@ -40,7 +41,7 @@ def test_one_index_in_two_orders_is_refused_and_the_fix_works(keys, read):
     assert data.y.tolist() == Y[ORDER].tolist() and not data.warnings
 
 
-@pytest.mark.parametrize("keys", [ROWS * 2, ORDER, ROWS % 30])
+@pytest.mark.parametrize("keys", [ROWS * 2, ROWS % 30])
 def test_a_reset_index_is_paired_by_position_with_a_warning(keys, read):
     data = read(pd.DataFrame(X, keys), pd.Series(Y))
     assert data.y.tolist() == Y.tolist() and np.array_equal(data.X, X)
