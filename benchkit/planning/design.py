@@ -18,7 +18,7 @@ from benchkit.planning.trials import Trials, count_copied, make_digester, valida
 from benchkit.planning.validation import hash_data
 from benchkit.protocols import BadInput, Data, Metric, Scenario, Split, Trial
 from benchkit.registry.discovery import DISTRIBUTION, Registry, runs_in
-from benchkit.registry.info import MetricInfo, ScenarioInfo
+from benchkit.registry.info import ADAPTATION, MetricInfo, ScenarioInfo
 from benchkit.registry.parameters import build, get_parameters, name_values
 from benchkit.registry.specs import format_label, parse_spec
 from benchkit.sampling import derive_seed, make_rng
@@ -201,6 +201,8 @@ def plan_dataset(provider: Provider, spec: ScenarioSpec, options: Options, regis
         )
     split = Split(options.seed, 0, options.shots or tuple(info.shots), options.targets, provider.generated)
     data = _read_data(provider, info, split)
+    if ADAPTATION in spec.names and not provider.generated:
+        data = _make_subjects_domains(data)
     defaults = _collect_defaults(data, provider, spec, registry)
     has_defaults = bool(defaults)
     shots, targets, metrics = (defaults.pop(key, None) for key in ("shots", "targets", "metrics"))
@@ -239,6 +241,15 @@ def is_imbalanced(counts: NDArray) -> bool:
 def _read_data(provider: Provider, scenario: ScenarioInfo, split: Split) -> Data:
     data = provider.read(derive_seed(split.seed, "data", split.number), scenario.rows_needed(split.shots))
     return data if provider.generated else mark_copies(data)
+
+
+def _make_subjects_domains(data: Data) -> Data:
+    """Let the subjects be the domains, if there are no others. A method then adapts to the tested subject."""
+    columns = dict(data.columns)
+    subject = columns.pop("subject", None)
+    if subject is None or not np.array_equal(columns.setdefault("domain", subject), subject):
+        return data
+    return replace(data, columns=columns, notes=[*data.notes, "Each subject is a domain."])
 
 
 def _collect_defaults(

@@ -16,7 +16,7 @@ from benchkit.fitting.problems import Prediction
 from benchkit.planning.steps import PlannedTrial, locate_labels
 from benchkit.protocols import Selection, Shots
 from benchkit.protocols.datasets import number_rows
-from benchkit.results.measurements import Cell, Series, make_measurements
+from benchkit.results.measurements import WHOLE_TRIAL, Cell, Series, make_measurements
 from benchkit.results.predictions import TrialPredictions, encode_predictions
 from benchkit.results.run import Resampling, Scope
 from benchkit.results.table import make_table
@@ -85,7 +85,8 @@ class Coverage:
         )
         scope, kappa = self._scope, 3
         is_plain = scope in ("new_rows", "task_rows")  # the other scopes name their own limits
-        if is_plain and (is_fixed or (is_repeated and not self._learnt[self._tested].any())):
+        # In cross-validation the training sets are fixed too, but they are made of the tested rows.
+        if is_plain and (is_fixed or is_repeated) and not self._learnt[self._tested].any():
             scope, kappa = "test_rows" if subjects is None else "test_subjects", 1
         elif is_plain and subjects is not None:
             scope = "new_subjects"
@@ -168,8 +169,11 @@ class DatasetRecorder:
     def group_series(self) -> dict[Cell, list[Series]]:
         """Return the measurements of each method's trials in one split at one number of shots."""
         cells: dict[Cell, list[Series]] = defaultdict(list)
+        trials: dict[Cell, list[Result]] = defaultdict(list)
         for result in self.results:
-            cells[*result[:3], result.shots] += result.series
+            trials[*result[:3], result.shots].append(result)
+        for cell, results in trials.items():
+            cells[cell] = _list_series(results, list(self.scorer.metrics))
         for cell in {(*result[:3], result.shots) for result in self.results if result.status != "ok"}:
             # A mean over the targets that happened to work must enter no test.
             cells[cell] = [series for series in cells[cell] if series.by not in ("block", "unit")]
@@ -183,6 +187,25 @@ class DatasetRecorder:
             self.coverage[value].describe(value, self._subjects, self._copies, self.scorer.units is not None)
             for value in shots
         ]
+
+
+def _list_series(results: Sequence[Result], metrics: Sequence[str]) -> list[Series]:
+    """Return the trials' series. Where each tests one block, leaving that out drops whole trials."""
+    found = [series for result in results for series in result.series]
+    if any(series.by == "block" and len(series.keys) > 1 for series in found):
+        return found
+    values: dict[str, list[tuple[str, float]]] = defaultdict(list)
+    for result in results:
+        for series in result.series:
+            if series.by == "block" and series.step == WHOLE_TRIAL:
+                values[series.metric].append((series.keys[0], result.values[metrics.index(series.metric)]))
+    found = [series for series in found if series.by != "block"]
+    for metric, pairs in values.items():
+        keys, scores = map(np.array, zip(*pairs, strict=True))
+        if len(names := np.unique(keys).tolist()) > 1:
+            drops = [scores.mean() - scores[keys != name].mean() for name in names]
+            found.append(Series("block", metric, names, drops))
+    return found
 
 
 def make_tables(recorders: Sequence[DatasetRecorder]) -> tuple[pd.DataFrame, pd.DataFrame, bytes]:

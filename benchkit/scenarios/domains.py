@@ -1,6 +1,6 @@
 """Domain adaptation, unsupervised or with a few labelled target rows."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -13,13 +13,16 @@ from benchkit.scenarios import common
 from benchkit.scenarios.common import join_names, spell_scenario
 
 Classes = Mapping[Label, NDArray]
+Pair = tuple[list[str], str]  # the source domains, and the target
+
+_REST = "rest"
 
 
 @dataclass(frozen=True)
 class Domains:
     """From a labelled source domain to a target domain with few labels or none."""
 
-    source: tuple[str, ...] = ()  # by default every domain
+    source: tuple[str, ...] = ()  # by default every domain in turn; "rest" pools all but the target
     target: tuple[str, ...] = ()
     design: Literal["held-out", "full"] = "held-out"
     standardise: Literal["source", "each"] = "source"
@@ -43,15 +46,17 @@ class Domains:
 
     def describe_data(self, data: Data, split: Split) -> list[str]:
         domain, labels = _read_domains(data), np.unique(data.y)
-        pairs = self._list_pairs(domain)
+        pairs = list(self._list_pairs(domain).values())
         notes = ["The design is transductive: the test rows are the unlabelled rows that methods adapt to."]
         if self.design != "full":
             notes = _describe_divisions(data, domain, dict.fromkeys(target for _, target in pairs))
         if (subject := data.columns.get("subject")) is not None:
             subjects = {name: set(subject[domain == name].tolist()) for name in set(domain.tolist())}
-            if any(subjects[source] & subjects[target] for source, target in pairs):
+            if any(subjects[source] & subjects[target] for sources, target in pairs for source in sources):
                 notes.append("Some subjects are in two domains. A tested subject's rows leave the source.")
-        used = dict.fromkeys(name for pair in pairs for name in pair)
+        if any(len(sources) > 1 for sources, _ in pairs):
+            notes.append(f"The source '{_REST}' pools all domains but the target.")
+        used = dict.fromkeys(name for sources, target in pairs for name in (*sources, target))
         lacking = {name: np.setdiff1d(labels, data.y[domain == name]).tolist() for name in used}
         gaps = [
             f"{name} lacks {'class' if len(absent) == 1 else 'the classes'} {join_names(absent)}"
@@ -66,14 +71,22 @@ class Domains:
             )
         return notes
 
-    def _list_pairs(self, domain: NDArray) -> list[tuple[str, str]]:
+    def _list_pairs(self, domain: NDArray) -> dict[str, Pair]:
+        """Return the source domains and the target of each trial, by its name."""
         names = np.unique(domain).tolist()
         names.sort(key=lambda name: (not name.isdecimal(), int(name) if name.isdecimal() else name))
-        sources, targets = (
-            dict.fromkeys(_find_domain(name, names) for name in given or names)
-            for given in (self.source, self.target)
-        )
-        if pairs := [(source, target) for source in sources for target in targets if source != target]:
+        choices = names if _names_rest(names) else [*names, _REST]  # a domain of that name comes first
+        sources = dict.fromkeys(_find_domain(name, choices) for name in self.source or names)
+        targets = dict.fromkeys(_find_domain(name, names) for name in self.target or names)
+        if pairs := {
+            f"{source} → {target}": (
+                [source] if source in names else [name for name in names if name != target],
+                target,
+            )
+            for source in sources
+            for target in targets
+            if source != target
+        }:
             return pairs
         raise BadInput(f"the source and the target are one domain. Name two of {join_names(names)}.")
 
@@ -97,7 +110,9 @@ class Domains:
         has_target = pool.source is not None or self.target
         target = _keep_domains(data, pool.rows, self.target) if has_target else pool.rows[:0]
         source = np.setdiff1d(pool.rows, target) if pool.source is None else pool.source
-        source = _keep_domains(data, source, self.source)
+        known = np.unique(data.columns.get("domain", ())).astype(str).tolist()
+        if _names_rest(known) or not _names_rest(self.source):
+            source = _keep_domains(data, source, self.source)
         if len(np.unique(data.y[source])) < 2:
             raise BadInput("the source has fewer than two classes. Give more with --source or source=.")
         rows = np.r_[source, target]
@@ -110,25 +125,26 @@ class Domains:
     def trials(self, data: Data, split: Split) -> Iterator[Trial]:
         classes, domain = sampling.shuffle_classes(data, split, copies=True), _read_domains(data)
         self._check_scaling(data)
-        pairs = {f"{source} → {target}": (source, target) for source, target in self._list_pairs(domain)}
+        pairs = self._list_pairs(domain)
         for name in map(str, sampling.choose_targets(pairs, split)):
-            source, target = (_keep_rows(classes, domain == side) for side in pairs[name])
+            source = [_keep_rows(classes, domain == side) for side in pairs[name][0]]
+            target = _keep_rows(classes, domain == pairs[name][1])
             try:
                 yield from self._adapt(name, data, split, source, target)
             except BadInput as error:
                 raise BadInput(f"in {name}, {error}") from error
 
     def _adapt(
-        self, name: str, data: Data, split: Split, source: Classes, target: Classes
+        self, name: str, data: Data, split: Split, sources: Sequence[Classes], target: Classes
     ) -> Iterator[Trial]:
         is_full, spelling = self.design == "full", spell_scenario(self)
         subject, distinct = data.columns.get("subject"), sampling.drop_copies(data, target)
         if not is_full:
             # The source is not tested, so it needs no subjects of its own held out.
             columns = {key: values for key, values in data.columns.items() if key != "subject"}
-            source = sampling.divide_classes(
-                replace(data, columns=columns), replace(split, shots=(0,)), source, spelling
-            )[0]
+            plain, untested = replace(data, columns=columns), replace(split, shots=(0,))
+            sources = [sampling.divide_classes(plain, untested, source, spelling)[0] for source in sources]
+        pooled = np.sort(np.concatenate([rows for source in sources for rows in source.values()]))
         for shots in map(int, split.shots):
             if not is_full:
                 learning, testing = sampling.divide_classes(data, split, target, spelling)
@@ -143,11 +159,10 @@ class Domains:
             if not len(test.rows):
                 raise BadInput(f"--shots {shots} leaves no target row to test on. Lower it.")
             labelled = sampling.interleave(rows[:shots] for rows in learning.values())
-            known = np.sort(np.concatenate(list(source.values())))
-            known = known[sampling.is_apart(data, known, test.rows)]
+            known = pooled[sampling.is_apart(data, pooled, test.rows)]
             if len(np.unique(data.y[known])) < 2:
                 cause = ", once the tested subjects and copies of tested rows are set aside"
-                cause = cause if len(known) < sum(map(len, source.values())) else ""
+                cause = cause if len(known) < len(pooled) else ""
                 hint = ", or use design=held-out" if is_full and subject is not None else ""
                 raise BadInput(
                     f"the source has fewer than two classes{cause}. Name another with source={hint}."
@@ -185,6 +200,10 @@ def _read_domains(data: Data) -> NDArray:
             f"there is only the domain '{domain[0]}'. Add rows of another, or use --scenario holdout."
         )
     return domain
+
+
+def _names_rest(names: Iterable[str]) -> bool:
+    return any(name.lower() == _REST for name in names)
 
 
 def _find_domain(typed: str, names: list[str]) -> str:

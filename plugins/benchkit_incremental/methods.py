@@ -347,6 +347,7 @@ class LDA(parameters.LDA, _FromMoments):
     """Linear discriminant analysis with a shrunken shared covariance, from stored moments."""
 
     name = "lda"
+    scenarios = (*_AlsoStaged.scenarios, "domains")
     estimator = "LDA"
     staged = "StagedLDA"
     citation = citations.HAYES

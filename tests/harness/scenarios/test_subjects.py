@@ -2,9 +2,12 @@
 
 import re
 import shlex
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
 import benchkit
@@ -137,3 +140,50 @@ def test_without_subjects_nothing_is_held():
     data, split = benchkit.Data(np.zeros((20, 1)), np.arange(20) % 2), Split(0, 0, (2,))
     assert sampling.hold_out(data, split, sampling.shuffle_classes(data, split), "own", test=3) is None
     assert [part.tolist() for part in sampling.cut_rows(np.arange(5), None, 2)] == [[2, 3, 4], [0, 1]]
+
+
+def make_wearers(people=8, rows=30):
+    random = np.random.default_rng(0)
+    subject, y = np.repeat(np.arange(people), rows), np.arange(people * rows) % 3
+    X = np.eye(3, 5)[y] + random.normal(0, 0.5, (3 * people, 5))[3 * subject + y]
+    return Data(X + random.normal(0, 0.5, X.shape), y, columns={"subject": subject})
+
+
+def test_leave_one_subject_out_is_a_test_over_the_subjects(compare):
+    data, methods = make_wearers(), {"one": KNeighborsClassifier(1), "many": KNeighborsClassifier(15)}
+    results = compare([methods], dataset=data, scenario="holdout[leave_out=subject]", shots="all", splits=5)
+    folds = {"groups": data.columns["subject"], "cv": LeaveOneGroupOut()}
+    one, many = (cross_val_score(method, data.X, data.y, **folds) for method in methods.values())
+    trials = results.trials.query("metric == 'accuracy' and method == 'one'")
+    np.testing.assert_allclose(trials["value"], one)
+    test, (design,) = results.summary["overall"][0], results.summary["datasets"][0]["resampling"]
+    assert (design["scope"], design["units"]) == ("new_subjects", 8)
+    error = np.sqrt(3 * np.var(one - many, ddof=1) / 8 + (2 / 240) ** 2)
+    assert test["p_crossed"] == pytest.approx(2 * stats.t.sf(abs(np.mean(one - many)) / error, 7))
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [({}, "needs 2 subjects"), ({"subject": np.arange(240) % 3}, "class '0' has 0 rows")],
+)
+def test_leave_one_subject_out_names_what_it_lacks(columns, message):
+    with pytest.raises(BadInput, match=message):
+        draw("holdout[leave_out=subject]", replace(make_wearers(), columns=columns), "all")
+
+
+@pytest.mark.parametrize("design", ["held-out", "full"])
+def test_each_subject_is_the_target_of_all_the_others(design):
+    data = make_wearers(people=4)
+    rows = benchkit.splits(data, scenario=f"domains[source=rest,design={design}]", shots=[0, 2], splits=2)
+    rows["person"] = data.columns["subject"][rows["row"]]
+    assert list(rows["target"].unique()) == [f"rest → {person}" for person in range(4)]
+    for (target, *_), trial in rows.groupby(["target", "split", "shots"]):
+        is_source = (trial["role"] == "train") & ~trial["is_target"].eq(True)
+        assert set(trial["person"][~is_source]) == {int(target[-1])}
+        assert set(trial["person"][is_source]) == set(range(4)) - {int(target[-1])}
+        assert is_source.sum() == (90 if design == "full" else 72)
+
+
+def test_a_domain_that_is_called_rest_is_that_domain():
+    data = replace(make_wearers(people=3), columns={"domain": np.repeat(["rest", "run", "walk"], 30)})
+    assert all(trial.train.rows.max() < 30 for trial in draw("domains[source=rest]", data, 0))
