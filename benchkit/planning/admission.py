@@ -11,7 +11,7 @@ from benchkit.fitting.lifecycle import validate_rows
 from benchkit.fitting.workspace import Workspace, choose_scaling_rows
 from benchkit.planning import advice
 from benchkit.planning.design import DatasetPlan
-from benchkit.planning.entry import Entry
+from benchkit.planning.entry import Entry, Remark
 from benchkit.planning.steps import PlannedTrial, pose_problem
 from benchkit.planning.validation import has_gaps
 from benchkit.protocols import BadInput, Cost, Size
@@ -163,25 +163,31 @@ def add_remarks(entries: Sequence[Entry], datasets: Sequence[DatasetPlan]) -> tu
                 advice.require_columns(entry.label, entry.method.estimator, dataset, rows)
                 remarks += advice.remark_on_data(entry.method.estimator, dataset, rows, dataset in weighted)
         remarks = list(dict.fromkeys(remarks))
-        warnings += [f"{entry.label}: {remark}" for remark in remarks]
+        warnings += [f"{entry.label}: {remark.text}" for remark in remarks]
         if entry.info.unscaled and any(rows.scaling != "none" for rows in data.values()):
-            remarks.append("Takes the rows without the data set's scaling.")
+            remarks.append(Remark("Takes the rows without the data set's scaling."))
         elif entry.info.needs_names and any(rows.scaling not in ("none", "unit") for rows in data.values()):
-            remarks.append("Takes the rows at unit length, without the data set's scaling.")
+            remarks.append(Remark("Takes the rows at unit length, without the data set's scaling."))
         if has_target_labels and isinstance(entry.method, AdaptingMethod):
-            remarks.append("Gets the labelled target rows without their labels.")
+            remarks.append(
+                Remark("Gets the labelled target rows without their labels.", "got no target labels")
+            )
         if carries_memory:
             remarks += _remark_on_memory(entry)
         remarked.append(replace(entry, remarks=tuple(remarks)))
     return remarked, warnings
 
 
-def _remark_on_memory(entry: Entry) -> Iterator[str]:
+def _remark_on_memory(entry: Entry) -> Iterator[Remark]:
     is_classifier = isinstance(entry.method, EstimatorMethod)
     if entry.info.carry is None:
-        yield (
-            f"Has no {'partial_fit' if is_classifier else 'carry'}, so it was refitted at each stage on all "
-            "rows so far. They count as its memory."
+        yield Remark(
+            f"Has no {'usable partial_fit' if is_classifier else 'carry'}, so it was refitted at each stage "
+            "on all rows so far. They count as its memory.",
+            "kept all rows between the stages",
         )
     elif is_classifier:
-        yield "Learnt stage by stage, with one call of partial_fit for each."
+        yield Remark(
+            "Learnt stage by stage, with one call of partial_fit for each.",
+            "had one call of partial_fit per stage",
+        )

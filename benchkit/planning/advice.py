@@ -8,37 +8,44 @@ from benchkit.fitting.classifiers import parts
 from benchkit.fitting.classifiers.parts import Estimator
 from benchkit.fitting.classifiers.weights import find_route
 from benchkit.planning.design import DatasetPlan
+from benchkit.planning.entry import Remark
 from benchkit.protocols import BadInput, Data
 from benchkit.registry.parameters import get_parameters
 
 
-def remark_on_estimator(estimator: Estimator) -> tuple[str, ...]:
+def remark_on_estimator(estimator: Estimator) -> tuple[Remark, ...]:
     """Return caveats on the object as it was given, before it is cloned."""
     return (*_remark_on_refitting(estimator), *_remark_on_keywords(estimator))
 
 
-def remark_on_data(estimator: Estimator, dataset: DatasetPlan, data: Data, weighted: bool) -> Iterator[str]:
+def remark_on_data(
+    estimator: Estimator, dataset: DatasetPlan, data: Data, weighted: bool
+) -> Iterator[Remark]:
     """Yield caveats on how the classifier meets these features, and their row weights if they have any."""
     if weighted and (obstacle := find_route(estimator).obstacle):
-        yield f"Fitted without the row weights that balance the labels: {obstacle}."
+        yield Remark(
+            f"Fitted without the row weights that balance the labels: {obstacle}.",
+            "ran without the row weights that balance the labels",
+        )
     scaling = data.scaling
     has_option = "scaling" in get_parameters(type(dataset.provider.dataset)) or not dataset.provider.typed
     unscale = "Give the data set scaling=none" if has_option else "Give the rows as a file, with scaling=none"
     frozen = [part.estimator for part in parts.list_parts(estimator) if parts.is_frozen(part)]
     if frozen and scaling != "none":
-        yield (
+        yield Remark(
             f"The frozen {_join_names(frozen)} gets rows with scaling={scaling}. "
-            f"{unscale}, if it was fitted on raw units."
+            f"{unscale}, if it was fitted on raw units.",
+            "gave scaled rows to a frozen model",
         )
     if needy := [part for part in parts.list_receivers(estimator) if _needs_non_negative(part)]:
         need = f"{parts.get_name(needy[-1])} needs non-negative input"
         if (data.X < 0).any():
-            yield (
+            yield Remark(
                 f"{need}, and {dataset.label} has negative values, even with scaling=none. "
                 "Put it in a pipeline after MinMaxScaler(clip=True)."
             )
         elif scaling == "standard":
-            yield f"{need}, and scaling=standard makes values negative. {unscale}."
+            yield Remark(f"{need}, and scaling=standard makes values negative. {unscale}.")
 
 
 def require_columns(label: str, estimator: Estimator, dataset: DatasetPlan, data: Data) -> None:
@@ -82,7 +89,7 @@ def _is_fitted(part: Estimator) -> bool:
     return any(name.endswith("_") and not name.startswith("__") for name in vars(part))
 
 
-def _remark_on_refitting(estimator: Estimator) -> Iterator[str]:
+def _remark_on_refitting(estimator: Estimator) -> Iterator[Remark]:
     from sklearn.base import clone
 
     # What needs no fitting, or is frozen, counts as fitted even when cloned.
@@ -92,15 +99,19 @@ def _remark_on_refitting(estimator: Estimator) -> Iterator[str]:
         if not parts.list_steps(part) and _is_fitted(part) and not _is_fitted(clone(part))
     ]
     if fitted:
-        yield (
+        yield Remark(
             f"The fitted {_join_names(fitted)} will be refitted in each trial. "
-            "To keep what was learnt, use sklearn.frozen.FrozenEstimator."
+            "To keep what was learnt, use sklearn.frozen.FrozenEstimator.",
+            "lost what was fitted beforehand",
         )
 
 
-def _remark_on_keywords(estimator: Estimator) -> Iterator[str]:
+def _remark_on_keywords(estimator: Estimator) -> Iterator[Remark]:
     """Point out near misses, since a class that takes any keyword takes a misspelt one too."""
     known = get_parameters(type(estimator))
     for name in parts.get_settings(estimator):
         if name not in known and (near := difflib.get_close_matches(name, known, n=1, cutoff=0.85)):
-            yield f"'{name}' is passed on unchecked, and may be ignored. Did you mean '{near[0]}'?"
+            yield Remark(
+                f"'{name}' is passed on unchecked, and may be ignored. Did you mean '{near[0]}'?",
+                f"may have ignored '{name}'",
+            )

@@ -46,7 +46,7 @@ def mark_copies(data: Data) -> Data:
         columns["copy"] = items
         notes.append(
             f"The {rows:,} rows are {count_noun(int(items.max()) + 1, 'item')} and their copies. An item "
-            "counts once, and stays on one side of each split that is drawn; copies=independent turns that off."
+            "counts once, and stays on one side of each drawn split; copies=independent turns that off."
         )
     return replace(data, columns=columns, notes=notes)
 

@@ -2,11 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from benchkit.registry.info import MethodInfo
 from benchkit.registry.specs import format_value
 
 Settings = Mapping[str, object]
+
+
+class Remark(NamedTuple):
+    """What to bear in mind when reading an entry's score."""
+
+    text: str
+    limit: str = ""  # if it could change a verdict: a clause that follows the names of one method or several
 
 
 @dataclass(frozen=True)
@@ -20,11 +28,12 @@ class Entry:
     package: str
     parameters: Settings
     typed: bool  # the label, on a command line, gives this method again
-    remarks: Sequence[str] = ()  # what to bear in mind when reading its score
+    remarks: Sequence[Remark] = ()
     backbone: str = ""  # whose embeddings it runs on, where the data sets have several
     given: Settings = field(default_factory=dict)  # the values that were set; of a candidate, those that vary
     sweep: str = ""  # as it was typed, if this is one of its entries
-    candidates: Sequence["Entry"] = ()  # if it is tuned; `method` is then the first candidate's
+    candidates: Sequence["Entry"] = ()  # if it is tuned; `method` is then one candidate's
+    is_default: bool = False  # of a candidate: it has the values that the method has untuned
 
     @property
     def space(self) -> dict[str, list[object]]:

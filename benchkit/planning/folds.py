@@ -25,6 +25,8 @@ class Fold(PlannedTrial):
 
     kind: str  # as the report tells it
     outer: str = ""  # the target of the trial that it serves
+    number: int = 0  # among that trial's folds
+    is_stand_in: bool = True  # it poses another problem than that trial's, such as one of other classes
     # In reverse validation this trial only labels the target's rows, and these source rows test the reverse.
     reverse_test: Selection | None = None
 
@@ -44,7 +46,7 @@ def list_folds(dataset: DatasetPlan, plan: SplitPlan, trial: PlannedTrial) -> li
     )
     folds = next(filter(None, (list(make(plan.data, plan.split, trial)) for make in strategies)), [])
     return [
-        replace(fold, target=f"{trial.target}, fold {number}", outer=trial.target)
+        replace(fold, target=f"{trial.target}, fold {number}", outer=trial.target, number=number)
         for number, fold in enumerate(folds)
     ]
 
@@ -125,7 +127,8 @@ def _cross_validate(data: Data, split: Split, trial: PlannedTrial, least: int) -
     kind = f"folds of the {'base stage' if trial.carries_memory else rows}"
     for held in assign_folds(train, eligible, data, split, [trial.source] if trial.source else []):
         test = select_test(train, held, split)
-        yield _make_fold(trial, keep_apart(take(train, ~held), test, data), test, data, kind)
+        fold = _make_fold(trial, keep_apart(take(train, ~held), test, data), test, data, kind)
+        yield replace(fold, is_stand_in=trial.carries_memory)
 
 
 def _validate_in_reverse(data: Data, split: Split, trial: PlannedTrial) -> Iterator[Fold]:

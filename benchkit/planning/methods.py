@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from benchkit._utils.notices import count_noun, join_words, suggest_name
 from benchkit.fitting.classifiers.adapter import EstimatorMethod, adapt_estimator, is_estimator
 from benchkit.fitting.classifiers.paths import build_classifier, import_maker
 from benchkit.planning import advice
-from benchkit.planning.entry import Entry, Settings
+from benchkit.planning.entry import Entry, Remark, Settings
 from benchkit.protocols import BadInput
 from benchkit.registry.discovery import DISTRIBUTION, Registry, runs_in
 from benchkit.registry.info import ANYWHERE, CLASSES, MethodInfo
@@ -88,11 +89,12 @@ class MethodList:
         entries = _make_sweep(recipe, combinations, self._registry)
         if not self._tune:
             return entries
+        default = None
         if len(entries) == 1:
-            grid = combine_values(_read_space(item, entries[0]))
+            default, grid = entries[0], combine_values(_read_space(item, entries[0]))
             combinations = [combinations[0] | _select(point, recipe.parameters) for point in grid]
             entries = [_make_entry(recipe, recipe.label, values, self._registry) for values in combinations]
-        return [_make_tuned(recipe.label, entries)]
+        return [_make_tuned(recipe, entries, default)]
 
 
 def _require_distinct(entries: list[Entry]) -> list[Entry]:
@@ -208,7 +210,7 @@ def _make_entry(recipe: _Recipe, label: str, values: Settings, registry: Registr
     method, parameters = recipe.make(values)
     if is_estimator(method):
         method = adapt_estimator(method, {}, label)
-    remarks: Sequence[str] = ()
+    remarks: Sequence[Remark] = ()
     if isinstance(method, EstimatorMethod):
         remarks = advice.remark_on_estimator(method.estimator if recipe.original is None else recipe.original)
     info = MethodInfo.of(method)
@@ -239,17 +241,37 @@ def _list_varied(combinations: Sequence[Settings]) -> list[str]:
     return [key for key in combinations[0] if len({repr(values[key]) for values in combinations}) > 1]
 
 
-def _make_tuned(label: str, entries: Sequence[Entry]) -> Entry:
-    """Return one entry whose candidates are the distinct ones among `entries`, if they differ at all."""
+def _make_tuned(recipe: _Recipe, entries: Sequence[Entry], untuned: Entry | None) -> Entry:
+    """Return one entry whose candidates are the distinct ones among `entries`, if they differ at all.
+
+    With a method's own space, `untuned` is a candidate too. A list that the user gave is not added to.
+    """
+    defaults = {name: parameter.default for name, parameter in recipe.parameters.items()}
     combinations = [{key: parse_literal(value) for key, value in entry.given.items()} for entry in entries]
-    varied = _list_varied(combinations)
+    if untuned:
+        varied = [key for key in combinations[0] if key not in untuned.given]
+    else:
+        varied = _list_varied(combinations)
+    default = {key: defaults.get(key, REQUIRED) for key in varied}
     candidates = {
-        repr(point): replace(entry, given=point)
+        repr(point): replace(entry, given=point, is_default=_are_equal(point, default))
         for entry, values in zip(entries, combinations, strict=True)
         if (point := {key: values[key] for key in varied})
     }
-    tuned = replace(entries[0], label=label, sweep="", candidates=list(candidates.values()))
+    listed = list(candidates.values())
+    if untuned and listed and not any(entry.is_default for entry in listed):
+        listed.insert(0, replace(untuned, given=default, is_default=True))
+    listed = listed if len(listed) > 1 else []
+    tuned = replace(entries[0], label=recipe.label, sweep="", candidates=listed)
     return replace(tuned, parameters={**tuned.parameters, **tuned.space})
+
+
+def _are_equal(first: Settings, second: Settings) -> bool:
+    """Return whether the values agree, where 1 is 1.0, and two estimators agree if they print alike."""
+    return all(
+        a == b if isinstance(a, Real) and isinstance(b, Real) else repr(a) == repr(b)
+        for a, b in zip(first.values(), second.values(), strict=True)
+    )
 
 
 def _read_space(item: object, entry: Entry) -> dict[str, Sequence[object]]:

@@ -120,9 +120,12 @@ def list_limits(findings: Findings, tests: Sequence[Test] | None = None) -> list
     for text, members in group_by(facts, lambda fact: fact[1]).items():
         where = _name_datasets(findings, (label for label, _ in members))
         clauses.append(f"on {where} {text}" if len(findings.datasets) > 1 else text)
-    return clauses + _tell_unequal_tuning(
-        findings, findings.list_deciding_tests() if tests is None else tests
-    )
+    tests = findings.list_deciding_tests() if tests is None else tests
+    compared = dict.fromkeys(label for test in tests for label in (test.a, test.b))
+    caveats = [(label, text) for label in compared for text in findings.origins[label].limits]
+    for text, members in group_by(caveats, lambda caveat: caveat[1]).items():
+        clauses.append(f"{_name_methods(findings, (label for label, _ in members))} {text}")
+    return clauses + _tell_unequal_tuning(findings, tests)
 
 
 def join_limits(limits: Sequence[str], most: int | None = _MOST_LIMITS) -> str:

@@ -51,6 +51,8 @@ class Origin:
     parameters: Mapping[str, Json]
     citation: str
     remarks: Sequence[str] = field(default=(), kw_only=True)  # caveats to show beside the scores
+    # Clauses for the verdict. A data set's follow "but", and a method's follow "but" and its name.
+    limits: Sequence[str] = field(default=(), kw_only=True)
     transductive: bool = field(default=False, kw_only=True)
     uses_names: bool = field(default=False, kw_only=True)
     is_baseline: bool = field(default=False, kw_only=True)  # the scenario's own reference
@@ -99,7 +101,6 @@ class DatasetRecord(Origin):
     adapts: bool = False  # its targets are pairs of domains
     setting: str = ""  # a word on the scenario for a table's heading, such as 5-way
     resampling: Sequence[Resampling] = ()  # for the shots where it is known
-    limits: Sequence[str] = ()  # of any result on it, as clauses for the verdict that can follow "but"
     class_texts: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by backbone and label
     minhash: str = ""  # the smallest hashes of its rows, which show whether two data sets overlap
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from benchkit._utils.files import Json, to_jsonable
 from benchkit._utils.notices import sort_shots
 from benchkit.planning.design import DatasetPlan
+from benchkit.planning.entry import Entry
 from benchkit.planning.options import Options
 from benchkit.planning.plan import Plan
 from benchkit.registry.discovery import DISTRIBUTION
@@ -58,7 +59,8 @@ def describe_run(plan: Plan, record: Record) -> Run:
                 entry.package,
                 _to_json(entry.parameters),
                 str(entry.info.citation),
-                remarks=list(entry.remarks),
+                remarks=[remark.text for remark in entry.remarks],
+                limits=_list_limits(entry, record),
                 variant=entry.backbone,
                 code=digest_code(entry.method, plan.files),
                 candidates=len(entry.candidates),
@@ -88,6 +90,22 @@ def describe_run(plan: Plan, record: Record) -> Run:
         measurements=measurements,
         predictions=predictions,
     )
+
+
+def _list_limits(entry: Entry, record: Record) -> list[str]:
+    """Return what the verdict must say of a method, as clauses that follow its name."""
+    limits = [remark.limit for remark in entry.remarks if remark.limit]
+    if entry.sweep:
+        limits.append("came from a sweep, whose best score is too high")
+    for recorder in record.datasets.values():
+        unconverged = [
+            any(series.by == "warning" and "ConvergenceWarning" in series.keys[0] for series in result.series)
+            for result in recorder.results
+            if result.method == entry.label
+        ]
+        if 2 * sum(unconverged) > len(unconverged):
+            limits.append("did not converge in most trials")
+    return list(dict.fromkeys(limits))
 
 
 def _list_fold_kinds(plan: Plan) -> list[str]:

@@ -1,12 +1,10 @@
 """The tuning pass: a grid search on each trial's inner folds, which gives the trial a plain entry."""
 
-import contextlib
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
 from numpy.typing import NDArray
 
 from benchkit._utils.notices import say
@@ -22,7 +20,7 @@ from benchkit.protocols import Shots
 from benchkit.registry.info import ModelInfo
 from benchkit.running.executor import Executor
 from benchkit.running.jobs import Job, JobMaker, Workload, group_by_backbone
-from benchkit.running.scoring import list_outcomes
+from benchkit.running.selection import FoldScore, score_fold, select_best
 from benchkit.running.workers.worker import Fit
 
 TrialKey = tuple[str, int, str, Shots]  # data set, split, target and shots
@@ -54,8 +52,7 @@ class _Validation:
     """The results of one candidate on one trial's folds."""
 
     candidate: Entry
-    scores: list[float] = field(default_factory=list)  # by the verdict's metric, higher being better
-    accuracies: list[float] = field(default_factory=list)  # for where that metric has no value
+    scores: dict[str, FoldScore] = field(default_factory=dict)  # by fold
     seconds: float = 0.0
     failure: Prediction | None = None
     read_unlabelled: bool = False
@@ -84,7 +81,7 @@ class Tuner:
         self._fit(count, "reverse", self._list_reverse_folds(tuned))
 
     def choose(self, entry: Entry, dataset: DatasetPlan, plan: SplitPlan, trial: PlannedTrial) -> Choice:
-        """Return what to fit on a validated trial: the best candidate, or an untuned entry itself."""
+        """Return what to fit on a validated trial: the chosen candidate, or an untuned entry itself."""
         if not entry.candidates:
             return Choice(entry)
         known = self._validations[dataset.label, plan.split.number, trial.target, trial.shots]
@@ -96,13 +93,14 @@ class Tuner:
             values, failure = failures[0]
             message = f"Every candidate failed. With {values}: {failure.message}"
             return Choice(None, Prediction(failure.status, message))
-        scores = np.array([_average(result.scores) for result in working])
-        if np.isnan(scores).all():
-            scores = np.array([_average(result.accuracies) for result in working])
-        best = [working[index].candidate for index in np.flatnonzero(scores >= np.nanmax(scores) - 1e-12)]
+        default = next((place for place, result in enumerate(working) if result.candidate.is_default), None)
+        places = select_best([result.scores for result in working], default)
+        best = [working[place].candidate for place in places]
         middle = (len(best) - 1) // 2  # of a plateau, which is the safest place on it
         choices = [read_choices(ModelInfo(chosen_=tied.given, grids_=entry.space)) for tied in best]
         chosen, at_edge = choices[middle]
+        if best[middle].is_default:  # it stayed for want of evidence, which a wider grid need not bring
+            at_edge = []
         tuning = Prediction(
             fit_seconds=math.fsum(result.seconds for result in results),
             chosen=chosen,
@@ -168,16 +166,4 @@ class Tuner:
             assert prediction.predicted is not None
             result.forward[fold.target] = prediction.predicted
         else:
-            outcomes = list_outcomes(fold, prediction)
-            result.accuracies.append(_average([np.mean(part.y == part.predicted) for part in outcomes]))
-            measure = dataset.metrics[dataset.tested[0]]
-            with contextlib.suppress(Exception):  # on a fold, a metric may well have no value
-                if prediction.scores is not None or not measure.info.needs_scores:
-                    score = _average([float(measure.metric.score(outcome)) for outcome in outcomes])
-                    result.scores.append(score if measure.info.higher_is_better else -score)
-
-
-def _average(values: Sequence[float]) -> float:
-    """Return the mean of the finite values, which does not depend on their order."""
-    finite = [value for value in values if math.isfinite(value)]
-    return math.fsum(finite) / len(finite) if finite else math.nan
+            result.scores[fold.target] = score_fold(dataset, fold, prediction)

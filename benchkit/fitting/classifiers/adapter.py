@@ -73,6 +73,14 @@ def ask_for_class_scores(model: Estimator) -> None:
             part.set_params(decision_function_shape="ovr")
 
 
+def _learns_in_parts(estimator: Estimator) -> bool:
+    """Whether it has `partial_fit`, and none of the settings that need all rows at once."""
+    settings = [parts.get_settings(part) for part in parts.list_parts(estimator)]
+    return hasattr(estimator, "partial_fit") and not any(
+        values.get("class_weight") == "balanced" or values.get("early_stopping") for values in settings
+    )
+
+
 @dataclass
 class EstimatorMethod:
     """A classifier as a method. It is fitted once per task, and step by step if it has `partial_fit`."""
@@ -87,7 +95,7 @@ class EstimatorMethod:
 
     @property
     def carry(self) -> Callable[[Model, Rows, object], Model] | None:
-        return (lambda model, train, memory: model) if hasattr(self.estimator, "partial_fit") else None
+        return (lambda model, train, memory: model) if _learns_in_parts(self.estimator) else None
 
     def fit(self, train: Rows, memory: StagedModel | None, seed: int) -> Model | ModelPerTask:
         if train.all_classes is not None:

@@ -16,12 +16,13 @@ from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, StackingClassifier, VotingClassifier
 from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, RandomizedSearchCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
@@ -342,3 +343,22 @@ def test_scaling_is_named_where_it_harms(run, capsys):
 def test_set_reaches_a_step(run):
     results = run([LOGISTIC, pipe(SVC())], set={"svc__gamma": 1e9})
     assert get_means(results)[1] == pytest.approx(1 / 3)  # so narrow a kernel sees no test row
+
+
+def test_settings_that_partial_fit_refuses_are_refitted_at_each_stage(compare):
+    methods = {
+        "balanced": SGDClassifier(class_weight="balanced"),
+        "stopping": OneVsRestClassifier(SGDClassifier(early_stopping=True)),
+        "network": MLPClassifier(8, early_stopping=True, learning_rate_init=0.1),
+        "plain": SGDClassifier(),
+    }
+    results = compare([methods], dataset=Data(X, WORDS), scenario="continual", shots="all")
+    assert min(get_means(results, "last_accuracy")[:3]) > 0.6
+    assert ["refitted" in remark for remark in get_remarks(results)] == [True, True, True, False]
+
+
+def test_the_verdict_carries_what_held_a_classifier_back(compare):
+    methods = {"full": LOGISTIC, "hasty": LogisticRegression(max_iter=1), "dummy": DummyClassifier()}
+    results = compare([methods], dataset=Data(X, WORDS), scenario="holdout", shots="all", splits=5)
+    assert [len(method["limits"]) for method in results.summary["methods"]] == [0, 1, 0]
+    assert "hasty did not converge" in results.verdict

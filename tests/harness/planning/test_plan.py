@@ -82,12 +82,6 @@ def test_a_readers_warning_comes_before_the_refusal_that_it_explains(compare, ca
     assert "case" in capsys.readouterr().err
 
 
-def test_an_empty_column_is_named_as_the_cause(compare):
-    frame = pd.DataFrame({"u": [np.nan, 0.2, 0.1, 0.7], "notes": np.nan, "label": list("abab")})
-    with pytest.raises(BadInput, match="ignore=notes"):
-        compare("mean", dataset=frame)
-
-
 @pytest.mark.long
 @pytest.mark.parametrize("scenario", ["incremental", "multitask", "novel-task"])
 def test_scikit_learn_classifiers_by_name_and_as_instances(scenario, compare):

@@ -19,7 +19,7 @@ DESIGNS = [
     ("incremental", [1, 5]),
     ("holdout", ["all"]),
     ("multitask[mode=multiclass]", [6]),
-    ("novel-task", [1, 4]),
+    ("novel-task", [1, 10]),
     ("continual", [3]),
     ("episodes[ways=3,episodes=6]", [1]),
     ("domains", [0, 1, 3]),
@@ -77,8 +77,10 @@ def test_the_one_good_value_is_found_in_every_scenario(compare, scenario, shots)
 @pytest.mark.long
 @pytest.mark.parametrize(("scenario", "shots"), DESIGNS)
 def test_changing_the_test_rows_changes_no_choice(compare, scenario, shots):
+    @dataclass
     class Many(OneColumn):
         space: ClassVar = {"column": range(4, 16)}
+        column: int = 99  # which fails, so that the best of the others is chosen
 
     data = make_data(signal=0)
     design = {"scenario": scenario, "shots": shots[:1], "splits": 1, "targets": 1, "tune": True}
@@ -146,6 +148,7 @@ def test_without_tune_a_sweep_is_warned_of(compare):
 @pytest.mark.long
 def test_a_pipeline_may_have_a_space(compare):
     pipeline = make_pipeline(StandardScaler(), KNeighborsClassifier())
+    pipeline.set_params(kneighborsclassifier__n_neighbors=1000)  # which fails, and so has no head start
     pipeline.space = {"kneighborsclassifier__n_neighbors": [1, 16]}
     results = compare({"mine": pipeline}, tune=True, shots=6, targets=1)
     assert results.ok and list_choices(results, "kneighborsclassifier__n_neighbors") == {1: 2}
@@ -211,7 +214,7 @@ def test_all_candidates_time_counts_and_only_the_winners_memory(compare, monkeyp
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("columns", "at_edge"), [([0, 1, 2], True), ([1, 2, 3], False), ([1, 2], False)])
+@pytest.mark.parametrize(("columns", "at_edge"), [([0, 1, 2], True), ([1, 2, 3], False), ([0, 2], False)])
 def test_a_choice_at_the_edge_is_marked(compare, columns, at_edge):
     class Own(OneColumn):
         space: ClassVar = {"column": columns}
@@ -221,9 +224,28 @@ def test_a_choice_at_the_edge_is_marked(compare, columns, at_edge):
 
 
 @pytest.mark.long
-def test_ties_go_to_the_middle(compare):
-    results = compare("mean[noise=[0,1e-12,2e-12,3e-12,4e-12]]", tune=True, targets=1)
-    assert list_choices(results, "noise") == {2e-12: 4}
+@pytest.mark.parametrize(("values", "chosen"), [("1e-12,2e-12,3e-12", 2e-12), ("1e-12,2e-12,0", 0)])
+def test_ties_go_to_a_listed_default_and_else_to_the_middle(compare, values, chosen):
+    results = compare(f"mean[noise=[{values}]]", tune=True, targets=1)
+    assert list_choices(results, "noise") == {chosen: 4}
+
+
+@pytest.mark.parametrize("scenario", ["holdout", "continual", "episodes[ways=3,episodes=6]"])
+def test_a_default_joins_the_space_and_stays_among_its_equals(compare, scenario):
+    class Useless(OneColumn):
+        space: ClassVar = {"column": range(4, 10)}
+
+    results = compare([Useless()], tune=True, dataset=make_data(), scenario=scenario, shots=5, splits=5)
+    assert results.summary["methods"][0]["candidates"] == 7 and list_choices(results).get(0, 0) >= 4
+
+
+def test_a_nested_parameter_has_its_default_among_the_candidates():
+    pipeline = make_pipeline(StandardScaler(), KNeighborsClassifier(3))
+    pipeline.space = {"kneighborsclassifier__n_neighbors": [1, 2]}
+    options = gather_options({"methods": [pipeline], "tune": True, "scenario": "holdout"})
+    (entry,) = make_plan(options, load_registry(options)).entries
+    found = {other.method.estimator[-1].n_neighbors: other.is_default for other in entry.candidates}
+    assert found == {3: True, 1: False, 2: False}
 
 
 @pytest.mark.long
