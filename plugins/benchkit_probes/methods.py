@@ -12,28 +12,23 @@ from benchkit._utils.numeric import Array, normalise
 from benchkit_incremental import costs
 from benchkit_incremental.parameters import Space, list_powers
 from benchkit_probes import citations
-from benchkit_probes.models import Cache, Linear, Model, Neighbours, sum_classes
+from benchkit_probes.models import Cache, Gated, Linear, Model, Neighbours, sum_classes
 
 Examples = tuple[Array, Array]  # rows and their labels
 
+_SAME_COSINE = 1 - 1e-5
 _LEAST_SCATTER = 1e-9  # of unit rows; any less is rounding
 _FIRST_BLEND, _MOMENTUM, _BLEND_PERIOD = 250, 0.9, 10  # of LP++
 
 
 class _Method:
+    """Base of the methods. Each stage refits them on all rows so far, which are their memory."""
+
     scenarios: ClassVar[tuple[str, ...]] = ("holdout", "classes")
     family: ClassVar[str] = "probes"
 
     def __post_init__(self) -> None:
         benchkit.check_ranges(self)
-
-
-class _KeepsRows(_Method):
-    """Base of the methods that are refitted on all rows so far, which are their memory."""
-
-    def fit(self, train: Rows, memory: Examples | None, seed: int) -> Model:
-        X, y = self.carry(None, train, memory)
-        return self._learn(normalise(X), y, train)
 
     def carry(self, model: Model | None, train: Rows, memory: Examples | None) -> Examples:
         if memory is None:
@@ -43,31 +38,35 @@ class _KeepsRows(_Method):
     def estimate_cost(self, size: Size) -> Cost:
         return costs.bound_memory(size, costs.count_softmax(size, size.train), advice="Take fewer shots.")
 
-    def _learn(self, X: Array, y: Array, train: Rows) -> Model:
-        raise NotImplementedError
-
 
 @dataclass
-class Probe(_KeepsRows):
-    """The linear probe: multinomial logistic regression on rows of unit length."""
-
-    name = "probe"
-    aliases: ClassVar[tuple[str, ...]] = ("linear-probe",)
-    citation = citations.RADFORD
+class _Logistic:
     space: ClassVar[Space] = {"C": [1.0, 10.0, 30.0, 100.0, 1000.0]}
 
     C: Positive = 30.0
 
     def warm_up(self) -> None:
-        benchkit_incremental.fit_softmax(np.eye(2), np.arange(2), 1.0)
+        self._fit_linear(np.eye(2), np.arange(2))
 
-    def _learn(self, X: Array, y: Array, train: Rows) -> Model:
+    def _fit_linear(self, X: Array, y: Array) -> Linear:
         classes, labels = np.unique(y, return_inverse=True)
-        return Linear(classes, *benchkit_incremental.fit_softmax(X, labels, self.C))
+        return Linear(classes, *benchkit_incremental.fit_softmax(normalise(X), labels, self.C))
 
 
 @dataclass
-class KNN(_KeepsRows):
+class Probe(_Logistic, _Method):
+    """The linear probe: multinomial logistic regression on rows of unit length."""
+
+    name = "probe"
+    aliases = ("linear-probe",)
+    citation = citations.RADFORD
+
+    def fit(self, train: Rows, memory: Examples | None, seed: int) -> Model:
+        return self._fit_linear(*self.carry(None, train, memory))
+
+
+@dataclass
+class KNN(_Method):
     """The k rows of largest cosine vote, each with weight exp(cosine / temperature), as in DINO."""
 
     name = "knn"
@@ -78,23 +77,37 @@ class KNN(_KeepsRows):
     k: Count = 20
     temperature: Positive = 0.07
 
-    def _learn(self, X: Array, y: Array, train: Rows) -> Model:
+    def fit(self, train: Rows, memory: Examples | None, seed: int) -> Model:
+        X, y = self.carry(None, train, memory)
         classes, labels = np.unique(y, return_inverse=True)
-        return Neighbours(classes, X, labels, min(self.k, len(X)), self.temperature)
+        return Neighbours(classes, normalise(X), labels, min(self.k, len(X)), self.temperature)
 
 
 class _Named(_Method):
-    """Base of the methods that use the names of the classes."""
+    """Base of the methods that use class names. A subclass learns the classes that also have rows."""
 
     family = "with class names"
     needs_names = True
     needs_rows: ClassVar[bool] = False
 
+    def fit(self, train: Rows, memory: Examples | None, seed: int) -> Model:
+        if (names := train.class_names) is None:
+            raise benchkit.BadInput("This method needs class names. Give Rows(..., class_names=...).")
+        X, y = self.carry(None, train, memory)
+        # A model that was made from names alone has those as its rows.
+        is_example = np.vecdot(normalise(X), names.vectors[np.searchsorted(names.classes, y)]) < _SAME_COSINE
+        if not is_example.any():
+            return Linear(names.classes, names.vectors)
+        taught = names.take(y[is_example])
+        kept = np.isin(y, taught.classes)
+        model = self._learn(X[kept], np.searchsorted(taught.classes, y[kept]), taught)
+        return (
+            model if len(taught.classes) == len(names.classes) else Gated(names.classes, names.vectors, model)
+        )
 
-def _get_names(train: Rows) -> ClassNames:
-    if train.class_names is None:
-        raise benchkit.BadInput("This method needs class names. Give Rows(..., class_names=...).")
-    return train.class_names
+    def _learn(self, X: Array, labels: Array, names: ClassNames) -> Model:
+        """Learn from rows and their classes' places among the names. Each class has a row."""
+        raise NotImplementedError
 
 
 @dataclass
@@ -104,12 +117,8 @@ class ZeroShot(_Named):
     name = "zero-shot"
     citation = citations.RADFORD
 
-    def fit(self, train: Rows, memory: None, seed: int) -> Model:
-        names = _get_names(train)
-        return Linear(names.classes, names.vectors)
-
-    def carry(self, model: Model, train: Rows, memory: None) -> None:
-        return None
+    def carry(self, model: Model | None, train: Rows, memory: Examples | None) -> Examples:
+        return train.X[:0].copy(), train.y[:0].copy()
 
 
 @dataclass
@@ -119,34 +128,29 @@ class NamedMean(_Named):
     name = "named-mean"
     citation = citations.LIN
 
-    def fit(self, train: Rows, memory: Examples | None, seed: int) -> Model:
-        sums, classes = self.carry(None, train, memory)
-        return Linear(classes, normalise(sums + _get_names(train).vectors))
-
     def carry(self, model: Model | None, train: Rows, memory: Examples | None) -> Examples:
-        """Return the sum of each class's rows so far, and the classes."""
-        classes = _get_names(train).classes
-        sums = sum_classes(train.X, np.searchsorted(classes, train.y), len(classes))
-        if memory is not None:
-            sums[np.searchsorted(classes, memory[1])] += memory[0]
-        return sums, classes
+        """Keep one row for each class: the sum of its rows so far."""
+        X, y = super().carry(model, train, memory)
+        classes, labels = np.unique(y, return_inverse=True)
+        return sum_classes(X, labels, len(classes)), classes
+
+    def _learn(self, X: Array, labels: Array, names: ClassNames) -> Model:
+        return Linear(names.classes, normalise(X + names.vectors))
 
 
 @dataclass
-class NamedProbe(_Named, Probe):
+class NamedProbe(_Logistic, _Named):
     """The linear probe, with each class's name as one more row. Try it first."""
 
     name = "named-probe"
-    aliases = ()
     citation = citations.LIN
 
-    def _learn(self, X: Array, y: Array, train: Rows) -> Model:
-        names = _get_names(train)
-        return super()._learn(np.vstack([X, names.vectors]), np.concatenate([y, names.classes]), train)
+    def _learn(self, X: Array, labels: Array, names: ClassNames) -> Model:
+        return self._fit_linear(np.vstack([X, names.vectors]), np.r_[names.classes[labels], names.classes])
 
 
 @dataclass
-class TipAdapter(_Named, _KeepsRows):
+class TipAdapter(_Named):
     """Tip-Adapter: the zero-shot scores, plus each class's affinities to its training rows."""
 
     name = "tip-adapter"
@@ -157,14 +161,12 @@ class TipAdapter(_Named, _KeepsRows):
     beta: Positive = 5.5
     scale: NonNegative = 100.0  # of the cosines to the names, as in CLIP
 
-    def _learn(self, X: Array, y: Array, train: Rows) -> Model:
-        names = _get_names(train)
-        labels = np.searchsorted(names.classes, y)
+    def _learn(self, X: Array, labels: Array, names: ClassNames) -> Model:
         return Cache(names.classes, self.scale * names.vectors, X, labels, self.alpha, self.beta)
 
 
 @dataclass
-class GDA(_Named, _KeepsRows):
+class GDA(_Named):
     """The zero-shot scores, plus Gaussian discriminant analysis of the rows. Needs 2 shots."""
 
     name = "gda"
@@ -183,9 +185,7 @@ class GDA(_Named, _KeepsRows):
         advice = f"It holds matrices of features by features. {costs.FEWER_FEATURES}"
         return costs.bound_memory(size, size.features * (3 * size.features + 3 * size.train), advice=advice)
 
-    def _learn(self, X: Array, y: Array, train: Rows) -> Model:
-        names = _get_names(train).take(y)
-        labels = np.searchsorted(names.classes, y)
+    def _learn(self, X: Array, labels: Array, names: ClassNames) -> Model:
         means = sum_classes(X, labels, len(names.classes)) / np.bincount(labels)[:, None]
         deviations = X - means[labels]
         scatter, coef = deviations.T @ deviations, np.zeros_like(means)
@@ -196,7 +196,7 @@ class GDA(_Named, _KeepsRows):
 
 
 @dataclass
-class LPPlusPlus(_Named, _KeepsRows):
+class LPPlusPlus(_Named):
     """LP++: a probe that blends each class's hyperplane with its name, by a few gradient steps."""
 
     name = "lp++"
@@ -206,10 +206,8 @@ class LPPlusPlus(_Named, _KeepsRows):
 
     steps: Count = 300
 
-    def _learn(self, X: Array, y: Array, train: Rows) -> Model:
-        names = _get_names(train).take(y)
-        labels, places = np.searchsorted(names.classes, y), np.arange(len(X))
-        cosines = names.vectors @ X.T
+    def _learn(self, X: Array, labels: Array, names: ClassNames) -> Model:
+        cosines, places = names.vectors @ X.T, np.arange(len(X))
         rate = 4 * len(X) / float(np.linalg.norm(X, 2)) ** 2
         blend_rate = len(X) / (4 * float(np.vecdot(cosines, cosines).max()))
         blend = np.full(len(cosines), _FIRST_BLEND * cosines[labels, places].mean())

@@ -81,3 +81,22 @@ class Cache(Model):
     def _compute_scores(self, X: Array) -> Array:
         affinities = np.exp(self.beta * (self.rows @ X.T - 1))
         return X @ self.coef_.T + self.alpha * sum_classes(affinities, self.labels, len(self.classes_)).T
+
+
+@dataclass(frozen=True, eq=False)
+class Gated(Model):
+    """A model of the classes that have rows, beside classes that have only a name.
+
+    Such a class wins where zero-shot would choose it. Set against the others' rows it would seldom win, since
+    a row is much nearer to rows than to any name, and a picture most of all.
+    """
+
+    names: Array
+    model: Model
+
+    def _compute_scores(self, X: Array) -> Array:
+        taught = np.isin(self.classes_, self.model.classes_)
+        cosines, learnt = (X @ self.names.T).astype(np.float64), self.model._compute_scores(X)
+        scores = cosines + (learnt.max(axis=1) - cosines[:, taught].max(axis=1))[:, None]
+        scores[:, taught] = learnt
+        return scores

@@ -1,5 +1,7 @@
 """Each method against its formula, written out plainly."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -67,6 +69,17 @@ def test_two_stages_give_the_model_of_one_fit(method):
     memory = method().carry(method().fit(first, None, 0), first, None)
     staged = method().fit(gather(~is_first), memory, 0).decision_function(QUERIES)
     assert_allclose(staged, score(method()), atol=1e-5)
+
+
+@pytest.mark.parametrize("name_as_row", [False, True])
+@pytest.mark.parametrize("method", plugin.benchkit_methods()[2:], ids=lambda method: method.name)
+def test_a_class_with_only_a_name_wins_where_zero_shot_chooses_it(method, name_as_row):
+    train = gather(Y != "b")
+    others = method().fit(gather(Y != "b", ["a", "c", "d"]), None, 0).predict(QUERIES)
+    if name_as_row:
+        train = replace(train, X=np.vstack([train.X, NAMES.vectors[1]]), y=np.append(train.y, "b"))
+    is_named = (QUERIES @ NAMES.vectors.T).argmax(axis=1) == 1
+    assert (method().fit(train, None, 0).predict(QUERIES) == np.where(is_named, "b", others)).all()
 
 
 @pytest.mark.parametrize("method", plugin.benchkit_methods(), ids=lambda method: method.name)

@@ -72,7 +72,7 @@ def test_a_method_that_did_not_ask_gets_none_and_none_are_made(run):
 def test_without_rows_the_methods_are_zero_shot(run, scenario, shots):
     results = run("zero-shot,named-mean,tip-adapter,named-probe", scenario=scenario, shots=shots, splits=3)
     scores = results.scores.query("metric == 'accuracy' and shots == 0")["mean"]
-    assert results.ok and len(scores) == 4 and scores.min() > 0.8 and np.ptp(scores[:3]) == 0
+    assert results.ok and len(scores) == 4 and scores.min() > 0.8 and np.ptp(scores) == 0
 
 
 def test_episodes_without_rows_stay_apart_when_all_splits_share_their_base_classes(run):
