@@ -25,6 +25,8 @@ UPGRADES = {
     "unlabelled:coral": {"centre": False},
     "unlabelled:subspace-alignment[dimensions=4]": {"centre": False},
 }
+# Their solver stops elsewhere within its tolerance, which can turn a row on a boundary.
+OTHER_SOLVER = ("episodes:logistic", "episodes:calibration[draws=30]")
 
 pytestmark = pytest.mark.long
 
@@ -61,7 +63,8 @@ def test_a_saved_model_predicts_as_it_did(name):
 def test_a_model_fitted_again_predicts_as_the_saved_one(name, assert_holds):
     case = MODELS[name]
     model = benchkit.fit(**case["fit"], set=UPGRADES.get(name, {}))
-    assert model.predict(case["rows"]).tolist() == case["labels"]
+    pairs = zip(model.predict(case["rows"]).tolist(), case["labels"], strict=True)
+    assert sum(found != stored for found, stored in pairs) <= (2 if name in OTHER_SOLVER else 0)
     stored = json.loads(Path(case["folder"], "model.json").read_bytes())
     assert_holds(model.summary, {key: stored[key] for key in ("parameters", "chosen", "labels", "scenario")})
 
