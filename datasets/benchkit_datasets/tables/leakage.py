@@ -179,15 +179,15 @@ def reject_leaks(
         table.limits.append(f"some classes can be read off {table.titles(flags)} alone")
     if len(X) < FEWEST_TO_SEPARATE:
         return
-    suspects = {f: X[:, f] for f in _screen(X, codes) if f not in copies}
-    cuts = [f for f, values in suspects.items() if columns[f] not in categories and _is_cut(values, codes)]
+    cuts = [f for f in _screen_cuts(X, codes) if columns[f] not in categories and _is_cut(X[:, f], codes)]
     groups = [
         f
-        for f, values in suspects.items()
-        if 3 * len(np.unique(values)) < 2 * len(values)
-        and (columns[f] in categories or f in cuts or _alternate(values, codes))
-        and _groups_by_class(values, codes)
+        for f in _screen_groups(X, codes)
+        if 3 * len(np.unique(X[:, f])) < 2 * len(X)
+        and (columns[f] in categories or f in cuts or _alternate(X[:, f], codes))
+        and _groups_by_class(X[:, f], codes)
     ]
+    cuts, groups = ([f for f in found if f not in copies] for found in (cuts, groups))
     cause = "The label can be told from {} alone, as from an id or from what the label was made of"
     ask([*groups, *(f for f in cuts if f not in groups)], cause, are_groups=bool(groups))
     if _come_in_runs(codes):
@@ -222,19 +222,30 @@ def _find_copies(X: NDArray[np.floating], codes: NDArray[np.integer]) -> tuple[l
     return found, bool(found) and len(np.unique(usual[is_large][:, found], axis=0)) == is_large.sum()
 
 
-def _screen(X: NDArray[np.floating], codes: NDArray[np.integer]) -> list[int]:
+def _screen_cuts(X: NDArray[np.floating], codes: NDArray[np.integer]) -> list[int]:
     """Return the columns that nearly keep a sample of the two largest classes apart. Few others do."""
     random = np.random.default_rng(0)
     largest = sorted(_list_class_rows(codes), key=len)[-2:]
     size = min(100, len(largest[0]))
     rows = random.permutation(np.concatenate([random.choice(part, size, replace=False) for part in largest]))
-    sample = X[rows]
-    order = np.argsort(sample, axis=0, kind="stable")
-    values = np.take_along_axis(sample, order, axis=0)
-    changes = (np.diff(codes[rows][order], axis=0) != 0) & ~np.isnan(values[1:])
-    # Whole numbers may be codes, whose order means nothing.
-    changes &= (values[1:] == values[:-1]) | ~_is_whole(np.nan_to_num(sample))
-    return np.flatnonzero(changes.sum(axis=0) <= 1 + size / 10).tolist()
+    values, changes = _sort_with_classes(X[rows], codes[rows])
+    return np.flatnonzero((changes & ~np.isnan(values[1:])).sum(axis=0) <= 1 + size / 10).tolist()
+
+
+def _screen_groups(X: NDArray[np.floating], codes: NDArray[np.integer]) -> list[int]:
+    """Return the columns of whole numbers whose ties in a sample mostly lie within one class."""
+    # Even codes that only two rows share give so large a sample some dozens of ties.
+    rows = np.random.default_rng(0).permutation(len(X))[: int(10 * len(X) ** 0.5)]
+    whole = np.flatnonzero(_is_whole(np.nan_to_num(X[rows[:HEAD]])))
+    values, changes = _sort_with_classes(X[np.ix_(rows, whole)], codes[rows])
+    ties = values[1:] == values[:-1]
+    return whole[ties.any(axis=0) & (4 * (ties & changes).sum(axis=0) <= ties.sum(axis=0))].tolist()
+
+
+def _sort_with_classes(X: NDArray[np.floating], codes: NDArray[np.integer]) -> tuple[NDArray[Any], ...]:
+    """Sort each column, and mark where the class changes from one of its values to the next."""
+    order = np.argsort(X, axis=0, kind="stable")
+    return np.take_along_axis(X, order, axis=0), np.diff(codes[order], axis=0) != 0
 
 
 def _alternate(values: NDArray[np.floating], codes: NDArray[np.integer]) -> bool:

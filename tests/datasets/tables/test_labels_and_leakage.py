@@ -83,6 +83,14 @@ def test_a_typo_does_not_hide_a_leak(kind, refusal):
     assert kind != "finer codes" or message.index("subject=code") < message.index("ignore=")
 
 
+def test_codes_that_only_two_rows_share_are_found_among_many_rows(load, refusal):
+    random = np.random.default_rng(0)
+    y = np.tile(random.integers(0, 3, 10_000), 2)
+    table = pd.DataFrame({"x": random.integers(0, 10**4, 20_000), "z": random.random(20_000), "label": y})
+    assert load(table).X.shape == (20_000, 2)
+    assert "subject=code" in refusal(table.assign(code=np.tile(random.permutation(10_000) * 7, 2)))
+
+
 def test_a_flag_for_one_of_several_classes_limits_the_verdict(frame, load):
     assert "'milk'" in load(frame.assign(milk=CLASSES == 1)).limits[0]
     assert not load(frame.assign(milk=CLASSES == 1), keep="milk").limits
