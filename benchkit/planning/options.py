@@ -21,7 +21,8 @@ from benchkit.registry.specs import Word, format_label, parse_spec, parse_value,
 LOOKS = (10, 20, 40, 80, 160)  # the numbers of splits at which --splits auto may stop
 _ALIASES = {"datasets": "dataset", "plugins": "plugin"}
 _NEGATED = {"no_cache": "cache", "no_track": "track"}
-_PATH_KEYS = ("test", "labels", "test_labels", "folder")  # the parameters of a data set that are paths
+# The parameters of a data set that are paths. Any other may name a file, if its value has an extension.
+_PATH_KEYS = ("test", "labels", "test_labels", "test_subject", "names", "files", "folder", "backbone")
 _SHOTS = NonNegativeInt | Literal["all"]
 _MAX_SPLITS, _MAX_JOBS, _MAX_ITEMS, _MAX_CONFIG_BYTES = 100_000, 1024, 100_000, 10_000_000
 _LONGEST_NAME = 250  # of a run in MLflow
@@ -228,7 +229,11 @@ def _read_config(path: Path) -> dict[str, Any]:
 def _find_beside(folder: Path, spec: str, plugins: Sequence[Path]) -> str:
     """Point a data set's path, and those among its parameters, into the folder, if they exist there."""
     name, given = parse_spec(spec)
-    moved = {key: _move_paths(folder, value) for key, value in given.items() if key.lower() in _PATH_KEYS}
+    moved = {
+        key: _move_paths(folder, value, key.lower() in _PATH_KEYS)
+        for key, value in given.items()
+        if key.lower() != "ignore"
+    }
     if given | moved != given:
         spec = format_label(name, given | moved)
     # A folder that is called as a registered data set is, such as one for its results, does not hide it.
@@ -237,9 +242,11 @@ def _find_beside(folder: Path, spec: str, plugins: Sequence[Path]) -> str:
     return os.path.join(folder, spec) if os.path.exists(folder / name) else spec
 
 
-def _move_paths(folder: Path, value: object) -> object:
+def _move_paths(folder: Path, value: object, is_path: bool) -> object:
     if isinstance(value, list):
-        return [_move_paths(folder, item) for item in value]
-    if isinstance(value, Word) and not os.path.isabs(value.text) and os.path.exists(folder / value.text):
-        return str(folder / value.text)
+        return [_move_paths(folder, item, is_path) for item in value]
+    if isinstance(value, Word) and not os.path.isabs(value.text):
+        path = folder / value.text
+        if os.path.exists(path) if is_path else path.suffix and os.path.isfile(path):
+            return str(path)
     return value

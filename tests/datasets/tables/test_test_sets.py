@@ -109,8 +109,10 @@ def test_a_config_finds_the_test_set_beside_it(tmp_path):
     folder.mkdir()
     for name, rows in (("a.csv", TRAIN), ("b.csv", TEST)):
         rows.rename(columns={"label": "kind"}).to_csv(folder / name, index=False)
+        np.savetxt(folder / f"{name}.who", PEOPLE[rows.index])
     (folder / "kind").touch()  # a column's name must not be taken for this file
-    (folder / "run.toml").write_text('dataset = "a.csv[label=kind,Test=b.csv,ignore=[f0,f1]]"')
+    options = "label=kind,Test=b.csv,ignore=[f0,f1],subject=a.csv.who,test_subject=b.csv.who"
+    (folder / "run.toml").write_text(f'dataset = "a.csv[{options}]"')
     design = {"scenario": "holdout", "shots": [2], "splits": 1, "jobs": 0, "track": False, "cache": False}
     results = benchkit.compare("ncm", config=folder / "run.toml", **design)
     (dataset,) = results.summary["datasets"]
