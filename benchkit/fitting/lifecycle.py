@@ -97,14 +97,15 @@ def validate_rows(info: MethodInfo, problem: Problem, space: Workspace) -> None:
 
 def fit_trial(learner: Learner, problem: Problem, space: Workspace, wants_scores: bool = False) -> Fitted:
     """Fit and test each step of a trial in turn. The model that is returned is the last step's."""
-    rows, steps = space.scale_trial(problem, learner.info), problem.steps
-    memory = pretrained = _pretrain(learner, rows, space)
+    scaled, steps = space.scale_trial(problem, learner.info), problem.steps
+    memory = pretrained = _pretrain(learner, scaled, space)
     seconds, scores, step_bytes = pretrained.seconds, [], []
     # Carried steps test a row again and again, so each has a row of predictions. Other steps share one.
     shape = (len(steps) if steps.carries_memory else 1, len(problem.test_rows))
     predicted = np.zeros(shape, np.min_scalar_type(len(problem.classes)))
     with _record_warnings(space.work) as caught:
         for number, (step, positions) in enumerate(zip(steps, steps.positions, strict=True)):
+            rows = scaled.impute_from(step.train)
             if steps.carries_memory:
                 space.announce("fit")
                 model, memory, spent = _fit_and_carry(learner, rows, space.work, number, memory, pretrained)

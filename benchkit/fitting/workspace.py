@@ -1,7 +1,7 @@
 """From row numbers to the scaled rows that a method sees."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,17 @@ class TrialRows:
     @property
     def gave_unlabelled(self) -> bool:
         return any(rows.reads for rows in self.watched)
+
+    def impute_from(self, places: NDArray | slice) -> "TrialRows":
+        """Return the rows with their gaps filled from these training rows, if the trial has no medians.
+
+        That is so in episodes without base classes, each of which then uses its own support.
+        """
+        if not self.features.imputes or self.source.scaler.medians is not None:
+            return self
+        medians = fit_scaler("none", self.features.X, self.problem.train.rows[places], imputes=True).medians
+        filled = ScaledRows(self.features.X, replace(self.source.scaler, medians=medians))
+        return replace(self, source=filled, target=filled)
 
     def gather_source(self, source: Selection) -> Rows:
         return self._gather(source, slice(None), class_names=self._gather_names(source.y))

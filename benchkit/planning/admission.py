@@ -99,7 +99,8 @@ def admit(
     """
 
     def explain(entry: Entry) -> str | None:
-        return (costs and costs.explain_excess(entry)) or _explain_rejection(entry, datasets)
+        excess = costs and costs.explain_excess(entry)
+        return excess or _explain_gaps(entry, datasets) or _explain_rejection(entry, datasets)
 
     obstacles = {
         entry.label: next(filter(None, map(explain, entry.list_fitted())), None) for entry in entries
@@ -109,6 +110,20 @@ def admit(
         if obstacle and (label in named or not admitted):
             raise BadInput(obstacle)
     return admitted, [f"Left out: {obstacle}" for obstacle in obstacles.values() if obstacle]
+
+
+def _explain_gaps(entry: Entry, datasets: Sequence[DatasetPlan]) -> str | None:
+    """Say that the method cannot take the gaps which a data set keeps, if so."""
+    for dataset in () if entry.info.allow_nan else datasets:
+        data, method = dataset.features.get_data(entry.backbone), entry.method
+        is_kept = data.missing == "keep" and has_gaps(data)
+        if is_kept and not (isinstance(method, EstimatorMethod) and advice.may_take_nan(method.estimator)):
+            return (
+                f"{entry.label} cannot take the gaps (NaN) that missing=keep leaves in {dataset.label}. "
+                "Give missing=impute, or choose a method that takes them, such as "
+                "sklearn.ensemble.HistGradientBoostingClassifier or a pipeline with an imputer."
+            )
+    return None
 
 
 def _explain_rejection(entry: Entry, datasets: Sequence[DatasetPlan]) -> str | None:
@@ -127,17 +142,11 @@ def _explain_rejection(entry: Entry, datasets: Sequence[DatasetPlan]) -> str | N
 
 
 def check_scaling(dataset: DatasetPlan) -> Iterator[str]:
-    """Yield a warning if the trials have no rows to fit the scaling on. Reject gaps that need such rows."""
+    """Yield a warning if the trials have no rows to fit the scaling on."""
     data, trial = dataset.features.get_data(), next(iter(dataset.first_split.trials))
-    scaling, imputes = data.scaling, data.missing == "impute" and has_gaps(data)
-    if not (imputes or scaling in ("standard", "tfidf")):
+    if (scaling := data.scaling) not in ("standard", "tfidf"):
         return
     if len(trial.train.rows) and not len(choose_scaling_rows(pose_problem(trial, dataset.split))[0]):
-        if imputes:
-            raise BadInput(
-                f"{dataset.label} has gaps, which get the medians of the base classes, and these episodes "
-                "have none. Add base classes, or give the data set missing=drop-rows or missing=drop-columns."
-            )
         yield (
             f"{dataset.label}: scaling={scaling} is fitted on the base classes, and these episodes have "
             "none, so the columns stay as they are. If their units differ, add base classes, or scale them "

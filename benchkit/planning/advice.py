@@ -70,6 +70,22 @@ def require_columns(label: str, estimator: Estimator, dataset: DatasetPlan, data
             )
 
 
+def may_take_nan(estimator: Estimator) -> bool:
+    """Tell whether some part may handle NaN. Only the tags of scikit-learn's own classes can rule it out."""
+    from sklearn.base import OneToOneFeatureMixin
+    from sklearn.compose import ColumnTransformer
+    from sklearn.utils import get_tags
+
+    for part in parts.list_parts(estimator):
+        if not type(part).__module__.startswith("sklearn.") or isinstance(part, ColumnTransformer):
+            return True
+        tags = get_tags(part)
+        passes_on = isinstance(part, OneToOneFeatureMixin)  # as a scaler does
+        if tags.no_validation or (tags.input_tags.allow_nan and not passes_on):
+            return True
+    return False
+
+
 def _join_names(estimators: Iterable[Estimator]) -> str:
     return join_words(dict.fromkeys(map(parts.get_name, estimators)))
 

@@ -119,6 +119,8 @@ class Method(Protocol):
         method is marked in the tables, and `benchkit check` catches one that does not say so.
     unscaled : bool, default=False
         Receive the rows without the data set's scaling, as a method that takes their roots must.
+    allow_nan : bool, default=False
+        Take the gaps that a data set leaves as NaN under ``missing=keep``.
     needs_names : bool, default=False
         Receive `Rows.class_names`. Rows and names then have unit length in place of the data set's scaling,
         unless the method is `unscaled`. Such a method is marked in the tables.

@@ -64,6 +64,7 @@ class MethodInfo(PluginInfo):
     carry: Callable[[Any, Rows, Any], object] | None = None
     transductive: bool = False
     unscaled: bool = False
+    allow_nan: bool = False
     needs_names: bool = False
     needs_rows: bool = True
     family: str = ""

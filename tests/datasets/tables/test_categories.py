@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -155,14 +156,39 @@ def test_kept_gaps_reach_the_classifier(guests):
     assert model.predict(table).tolist() == table.label.tolist()
 
 
-def test_episodes_without_base_classes_have_no_rows_for_the_medians(guests, compare):
-    with pytest.raises(benchkit.BadInput, match="missing=drop-rows"):
-        compare(
-            "ncm",
-            dataset=guests.assign(label=ROWS % 4, part=np.where(ROWS % 2, "test", "val")),
-            scenario="episodes[ways=2,queries=3]",
-            shots=[1],
-        )
+def test_kept_gaps_are_refused_for_a_method_that_cannot_take_them(guests, compare):
+    dataset = File(guests, missing="keep")
+    for method in ("ncm", LogisticRegression(), make_pipeline(StandardScaler(), LogisticRegression())):
+        with pytest.raises(benchkit.BadInput, match="missing=impute"):
+            compare([method], dataset=dataset, scenario="holdout")
+    benchkit.fit(make_pipeline(SimpleImputer(), LogisticRegression()), dataset)
+    benchkit.fit("ncm", File(guests.dropna(), missing="keep"))
+
+
+class Recorder:
+    name, scenarios, seen = "recorder", ("episodes",), []
+
+    def fit(self, train, memory, seed):
+        self.train = train
+        return self
+
+    def predict(self, X):
+        self.seen.append((self.train.X, X))
+        return np.full(len(X), self.train.y[0])
+
+
+def test_episodes_without_base_classes_fill_gaps_from_their_own_support(compare):
+    bill = np.where(ROWS % 5 == 1, np.nan, np.sin(ROWS))
+    table = pd.DataFrame({"row": ROWS * 7 % 120, "bill": bill, "label": ROWS % 4})
+    table["part"] = np.where(ROWS % 2, "test", "val")
+    dataset = File(table, keep="row", scaling="none")
+    compare([Recorder()], dataset=dataset, scenario="episodes[ways=2,queries=3]", shots=[3], splits=1)
+    written = table.set_index("row").bill
+    assert len(Recorder.seen) > 5
+    for support, queries in Recorder.seen:
+        median = np.nan_to_num(written[support[:, 0]].median())
+        for rows in (support, queries):
+            np.testing.assert_allclose(rows[:, 1], written[rows[:, 0]].fillna(median))
 
 
 def test_a_source_may_have_other_categories(guests):
