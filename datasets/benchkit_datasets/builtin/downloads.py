@@ -2,16 +2,14 @@
 
 import hashlib
 import os
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from benchkit import BadInput
 from benchkit_datasets.common.files import cache_folder
 
-if TYPE_CHECKING:
-    from rich.progress import Progress
-
+_DOWNLOADS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 TIMEOUT_SECONDS = 20
 
 
@@ -32,8 +30,11 @@ class Remote:
             return hashlib.file_digest(file, "sha256").hexdigest() == self.sha256
 
 
-def on_github(repository: str, commit: str, path: str, sha256: str, folder: str = "") -> Remote:
-    return Remote(f"https://raw.githubusercontent.com/{repository}/{commit}/{path}", sha256, folder)
+def list_files(dataset: str) -> tuple[Remote, ...]:
+    """Return a built-in data set's files, in the order of downloads.toml."""
+    entry = _DOWNLOADS[dataset]
+    folder = dataset if entry.get("subfolder") else ""
+    return tuple(Remote(f"{entry['url']}/{path}", sha256, folder) for path, sha256 in entry["sha256"].items())
 
 
 def find(remote: Remote) -> Path | None:
@@ -84,43 +85,15 @@ def _cause(error: OSError) -> str:
 
 def _download(remote: Remote) -> Path:
     import pooch
-    from rich.console import Console
-    from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColumn
 
-    folder = cache_folder() / remote.folder
+    folder, downloader = cache_folder() / remote.folder, pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
     folder.mkdir(parents=True, exist_ok=True)
-    columns = "Downloading {task.description}", BarColumn(), DownloadColumn(), TransferSpeedColumn()
-    logger = pooch.get_logger()
-    was_disabled, logger.disabled = logger.disabled, True  # the bar says the same
     try:
-        with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as progress:
-            downloader = pooch.HTTPDownloader(
-                progressbar=_Bar(progress, remote.name), timeout=TIMEOUT_SECONDS
-            )
-            # Pooch checks a temporary file and then renames it, so two processes can do this at once.
-            pooch.retrieve(remote.url, f"sha256:{remote.sha256}", remote.name, folder, downloader=downloader)
+        # Pooch names the file on standard error. It checks a temporary copy and then renames that, so two
+        # processes can do this at once.
+        pooch.retrieve(remote.url, f"sha256:{remote.sha256}", remote.name, folder, downloader=downloader)
     except OSError:  # some errors of `requests` are a ValueError too
         raise
     except ValueError:
         raise OSError(f"the server sent something other than {remote.name}: its SHA-256 is wrong") from None
-    finally:
-        logger.disabled = was_disabled
     return folder / remote.name
-
-
-class _Bar:
-    """A Rich progress bar with the methods that Pooch calls. Pooch sets `total`."""
-
-    def __init__(self, progress: "Progress", name: str) -> None:
-        self.progress = progress
-        self.task = progress.add_task(name, total=None)
-        self.total = 0
-
-    def update(self, size: int) -> None:
-        self.progress.update(self.task, total=self.total or None, advance=size)
-
-    def reset(self) -> None:
-        self.progress.reset(self.task)
-
-    def close(self) -> None:
-        self.progress.refresh()

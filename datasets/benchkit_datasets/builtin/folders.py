@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path, PureWindowsPath
@@ -15,7 +15,7 @@ from annotated_types import Ge
 from numpy.typing import NDArray
 
 from benchkit import BadInput, Data, check_ranges
-from benchkit_datasets.builtin import citations
+from benchkit_datasets.builtin.citations import cite
 from benchkit_datasets.builtin.views import UNIT_VIEWS, check_views, join_views, normalise_rows
 from benchkit_datasets.common import limits
 from benchkit_datasets.common.files import explain_errors
@@ -59,10 +59,6 @@ def search(folder: Path, *patterns: str) -> list[Path]:
     return sorted(found)
 
 
-def list_visible(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-
-
 def check_finite(values: NDArray[Any]) -> None:
     if not np.isfinite(values).all():
         row, column = np.argwhere(~np.isfinite(np.atleast_2d(values)))[0] + 1
@@ -74,6 +70,15 @@ def keep_present(groups: Mapping[str, Sequence[str]], classes: Iterable[str]) ->
     known = set(classes)
     kept = {group: tuple(name for name in names if name in known) for group, names in groups.items()}
     return {group: names for group, names in kept.items() if names}
+
+
+def _make_data(X: NDArray[Any], y: NDArray[Any], folder: Path, *notes: str, **fields: Any) -> Data:
+    found = f"Found {len(X):,} images of {len(np.unique(y)):,} classes in {folder}: "
+    return Data(X, y, notes=[f"{found}{', '.join(fields['views'])}.", *notes], **fields)
+
+
+def _limit_targets(classes: Sized) -> dict[str, dict[str, Any]]:
+    return {"incremental": {"targets": 20}} if len(classes) > 20 else {}
 
 
 AWA_CLASSES = (
@@ -107,7 +112,7 @@ class Awa(FolderWithViews):
     """Animals with Attributes (AwA, AwA2 or xlsa17), from your own folder: 50 classes."""
 
     name = "awa"
-    citation = citations.AWA
+    citation = cite("lampert2009learning", "xian2019zeroshot")
 
     def load(self) -> Data:
         folder = open_folder(self.folder, self.name, AWA_FILES)
@@ -123,16 +128,8 @@ class Awa(FolderWithViews):
                 f"{folder} holds several copies. Give one: {', '.join(f'folder={p}' for p in places)}."
             )
         X, names, views = self._from_descriptors(descriptors) if descriptors else self._from_resnet(files[0])
-        return Data(
-            X,
-            np.array(names),
-            views=views,
-            groups=keep_present(AWA_GROUPS, names),
-            notes=[
-                f"Found {len(X):,} images of {len(set(names))} classes in {places[0]}: {', '.join(views)}.",
-                UNIT_VIEWS,
-            ],
-        )
+        groups = keep_present(AWA_GROUPS, names)
+        return _make_data(X, np.array(names), places[0], UNIT_VIEWS, views=views, groups=groups)
 
     def _from_descriptors(self, paths: list[Path]) -> Loaded:
         folders = {path.name.removesuffix("-hist"): path for path in paths}
@@ -176,10 +173,7 @@ class Awa(FolderWithViews):
 
 def _list_images(folders: list[Path], per_class: int | None) -> list[Path]:
     """List each image as class/file, its name under every descriptor."""
-    listed = [
-        {file.relative_to(top) for kind in list_visible(top) if kind.is_dir() for file in _texts(kind)}
-        for top in folders
-    ]
+    listed = [{file.relative_to(top) for file in top.glob("[!.]*/[!.]*.txt")} for top in folders]
     everything = set().union(*listed)
     for top, images in zip(folders, listed, strict=True):
         if not images or images != everything:
@@ -189,10 +183,6 @@ def _list_images(folders: list[Path], per_class: int | None) -> list[Path]:
     for image in sorted(everything):
         by_class.setdefault(image.parent, []).append(image)
     return [image for images in by_class.values() for image in images[:per_class]]
-
-
-def _texts(folder: Path) -> list[Path]:
-    return [path for path in list_visible(folder) if path.suffix == ".txt"]
 
 
 def _read_vector(path: Path) -> NDArray[np.floating]:
@@ -274,7 +264,7 @@ class Caltech256Full(FolderWithViews):
     """All 256 classes of Caltech-256, from your own folder of feature files."""
 
     name = "caltech256-full"
-    citation = citations.CALTECH256_FULL
+    citation = cite("griffin2007caltech", "gehler2009feature")
 
     def load(self) -> Data:
         folder = open_folder(self.folder, self.name, CALTECH_FILES)
@@ -309,16 +299,9 @@ class Caltech256Full(FolderWithViews):
                 limits.check_values(values := values + parts[-1].size, FEWER)
             blocks[view] = np.vstack(parts)
         X, views = join_views(blocks)
-        return Data(
-            X,
-            np.repeat(names, [len(part) for part in parts]),
-            views=views,
-            groups=keep_present(CALTECH_GROUPS, names),
-            defaults={"incremental": {"targets": 20}} if len(names) > 20 else {},
-            notes=[
-                f"Found {len(X):,} images of {len(names)} classes in {folder}: {', '.join(views)}.",
-                UNIT_VIEWS,
-            ],
+        y, groups = np.repeat(names, [len(part) for part in parts]), keep_present(CALTECH_GROUPS, names)
+        return _make_data(
+            X, y, folder, UNIT_VIEWS, views=views, groups=groups, defaults=_limit_targets(names)
         )
 
 
@@ -349,7 +332,7 @@ class Ilsvrc2010:
     """ILSVRC2010 as 1,000 SIFT words with tf-idf, from your own folder: up to 1,000 classes."""
 
     name = "ilsvrc2010"
-    citation = citations.ILSVRC2010
+    citation = cite("russakovsky2015imagenet")
 
     folder: Path | None = None
     per_class: PerClass = 200
@@ -371,30 +354,25 @@ class Ilsvrc2010:
         for wnid in names:
             with explain_errors(files[wnid]):
                 parts.append(_count_words(files[wnid], self.per_class))
-            if len(parts) == 1:  # refuse now, not after reading most of the files
-                limits.check_shape(len(parts[0]) * len(files), WORDS, "Take fewer rows with per_class=.")
-            limits.check_shape(sum(map(len, parts)), WORDS, "Take fewer rows with per_class=.")
-        X = np.concatenate(parts)
+            expected = sum(map(len, parts)) * len(files) // len(parts)  # to refuse before most are read
+            limits.check_shape(expected, WORDS, "Take fewer rows with per_class=.")
         known = tuple(
             name
             for wnid, name in names.items()
             if {word.lower() for word in synonyms.get(wnid, ())} & {*PRETRAINED}
         )
-        notes = [
-            f"Found {len(X):,} images of {len(names):,} classes in {folder} (per_class={self.per_class})."
-        ]
+        notes = [f"Each class has at most per_class={self.per_class} images."]
         if meta is None:
-            notes.append(
-                "Classes are named by WordNet id. For words, put the devkit's meta.mat in the folder."
-            )
-        return Data(
-            X,
+            notes.append("Classes are named by WordNet id. For words, add the devkit's meta.mat.")
+        return _make_data(
+            np.concatenate(parts),
             np.repeat(list(names.values()), [len(part) for part in parts]),
+            folder,
+            *notes,
             views={"sift": slice(0, WORDS)},
             groups={"pretrained": known} if known else {},
             scaling="tfidf",
-            defaults={"incremental": {"targets": 20}} if len(names) > 20 else {},
-            notes=notes,
+            defaults=_limit_targets(names),
         )
 
 

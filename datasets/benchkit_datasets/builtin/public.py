@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchkit import Data
-from benchkit_datasets.builtin import citations
-from benchkit_datasets.builtin.downloads import Remote, fetch, on_github
+from benchkit_datasets.builtin.citations import cite
+from benchkit_datasets.builtin.downloads import Remote, fetch, list_files
 from benchkit_datasets.builtin.views import UNIT_VIEWS, HasViews, join_views, normalise_rows
 from benchkit_datasets.common.rows import find_first_copies
 
@@ -25,7 +25,7 @@ class Digits:
 
     name = "digits"
     default_for = ("incremental", "holdout", "continual", "episodes")
-    citation = citations.DIGITS
+    citation = cite("alpaydin1998digits")
 
     def load(self) -> Data:
         # Importing scikit-learn takes a second, so read its file directly while it stays in this place.
@@ -54,12 +54,6 @@ CALTECH_GROUPS = {
     "quadrupeds": QUADRUPEDS,
     "animals": (*QUADRUPEDS, "dolphin-101", "goose", "snake"),
 }
-CALTECH_HASHES = {
-    "6class_rel": "7cd342f24426d660e26d065ea9e41f817f7a13b970e6178644319dadcebfa6b8",
-    "10class_mix": "3a7b24b2f934479dbf8c07c07bfad6534c03192040b99abf1967d129df273465",
-    "6class_unrel": "47f97c0b411085d901cbdcb1f54be9f02c3c3045048a8ea7458f0b940c558945",
-}
-CALTECH_COMMIT = "ebeac00698341ff23eeeda21c5a4e9bcb2ec14c1"
 
 
 @dataclass
@@ -68,11 +62,8 @@ class Caltech256(HasViews):
 
     name = "caltech256"
     aliases = ("caltech-256",)
-    citation = citations.CALTECH256
-    files = tuple(
-        on_github("n-patricia/cvpr14", CALTECH_COMMIT, f"H_L2L_KT/data/{stem}/{stem}.mat", sha256)
-        for stem, sha256 in CALTECH_HASHES.items()
-    )
+    citation = cite("griffin2007caltech", "gehler2009feature", "patricia2014learning")
+    files = list_files(name)
 
     views: tuple[str, ...] = CALTECH_VIEWS
 
@@ -102,9 +93,6 @@ class Caltech256(HasViews):
         ]
         return Data(X, y, views=views, groups=CALTECH_GROUPS, notes=notes, copies="independent")
 
-
-COMPLETER = "XLearning-SCU/2021-CVPR-Completer", "ad37110046234341dab63b0ed0c862680a69e27a"
-MULTI_VIEW = "ChuanbinZhang/Multi-view-datasets", "03ead31e6538322e4e0701c3c28a01595c1a015d"
 
 NUMBERED_VIEWS = ("view0", "view1", "view2")
 HANDWRITTEN_VIEWS = ("fac", "fou", "kar", "mor", "pix", "zer")
@@ -154,14 +142,8 @@ class Scene15(HasViews):
 
     name = "scene15"
     aliases = ("scene-15",)
-    citation = citations.SCENE15
-    files = (
-        on_github(
-            *COMPLETER,
-            "data/Scene-15.mat",
-            "ec33b5e1f53eea04ccacc8b7bdfc6091ed490b04214eb41fd83c05a0a173221f",
-        ),
-    )
+    citation = cite("lazebnik2006beyond", "dai2013ensemble")
+    files = list_files(name)
 
     views: tuple[str, ...] = NUMBERED_VIEWS
 
@@ -177,14 +159,8 @@ class LandUse21(HasViews):
 
     name = "landuse21"
     aliases = ("landuse-21",)
-    citation = citations.LANDUSE21
-    files = (
-        on_github(
-            *COMPLETER,
-            "data/LandUse-21.mat",
-            "6441fc42e84a83729e5a6436f4c1544dcc3fe115558458495b165677a732b67f",
-        ),
-    )
+    citation = cite("yang2010bag")
+    files = list_files(name)
 
     views: tuple[str, ...] = NUMBERED_VIEWS
 
@@ -198,12 +174,8 @@ class Handwritten(HasViews):
     """UCI Multiple Features: 10 digits of 200 rows, with six descriptors."""
 
     name = "handwritten"
-    citation = citations.HANDWRITTEN
-    files = (
-        on_github(
-            *MULTI_VIEW, "Handwritten.mat", "6092a69891afa22785bffd5a4348f52d49a764aa5d40751ec2c4dc0f6ed48a44"
-        ),
-    )
+    citation = cite("breukelen1998handwritten")
+    files = list_files(name)
 
     views: tuple[str, ...] = HANDWRITTEN_VIEWS
 
@@ -218,15 +190,8 @@ class Caltech10Surf:
     """The Caltech part of Office-Caltech10: 10 classes of 85 to 151 images, as 800 SURF words."""
 
     name = "caltech10-surf"
-    citation = citations.CALTECH10_SURF
-    files = (
-        on_github(
-            "jindongwang/transferlearning",
-            "73cb050b7e8b969b9d0ebb04a9377aa033043eb2",
-            "code/BDA/data/Caltech10_SURF_L10.mat",
-            "4f9334c8ced489d5054de97a5fd51a61f017f3bcd1f38c9a85c6d78cb9d7bda5",
-        ),
-    )
+    citation = cite("griffin2007caltech", "gong2012geodesic")
+    files = list_files(name)
 
     def load(self) -> Data:
         saved = _read(self.files)
@@ -239,12 +204,8 @@ class Leaves100(HasViews):
 
     name = "leaves100"
     aliases = ("100leaves",)
-    citation = citations.LEAVES100
-    files = (
-        on_github(
-            *MULTI_VIEW, "100Leaves.mat", "4af6d9f6588a720df763580d273dc08014476ac5f64570b0bada8b63b9952f45"
-        ),
-    )
+    citation = cite("mallah2013plant")
+    files = list_files(name)
 
     views: tuple[str, ...] = LEAF_VIEWS
 
@@ -264,15 +225,8 @@ class Isolet:
     """Spoken letters: 26 classes of 60 recordings, with 617 features."""
 
     name = "isolet"
-    citation = citations.ISOLET
-    files = (
-        on_github(
-            "jundongl/scikit-feature",
-            "48cffad4e88ff4b9d2f1c7baffb314d1b3303792",
-            "skfeature/data/Isolet.mat",
-            "ea73c69b1342a7def8199458e53a70307a83d557eceb2579863dda57c3ccd2b1",
-        ),
-    )
+    citation = cite("fanty1990spoken")
+    files = list_files(name)
 
     def load(self) -> Data:
         saved = _read(self.files)
@@ -290,15 +244,8 @@ class Landmine:
     """Radar readings of 29 minefields: 29 binary tasks with 9 features and few positives."""
 
     name = "landmine"
-    citation = citations.LANDMINE
-    files = (
-        on_github(
-            "daizhongxiang/Federated_Bayesian_Optimization",
-            "30a4548606f2ae9bc62c6bf0eb4110177aa3876a",
-            "LandmineData.mat",
-            "2163ab20a80e33a8b65593c48cf283c540599dcb291105e63fa4af2ce24c2bea",
-        ),
-    )
+    citation = cite("xue2007multitask")
+    files = list_files(name)
 
     def load(self) -> Data:
         saved = _read(self.files)

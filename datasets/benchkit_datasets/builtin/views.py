@@ -34,12 +34,8 @@ class HasViews:
 def join_views(blocks: Mapping[str, NDArray[Any]]) -> tuple[NDArray[Any], dict[str, slice]]:
     """Join (rows, width) blocks into one C-ordered float64 matrix, and say which columns each has."""
     views = make_slices({name: block.shape[1] for name, block in blocks.items()})
-    first = next(iter(blocks.values()))
-    if len(blocks) == 1:
-        return np.ascontiguousarray(first, dtype=np.float64), views
-    X = np.empty((len(first), sum(block.shape[1] for block in blocks.values())))
-    for name, block in blocks.items():
-        X[:, views[name]] = block
+    X = np.empty((len(next(iter(blocks.values()))), sum(block.shape[1] for block in blocks.values())))
+    np.concatenate(list(blocks.values()), axis=1, out=X)
     return X, views
 
 

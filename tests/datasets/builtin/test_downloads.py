@@ -54,11 +54,10 @@ def server():
         server.shutdown()
 
 
-def test_a_file_is_downloaded_once_with_a_bar_on_standard_error(server, cache, capsys):
+def test_a_file_is_downloaded_once(server, cache, capsys):
     assert fetch(server.remote("a.mat")) == fetch(server.remote("a.mat")) == [cache / "a.mat"]
     assert (cache / "a.mat").read_bytes() == CONTENT and server.asked == ["/a.mat"]
-    printed = capsys.readouterr()
-    assert not printed.out and "Downloading a.mat" in printed.err and "102.4/102.4 kB" in printed.err
+    assert not capsys.readouterr().out
 
 
 def test_a_damaged_cache_is_downloaded_again(server, cache):
@@ -136,6 +135,7 @@ def test_two_processes_download_at_once(server, cache):
         "d.cache_folder = lambda: pathlib.Path(sys.argv[1]); d.fetch(d.Remote(*sys.argv[2:]))"
     )
     command = [sys.executable, "-c", script, cache, server.remote("together.mat").url, SHA256]
-    processes = [subprocess.Popen(command) for _ in range(2)]
-    assert [process.wait(60) for process in processes] == [0, 0]
+    processes = [subprocess.Popen(command, stderr=subprocess.PIPE) for _ in range(2)]
+    assert all(b"Downloading" in process.communicate(timeout=60)[1] for process in processes)
+    assert [process.returncode for process in processes] == [0, 0]
     assert [path.read_bytes() for path in cache.iterdir()] == [CONTENT]
