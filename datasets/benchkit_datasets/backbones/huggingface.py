@@ -7,7 +7,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import cached_property
@@ -158,7 +158,10 @@ def _download(name: str, commit: str, unwanted: list[str]) -> Path:
         return Path(snapshot_download(name, revision=commit, local_files_only=offline, **patterns))
 
     with _explain_hub(name):
-        if not _has_listing(name, commit):
+        if _has_listing(name, commit):
+            with suppress(OSError):  # a whole copy needs no progress bar
+                return download(offline=True)
+        else:
             try:
                 _ask_commit(name, commit)  # the client would wait for a listing for ever
             except Exception as unreachable:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from benchkit import BadInput, Data
+from benchkit import BadInput, ClassNames, Data
 from benchkit._utils.notices import count_noun, join_words
 from benchkit_datasets.backbones.resolve import Backbone
 from benchkit_datasets.common.files import explain_errors
@@ -185,6 +185,7 @@ def _assemble_numbers(table: Table, test: Table | None, options: ReadOptions) ->
     kept_columns = set(table.find("keep", options.keep))
     table, views = expand_vectors(table, roles.views, roles.vectors)
     rows = _find_labelled_rows(table, written, options)
+    class_names = _name_classes(table.class_vectors, written.label[rows])
     categories = _code_categories(table, roles.categories, rows)
     X, views, rows = _read_features(table, views, rows, categories, options)
     columns = flatten_views(views)
@@ -220,8 +221,24 @@ def _assemble_numbers(table: Table, test: Table | None, options: ReadOptions) ->
         columns=known,
         missing=options.missing if options.missing in ("impute", "keep") else "refuse",
         feature_names=list(chain(*names.values())) if any(table.names) or categories else [],
+        class_names=class_names,
         recipe=recipe,
     )
+
+
+def _name_classes(vectors: Any, labels: NDArray[Any]) -> ClassNames | None:
+    """Pair a file's `class_vectors` with its labels, sorted as they were written: "10" before "2"."""
+    if vectors is None:
+        return None
+    classes = as_labels(np.unique(as_labels(labels) if labels.dtype.kind == "O" else labels))
+    is_matrix = isinstance(vectors, np.ndarray) and vectors.ndim == 2 and vectors.dtype.kind in "iuf"
+    if not is_matrix or len(vectors) != len(classes):
+        raise BadInput(
+            f"class_vectors must have a row of numbers for each of the {len(classes):,} classes, in the "
+            "order of the sorted labels. Mend it, or remove it."
+        )
+    order = np.argsort(classes)
+    return ClassNames(classes[order], vectors[order])
 
 
 def _code_categories(table: Table, columns: Sequence[int], rows: NDArray[np.integer]) -> dict[int, list[str]]:

@@ -93,6 +93,8 @@ class File(ReadOptions):
         What to do about rows whose file gives no image.
     device : str, default="auto"
         Where the backbone runs, such as "cpu" or "cuda".
+    template, names
+        The wording of class names, as for `Pictures`. A file of arrays may have the key `class_vectors`.
     """
 
     name = "file"
@@ -176,4 +178,6 @@ class File(ReadOptions):
 
     def _resolve_backbones(self) -> dict[str, Backbone]:
         kind: Kind = "text" if self.image is None else "picture"
-        return resolve_backbones(kind, self.backbone, self.revision, self.prompt, self.device)
+        return resolve_backbones(
+            kind, self.backbone, self.revision, self.prompt, self.device, self.template, self.names
+        )

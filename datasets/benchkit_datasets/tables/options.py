@@ -76,6 +76,8 @@ class ReadOptions:
     image: str | None = None
     unreadable: Literal["refuse", "drop"] = "refuse"
     device: str = "auto"
+    template: tuple[str, ...] = ()
+    names: Any = None
 
     least_lines = 2  # of JSON Lines. One line is more likely a whole table as one JSON object
     takes_row_names = True  # whether a header may lack its first name, as R writes it
@@ -123,7 +125,7 @@ class ReadOptions:
         if self.image is None and self.unreadable != "refuse":
             raise BadInput("unreadable= needs images. Name their column, as in image=file.")
         if self.item_column is None:
-            if self.backbone or self.revision or self.device != "auto":
+            if self.backbone or self.revision or self.device != "auto" or self.template or self.names:
                 raise BadInput(
                     "A backbone needs a column of texts or images, as in text=message or image=file."
                 )

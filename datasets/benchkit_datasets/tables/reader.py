@@ -17,10 +17,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from benchkit import BadInput, NewRows
+from benchkit import BadInput, ClassNames, NewRows
 from benchkit._utils.notices import count_noun
+from benchkit_datasets.backbones.class_names import embed_saved_names
 from benchkit_datasets.backbones.extraction import embed_new, index_texts
-from benchkit_datasets.backbones.resolve import describe_backbone, list_requirements
+from benchkit_datasets.backbones.resolve import describe_backbone, list_modules, list_requirements
 from benchkit_datasets.common.files import explain_errors
 from benchkit_datasets.common.options import check_new_options
 from benchkit_datasets.folders.files import IMAGE_ENDINGS
@@ -151,6 +152,15 @@ class TableReader:
     @property
     def requires(self) -> tuple[str, ...]:
         return list_requirements(self.backbone) if self.backbone else ()
+
+    @property
+    def modules(self) -> tuple[str, ...]:
+        return list_modules(self.backbone) if self.backbone else ()
+
+    def class_names(self, labels: NDArray[Any]) -> ClassNames:
+        if not self.backbone:
+            raise BadInput("The model has no backbone that could embed a name. Fit it again with the class.")
+        return embed_saved_names(self.backbone, labels)
 
     def read(self, given: Any, **options: Any) -> NewRows:
         if self._image_reader and not _is_listing(given):

@@ -48,6 +48,7 @@ class Table:
     declared_label: int | None = None  # the column that the file itself gives as the label
     label_copies: Sequence[int] = ()  # columns that are called the label, though it comes from `labels=`
     float32: set[int] = field(default_factory=set)  # the columns that were stored as float32
+    class_vectors: Any = None  # as a file of arrays has them
     nominal: set[int] = field(default_factory=set)  # the columns that the source itself calls categories
     is_delimited: bool = False  # so that a line break in a cell is one in the file
     types: dict[int, type] = field(default_factory=dict)  # columns that the source itself calls bool or str

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from benchkit import BadInput
-from benchkit_datasets import NamesOnly, Pictures
+from benchkit_datasets import File, NamesOnly, Pictures
 
 pytestmark = pytest.mark.usefixtures("model")
 
@@ -74,3 +74,22 @@ def test_names_alone_are_a_data_set():
     assert dataset.make_reader(data).inputs == {"picture": "bytes"}
     with pytest.raises(BadInput, match="two or more"):
         NamesOnly(labels="cat").load()
+
+
+def test_a_table_of_texts_names_its_classes_also_for_a_saved_model():
+    table = pd.DataFrame({"text": ["aa", "ab", "bb", "bc"], "label": ["card_fee", "refund"] * 2})
+    data = (file := File(table, text="text", template="about {}")).survey()
+    assert data.class_names(np.unique(data.y), "").texts == ("about card fee", "about refund")
+    assert file.make_reader(data).class_names(np.array(["LostCard"])).texts == ("about Lost Card",)
+
+
+@pytest.mark.parametrize(("kind", "expected"), [(int, [0, 1, 2]), (str, [0, 2, 1])])
+def test_class_vectors_follow_the_order_of_a_files_own_labels(tmp_path, kind, expected):
+    X, y = np.random.default_rng(0).normal(size=(9, 3)), np.array([10, 1, 2] * 3).astype(kind)
+    np.savez(path := tmp_path / "a.npz", X=X, y=y, class_vectors=np.eye(3))
+    names = (data := File(path).load()).class_names
+    assert np.array_equal(data.X, X) and names.classes.tolist() == [1, 2, 10]
+    assert names.vectors.argmax(axis=1).tolist() == expected
+    np.savez(path, X=X, y=y, class_vectors=np.eye(2, 3))
+    with pytest.raises(BadInput, match="each of the 3 classes"):
+        File(path).load()

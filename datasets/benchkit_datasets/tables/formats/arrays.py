@@ -133,6 +133,8 @@ PANDAS_STORE = Unreadable(
 def read_arrays(arrays: dict[str, Any], options: ReadOptions, matlab: bool = False) -> Table:
     """Make a table of named arrays. `features`, `label` and `task` name keys, and `views` may."""
     options.refuse_unused("arrays", "decimal", "transpose")
+    class_vectors = get_value(arrays, "class_vectors") if "class_vectors" in arrays else None
+    arrays = {key: value for key, value in arrays.items() if key != "class_vectors"}
     by_views = bool(options.views) and all(view in arrays for view in options.views)
     named = [
         key for spec in (options.views if by_views else options.features) for key in find_keys(arrays, spec)
@@ -179,7 +181,7 @@ def read_arrays(arrays: dict[str, Any], options: ReadOptions, matlab: bool = Fal
                 f"{quote_text(key)} has {len(values):,} values for {len(table.numbers):,} rows. "
                 "Give one per row."
             )
-    table.keys = beside
+    table.keys, table.class_vectors = beside, class_vectors
     for key, value in arrays.items():
         if isinstance(value, Unreadable) and find_role(key.rpartition(".")[2]):
             if key not in options.ignore:
