@@ -20,7 +20,19 @@ from benchkit.protocols import BadInput, Data, Selection
 from benchkit.protocols.datasets import number_rows
 
 _COLUMNS = ("dataset", "split", "target", "shots", "role", "row", "label")
-_EXTRAS = ("task", "weight", "stage", "episode", "is_target", "subject", "block", "unit", "rows_sha", "data")
+_EXTRAS = (
+    "task",
+    "weight",
+    "stage",
+    "episode",
+    "is_target",
+    "subject",
+    "copy",
+    "block",
+    "unit",
+    "rows_sha",
+    "data",
+)
 _MOST_ROWS = 20_000_000
 _MARK = "benchkit_splits"  # a key of the arrays, by which an earlier export is known
 
@@ -51,8 +63,8 @@ def splits(
     DataFrame
         A row per trial and row of the data: `dataset`, `split`, `target`, `shots`, `role` ("source", "train",
         "unlabelled" or "test"), `row`, `label`, `rows_sha` and, where they apply, `task`, `weight`, `stage`,
-        `episode`, `is_target`, `subject`, `block`, `unit` and `data`. `row` counts from 0 in the data as
-        given, before any row was dropped.
+        `episode`, `is_target`, `subject`, `copy`, `block`, `unit` and `data`. `row` counts from 0 in the data
+        as given, before any row was dropped.
 
     Raises
     ------
@@ -128,6 +140,8 @@ def _list_rows(design: DatasetPlan, split_plan: SplitPlan) -> Iterator[pd.DataFr
             columns = dict(zip(_COLUMNS, (*where, role, numbers[part.rows], labels), strict=True))
             if subjects is not None:
                 columns["subject"] = subjects[part.rows]
+            if "copy" in split_plan.data.columns:
+                columns["copy"] = split_plan.data.columns["copy"][part.rows]
             if design.blocks is not None and role == "test":
                 columns["block"] = pd.array(design.blocks[part.rows], "Int64")
             if design.fixed and role == "test":

@@ -27,7 +27,7 @@ from benchkit.running.scoring import Scorer
 
 _TRIAL = ["dataset", "split", "target", "shots", "rows_sha"]
 _NEEDED = [*_TRIAL, "role", "row", "label"]
-_NUMBERS = ("split", "row", "task", "stage", "episode", "step", "is_target", "block")
+_NUMBERS = ("split", "row", "task", "stage", "episode", "step", "is_target", "block", "copy")
 _KNOWN = {*_NEEDED, *_NUMBERS, "method", "predicted", "subject", "unit"}
 _MOST_BYTES, _CHUNK = 2_000_000_000, 100_000
 
@@ -200,7 +200,8 @@ class _Importer:
         typed = match_names(set(table.get("predicted", ())), names)
         self._labels |= {text: self._labels[name] for text, name in typed.items() if name in self._labels}
         scorer = Scorer(metrics, self._list_by_row("block", -1), self._list_by_row("unit", ""))
-        self._recorder = DatasetRecorder(label, scorer, numbers, self._list_by_row("subject", ""))
+        subjects, copies = self._list_by_row("subject", ""), self._list_by_row("copy", -1)
+        self._recorder = DatasetRecorder(label, scorer, numbers, subjects, copies)
 
     def _list_by_row(self, column: str, blank: object) -> NDArray | None:
         if column not in self._table or not len(given := self._table[self._table[column] != blank]):

@@ -104,7 +104,7 @@ class DatasetRecorder:
         scorer: Scorer,
         row_numbers: NDArray | None,
         subjects: NDArray | None,
-        copies: NDArray | None = None,
+        copies: NDArray | None,
     ) -> None:
         self.label, self.scorer, self._row_numbers, self._subjects = label, scorer, row_numbers, subjects
         self._copies = copies

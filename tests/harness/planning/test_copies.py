@@ -182,3 +182,12 @@ def test_an_official_split_stays_and_the_verdict_gives_its_copied_share(compare,
     results = compare([KNeighborsClassifier(1), "mean"], dataset=data, **options)
     assert ("official test rows are copies" in results.verdict) == is_told
     assert ("20.0%" in results.verdict) == is_told
+
+
+def test_imported_predictions_count_distinct_items_too(tmp_path):
+    rows = benchkit.splits(make_copies()[0], scenario="holdout", splits=3)
+    tested = rows[rows["role"] == "test"]
+    lines = [rows[rows["role"] != "test"], tested.assign(method="first", predicted="0")]
+    pd.concat(lines).to_csv(tmp_path / "rows.csv", index=False)
+    (design,) = benchkit.load(tmp_path / "rows.csv").summary["datasets"][0]["resampling"]
+    assert design["rows"] == tested["copy"].nunique() < tested["row"].nunique()

@@ -87,7 +87,7 @@ def test_a_list_within_a_space_is_one_value():
     network = MLPClassifier()
     network.space = {"hidden_layer_sizes": [[4, 2], [8]]}
     (tuned,) = list_named([network], tune=True)
-    assert [entry.method.estimator.hidden_layer_sizes for entry in tuned.candidates] == [[4, 2], [8]]
+    assert [entry.method.estimator.hidden_layer_sizes for entry in tuned.candidates] == [(100,), [4, 2], [8]]
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def test_too_many_shots_get_the_number_that_fits(compare):
         compare(METHODS, dataset=make_data(), scenario="holdout", shots=[5, 9, "all"])
 
 
-@pytest.mark.parametrize("scenario, shots", [("incremental", "all"), ("holdout", 0), ("episodes", "all")])
+@pytest.mark.parametrize("scenario, shots", [("incremental", "all"), ("multitask", 0), ("episodes", "all")])
 def test_shots_without_a_meaning_are_refused(scenario, shots, compare):
     with pytest.raises(BadInput, match=f"at least 1, in the scenario {scenario}, not {shots}"):
         compare(METHODS, scenario=scenario, shots=shots)
