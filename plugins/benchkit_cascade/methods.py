@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
 import benchkit
+import benchkit_cascade as estimators
 from benchkit import Cost, Size
 from benchkit_cascade import parameters
+from benchkit_incremental.wrapping import Wrapper
 
 if TYPE_CHECKING:
     from benchkit._utils.numeric import Array
@@ -28,19 +30,19 @@ CITATION = """@inproceedings{zweig2013hierarchical,
   booktitle = {International Conference on Machine Learning},
   year = {2013}
 }"""
-SOURCE = {"allow_zero": False}  # old tasks fitted with no penalty have no levels to pass on
 
 
-class _Method:
+class _Method(Wrapper):
     """Base of the methods."""
 
     family: ClassVar[str] = "related binary tasks"
+    estimators = estimators
     citation: ClassVar[str] = CITATION
     fixed: ClassVar[dict[str, str]] = {"kernel": "linear"}
     preset: ClassVar[dict[str, Any]] = {}  # the cascade's parameters that make this method what it is
 
-    def __post_init__(self) -> None:
-        benchkit.check_ranges(self)
+    def _make_cascade(self, seed: int, **more: object) -> Cascade:
+        return self._make("Cascade", **self.preset, **more, random_state=seed % 2**32)
 
     def _bound_memory(self, size: Size, rows: int, scores: int) -> Cost:
         """Estimate the peak memory of a cascade on so many rows, each with so many scores, in float32."""
@@ -78,14 +80,13 @@ class _Joint(parameters.Training, _Method):
 
     def warm_up(self) -> None:
         for rows in (_make_tiny_rows(tasks=True), _make_tiny_rows(tasks=False)):
-            _fit_cascade(rows, {"solver": self.solver, "epochs": 1}, 0)
+            _fit_cascade(estimators.Cascade(solver=self.solver, epochs=1), rows)
 
     def fit(self, train: benchkit.Rows, memory: None, seed: int) -> Cascade:
-        values = vars(self) | self.preset
         if train.task is not None:
-            return _fit_cascade(train, values, seed)
+            return _fit_cascade(self._make_cascade(seed), train)
         # In `incremental` every target has the same rows, so with one seed they can share one fit.
-        return _fit_shared_cascade(train, values, 0)
+        return _fit_shared_cascade(self._make_cascade(0), train)
 
     def estimate_cost(self, size: Size) -> Cost:
         return self._bound_memory(size, size.train, size.classes if size.tasks == 1 else 1)
@@ -126,29 +127,58 @@ class NoReg(parameters.Centring, _Joint):
     preset: ClassVar[dict[str, Any]] = {"phis": (0.0,)}
 
 
-class _BatchNewTask(parameters.BatchSolver, _Method):
+class _NewTask(_Method):
+    """Base of the methods that learn one new task, with or without what `pretrain` kept of the old ones."""
+
     scenarios: ClassVar[tuple[str, ...]] = ("novel-task",)
+    estimator: ClassVar[str]
+    source_solver: ClassVar[Literal["batch", "online"]]
 
     def warm_up(self) -> None:
-        _fit_cascade(_make_tiny_rows(tasks=True), {}, 0)
+        _fit_cascade(estimators.Cascade(solver=self.source_solver, epochs=1), _make_tiny_rows(tasks=True))
         self.fit(_make_tiny_rows(tasks=False), None, 0)
 
     def fit(self, train: benchkit.Rows, memory: Memory | None, seed: int) -> NewTask:
-        from benchkit_cascade.estimators.transfer import ProjectionTransfer
+        model = self._make(self.estimator, random_state=seed % 2**32)
+        model.source, model.chosen_, model.grids_ = memory or (None, {}, {})
+        return model.fit(_narrow(train.X), train.y, train.weight)
 
-        return _fit_new_task(ProjectionTransfer(**_pick_parameters(ProjectionTransfer, self)), train, memory)
+
+class _BatchNewTask(parameters.BatchSolver, _NewTask):
+    estimator, source_solver = "ProjectionTransfer", "batch"
 
 
-class _BatchTransfer(parameters.Projection, _BatchNewTask):
-    def pretrain(self, source: benchkit.Rows, seed: int) -> Memory:
-        from benchkit_cascade.estimators.cascade import Cascade
-        from benchkit_cascade.estimators.transfer import Subspaces
+class _OnlineNewTask(parameters.OnlineTransfer, _NewTask):
+    estimator, source_solver = "OnlineTransfer", "online"
 
-        cascade = _fit_shared_cascade(source, _pick_parameters(Cascade, self) | self.preset | SOURCE, seed)
-        return Subspaces.of(cascade, self.variance, self.project), cascade.chosen_, cascade.grids_
+
+class _Transfer(_NewTask):
+    def _fit_source(self, source: benchkit.Rows, seed: int, **more: object) -> Cascade:
+        # Old tasks that were fitted with no penalty would have no levels to pass on.
+        cascade = self._make_cascade(seed, solver=self.source_solver, allow_zero=False, **more)
+        return _fit_shared_cascade(cascade, source)
 
     def estimate_cost(self, size: Size) -> Cost:
         return self._bound_memory(size, size.source, 1)  # the new task is small beside the old ones
+
+
+class _BatchTransfer(parameters.Projection, _BatchNewTask, _Transfer):
+    def pretrain(self, source: benchkit.Rows, seed: int) -> Memory:
+        from benchkit_cascade.estimators.transfer import Subspaces
+
+        cascade = self._fit_source(source, seed)
+        return Subspaces.of(cascade, self.variance, self.project), cascade.chosen_, cascade.grids_
+
+
+@dataclass
+class _OnlineTransfer(_OnlineNewTask, _Transfer):
+    source_epochs: benchkit.Count = parameters.Training.epochs
+
+    def pretrain(self, source: benchkit.Rows, seed: int) -> Memory:
+        from benchkit_cascade.estimators.transfer import Subgradients
+
+        cascade = self._fit_source(source, seed, epochs=self.source_epochs)
+        return Subgradients.of(cascade), cascade.chosen_, cascade.grids_
 
 
 @dataclass
@@ -168,43 +198,6 @@ class KTBatchNoReg(_BatchTransfer):
 
 
 @dataclass
-class NoKTBatch(_BatchNewTask):
-    """The new task alone, with no penalty."""
-
-    name = "nokt-batch"
-
-
-class _OnlineNewTask(parameters.OnlineTransfer, _Method):
-    scenarios: ClassVar[tuple[str, ...]] = ("novel-task",)
-
-    def warm_up(self) -> None:
-        _fit_cascade(_make_tiny_rows(tasks=True), {"solver": "online", "epochs": 1}, 0)
-        self.fit(_make_tiny_rows(tasks=False), None, 0)
-
-    def fit(self, train: benchkit.Rows, memory: Memory | None, seed: int) -> NewTask:
-        from benchkit_cascade.estimators.transfer import OnlineTransfer
-
-        model = OnlineTransfer(**_pick_parameters(OnlineTransfer, self), random_state=seed % 2**32)
-        return _fit_new_task(model, train, memory)
-
-
-@dataclass
-class _OnlineTransfer(_OnlineNewTask):
-    source_epochs: benchkit.Count = parameters.Training.epochs
-
-    def pretrain(self, source: benchkit.Rows, seed: int) -> Memory:
-        from benchkit_cascade.estimators.transfer import Subgradients
-
-        values = vars(self) | self.preset | SOURCE | {"solver": "online"}
-        values["epochs"] = values.pop("source_epochs")
-        cascade = _fit_shared_cascade(source, values, seed)
-        return Subgradients.of(cascade), cascade.chosen_, cascade.grids_
-
-    def estimate_cost(self, size: Size) -> Cost:
-        return self._bound_memory(size, size.source, 1)  # the new task is small beside the old ones
-
-
-@dataclass
 class KTOnH(_Levels, _OnlineTransfer):
     """The online cascade goes on with the new task, favouring the features that the old tasks use."""
 
@@ -221,30 +214,24 @@ class KTOnL12(_OneLevel, _OnlineTransfer):
 
 
 @dataclass
+class NoKTBatch(_BatchNewTask):
+    """The new task alone, with no penalty."""
+
+    name = "nokt-batch"
+
+
+@dataclass
 class NoKTOnNoReg(_OnlineNewTask):
     """The new task alone, online, with no penalty."""
 
     name = "nokt-on-noreg"
 
 
-def _fit_cascade(rows: benchkit.Rows, values: dict[str, Any], seed: int) -> Cascade:
-    from benchkit_cascade.estimators.cascade import Cascade
-
-    return Cascade(**values, random_state=seed % 2**32).fit(_narrow(rows.X), rows.y, rows.task, rows.weight)
+def _fit_cascade(cascade: Cascade, rows: benchkit.Rows) -> Cascade:
+    return cascade.fit(_narrow(rows.X), rows.y, rows.task, rows.weight)
 
 
 _fit_shared_cascade = benchkit.shared(_fit_cascade)
-
-
-def _pick_parameters(estimator: type, method: _Method) -> dict[str, Any]:
-    """Return those of the method's parameters that the estimator takes."""
-    taken = {field.name for field in fields(estimator)}
-    return {name: value for name, value in vars(method).items() if name in taken}
-
-
-def _fit_new_task(model: Any, train: benchkit.Rows, memory: Memory | None) -> NewTask:
-    model.source, model.chosen_, model.grids_ = memory or (None, {}, {})
-    return model.fit(_narrow(train.X), train.y, train.weight)
 
 
 def _narrow(X: Array) -> Array:

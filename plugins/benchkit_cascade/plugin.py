@@ -2,13 +2,12 @@
 
 import benchkit
 from benchkit_cascade import experiments, methods
+from benchkit_incremental.wrapping import list_methods
 
 
 @benchkit.hookimpl
 def benchkit_methods() -> list[type]:
-    joint = [methods.HCascade, methods.L1Reg, methods.L12Reg, methods.NoReg]
-    transfer = [methods.KTBatchH, methods.KTBatchNoReg, methods.KTOnH, methods.KTOnL12]
-    return [*joint, *transfer, methods.NoKTBatch, methods.NoKTOnNoReg]
+    return list_methods(methods)
 
 
 @benchkit.hookimpl

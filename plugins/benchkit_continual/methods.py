@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-import benchkit
 import benchkit_continual as estimators
 from benchkit import Cost, Rows, Size
 from benchkit_continual import citations, parameters
 from benchkit_incremental import costs
 from benchkit_incremental.citations import HAYES, SUYKENS
 from benchkit_incremental.parameters import Space, list_powers
+from benchkit_incremental.wrapping import Wrapper
 
 if TYPE_CHECKING:
     from benchkit_incremental import StagedClassifier
@@ -23,18 +23,15 @@ def _bound_memory(size: Size, fit: float, advice: str) -> Cost:
     return costs.bound_memory(size, fit, costs.count_scoring(size), advice=advice)
 
 
-class _Continual:
-    """Base of the methods. A method's fields are its estimator's parameters."""
+class _Continual(Wrapper):
+    """Base of the methods, whose estimator is its own memory."""
 
     scenarios: ClassVar[tuple[str, ...]] = ("continual", "holdout")
     family: ClassVar[str] = "class-incremental"
-    estimator: ClassVar[str]
-
-    def __post_init__(self) -> None:
-        benchkit.check_ranges(self)
+    estimators = estimators
 
     def fit(self, train: Rows, memory: StagedClassifier | None, seed: int) -> StagedClassifier:
-        return (self._make(seed) if memory is None else memory).partial_fit(train.X, train.y)
+        return (self._make(random_state=seed) if memory is None else memory).partial_fit(train.X, train.y)
 
     def carry(self, model: StagedClassifier, train: Rows, memory: object) -> StagedClassifier:
         return model.compact()
@@ -42,11 +39,8 @@ class _Continual:
     def warm_up(self) -> None:
         """Run two tiny stages, which import all that real ones need."""
         X, y = np.random.default_rng(0).normal(size=(6, 2)), np.arange(6) // 2
-        model = type(self)()._make(0)  # the user's parameters might not suit so few rows
+        model = type(self)()._make()  # the user's parameters might not suit so few rows
         model.fit(X[:4], y[:4]).partial_fit(X[4:], y[4:]).predict(X)
-
-    def _make(self, seed: int) -> StagedClassifier:
-        return getattr(estimators, self.estimator)(**vars(self))
 
 
 @dataclass
@@ -54,7 +48,6 @@ class SimpleCIL(_Continual):
     """SimpleCIL: the class whose mean has the largest cosine with the row."""
 
     name = "simplecil"
-    estimator = "SimpleCIL"
     citation = citations.ZHOU
     reference_for = ("continual",)
 
@@ -64,7 +57,6 @@ class TEEN(parameters.TEEN, _Continual):
     """TEEN: SimpleCIL, with each later class's mean pulled toward similar base classes."""
 
     name = "teen"
-    estimator = "TEEN"
     citation = citations.WANG
     space: ClassVar[Space] = {"alpha": [0.1, 0.3, 0.5, 0.7, 0.9]}
 
@@ -74,7 +66,6 @@ class StreamingLDA(parameters.StreamingLDA, _Continual):
     """Streaming linear discriminant analysis, whose shared covariance is updated row by row."""
 
     name = "slda"
-    estimator = "StreamingLDA"
     citation = HAYES
     space: ClassVar[Space] = {"shrinkage": [1e-4, 0.01, 0.1, 0.5, 0.9]}
 
@@ -88,11 +79,9 @@ class FeCAM(parameters.FeCAM, _Continual):
     """FeCAM: the nearest class mean, each in the metric of its own shrunken correlation matrix."""
 
     name = "fecam"
-    estimator = "FeCAM"
     citation = citations.GOSWAMI
-    space: ClassVar[Space] = {
-        "alpha": [1.0, 10.0, 100.0]
-    }  # with less, classes of few rows are never predicted
+    # With less, classes of few rows are never predicted.
+    space: ClassVar[Space] = {"alpha": [1.0, 10.0, 100.0]}
 
     def estimate_cost(self, size: Size) -> Cost:
         advice = "It keeps a covariance for every class. lda shares one among them."
@@ -107,9 +96,6 @@ class ACIL(parameters.ACIL, _Continual):
     citation = citations.ZHUANG
     space: ClassVar[Space] = {"gamma": list_powers(-2, 4)}
 
-    def _make(self, seed: int) -> StagedClassifier:
-        return estimators.ACIL(**vars(self), random_state=seed)
-
     def estimate_cost(self, size: Size) -> Cost:
         width = self.width or size.features
         block = min(max(size.train, size.test), costs.BLOCK_ROWS)
@@ -122,7 +108,6 @@ class Herding(parameters.Herding, _Continual):
     """iCaRL's replay: the nearest mean of a budget of rows, picked by herding."""
 
     name = "herding"
-    estimator = "Herding"
     citation = citations.REBUFFI
 
 
@@ -131,7 +116,6 @@ class ReplayLSSVM(parameters.ReplayLSSVM, _Continual):
     """A plain LS-SVM, refitted at every stage on the rows that chained MULTIpLE keeps."""
 
     name = "replay-lssvm"
-    estimator = "ReplayLSSVM"
     citation = SUYKENS + citations.REBUFFI
     fixed: ClassVar[dict[str, str]] = {"kernel": "linear"}
     space: ClassVar[Space] = {"C": [None, *list_powers(-4, 2)]}
@@ -146,7 +130,6 @@ class FineTune(parameters.FineTune, _Continual):
     """A softmax layer trained on each stage's rows alone: the lower bound."""
 
     name = "finetune"
-    estimator = "FineTune"
     space: ClassVar[Space] = {"rate": list_powers(-3, 1)}
 
     def estimate_cost(self, size: Size) -> Cost:
@@ -158,7 +141,6 @@ class Joint(parameters.Joint, _Continual):
     """Logistic regression, refitted on all the rows so far. Keeps them all."""
 
     name = "joint"
-    estimator = "Joint"
     space: ClassVar[Space] = {"C": [None, *list_powers(-2, 3)]}
 
     def estimate_cost(self, size: Size) -> Cost:

@@ -1,21 +1,10 @@
 """The entry point: announces the methods."""
 
-from collections.abc import Sequence
-
 import benchkit
 from benchkit_continual import methods
+from benchkit_incremental.wrapping import list_methods
 
 
 @benchkit.hookimpl
-def benchkit_methods() -> Sequence[type[benchkit.Method]]:
-    return [
-        methods.SimpleCIL,
-        methods.TEEN,
-        methods.StreamingLDA,
-        methods.FeCAM,
-        methods.ACIL,
-        methods.Herding,
-        methods.ReplayLSSVM,
-        methods.FineTune,
-        methods.Joint,
-    ]
+def benchkit_methods() -> list[type]:
+    return list_methods(methods)

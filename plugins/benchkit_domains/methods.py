@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-import benchkit
 import benchkit_domains as estimators
 from benchkit import Cost, Rows, Size
 from benchkit_domains import citations, parameters
 from benchkit_domains.parameters import make_classifier, validate_classifier
 from benchkit_incremental.costs import FEWER_FEATURES, bound_memory
 from benchkit_incremental.parameters import Space, list_powers
+from benchkit_incremental.wrapping import Wrapper
 
 if TYPE_CHECKING:
     from benchkit_domains import DomainClassifier
@@ -30,26 +30,22 @@ def _count_axes(size: Size) -> float:
     return 5 * min(rows, size.features) ** 2 + 4 * rows * size.features
 
 
-class _Labelled(parameters.Classifier):
-    """Base of the methods, which leaves the unlabelled rows unread. Fields are the estimator's parameters."""
+class _Labelled(parameters.Classifier, Wrapper):
+    """Base of the methods, which leaves the unlabelled rows unread."""
 
-    name: ClassVar[str]
     scenarios: ClassVar[tuple[str, ...]] = ("domains",)
     family: ClassVar[str] = "domain adaptation"
-    estimator: ClassVar[str]
+    estimators = estimators
 
     def __post_init__(self) -> None:
-        benchkit.check_ranges(self)
+        super().__post_init__()
         validate_classifier(self.classifier)
 
     def fit(self, train: Rows, memory: None, seed: int) -> DomainClassifier:
-        return self._make(seed).fit(train.X, train.y, is_target=train.is_target)
+        return self._make(random_state=seed).fit(train.X, train.y, is_target=train.is_target)
 
     def warm_up(self) -> None:
-        make_classifier(self._make(0).classifier, 0)
-
-    def _make(self, seed: int) -> DomainClassifier:
-        return getattr(estimators, self.estimator)(**vars(self), random_state=seed)
+        make_classifier(self._make().classifier, 0)
 
 
 class _Supervised(_Labelled):
@@ -67,7 +63,8 @@ class _Unsupervised(_Labelled):
     """Base of the methods that also read the unlabelled target rows."""
 
     def fit(self, train: Rows, memory: None, seed: int) -> DomainClassifier:
-        return self._make(seed).fit(train.X, train.y, is_target=train.is_target, unlabelled=train.unlabelled)
+        model = self._make(random_state=seed)
+        return model.fit(train.X, train.y, is_target=train.is_target, unlabelled=train.unlabelled)
 
 
 @dataclass
@@ -75,7 +72,6 @@ class SourceOnly(_Labelled):
     """The classifier on the source rows alone: what adaptation must beat."""
 
     name = "source-only"
-    estimator = "SourceOnly"
     reference_for = ("domains",)
 
     def estimate_cost(self, size: Size) -> Cost:
@@ -87,7 +83,6 @@ class TargetOnly(_Supervised):
     """The classifier on the labelled target rows alone."""
 
     name = "target-only"
-    estimator = "TargetOnly"
 
 
 @dataclass
@@ -95,7 +90,6 @@ class Pooled(_Labelled):
     """The classifier on the source rows and the labelled target rows together."""
 
     name = "pooled"
-    estimator = "Pooled"
 
     def estimate_cost(self, size: Size) -> Cost:
         return _bound_memory(size, size.features)
@@ -106,7 +100,6 @@ class FeatureAugmentation(_Supervised):
     """Feature augmentation: a shared copy of the features, and one for each domain."""
 
     name = "feature-augmentation"
-    estimator = "FeatureAugmentation"
     citation = citations.DAUME
 
     def estimate_cost(self, size: Size) -> Cost:
@@ -118,7 +111,6 @@ class CORAL(parameters.CORAL, _Unsupervised):
     """CORAL: the source rows are given the target's covariance."""
 
     name = "coral"
-    estimator = "CORAL"
     citation = citations.SUN
     space: ClassVar[Space] = {"ridge": list_powers(-2, 2)}
 
@@ -131,7 +123,6 @@ class SubspaceAlignment(parameters.SubspaceAlignment, _Unsupervised):
     """Subspace alignment: the source's principal subspace is turned onto the target's."""
 
     name = "subspace-alignment"
-    estimator = "SubspaceAlignment"
     citation = citations.FERNANDO
     space: ClassVar[Space] = {"dimensions": [10, 20, 40, 80, 160]}
 
@@ -144,7 +135,6 @@ class TCA(parameters.TCA, _Unsupervised):
     """Transfer component analysis: directions of high variance in which the domains' means agree."""
 
     name = "tca"
-    estimator = "TCA"
     citation = citations.PAN
     fixed: ClassVar[dict[str, str]] = {"kernel": "linear"}
     space: ClassVar[Space] = {"dimensions": [30, 100], "ridge": list_powers(-1, 1)}
@@ -154,14 +144,11 @@ class TCA(parameters.TCA, _Unsupervised):
 
 
 @dataclass
-class JDA(parameters.JDA, _Unsupervised):
+class JDA(parameters.JDA, TCA):
     """Joint distribution adaptation: TCA that also matches each class's means, by predicted labels."""
 
     name = "jda"
-    estimator = "JDA"
     citation = citations.LONG
-    fixed: ClassVar[dict[str, str]] = {"kernel": "linear"}
-    space: ClassVar[Space] = {"dimensions": [30, 100], "ridge": list_powers(-1, 1)}
 
     def estimate_cost(self, size: Size) -> Cost:
         contrasts = 3 * (size.train + size.unlabelled) * size.classes if self.rounds > 1 else 0
@@ -173,7 +160,6 @@ class Transport(parameters.Transport, _Unsupervised):
     """Entropic optimal transport: each source row moves to the mean of the target rows that it is sent to."""
 
     name = "transport"
-    estimator = "Transport"
     citation = citations.COURTY
     space: ClassVar[Space] = {"epsilon": [0.01, 0.03, 0.1, 0.3, 1.0]}
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-import benchkit
 import benchkit_episodes as estimators
 from benchkit import Cost, Rows, Size
 from benchkit._utils.numeric import Array
@@ -15,6 +14,7 @@ from benchkit_episodes import citations, parameters
 from benchkit_incremental.costs import bound_memory, count_softmax
 from benchkit_incremental.methods import NCM
 from benchkit_incremental.parameters import Space, list_powers
+from benchkit_incremental.wrapping import Wrapper
 
 if TYPE_CHECKING:
     from benchkit_episodes.estimators import EpisodeClassifier
@@ -23,26 +23,21 @@ if TYPE_CHECKING:
 _FEWER_WAYS = "Take fewer ways, as in --scenario 'episodes[ways=5]'."
 
 
-class _FewShot:
-    """Base of the methods. Their fields are their estimators' parameters, and their rows are validated."""
+class _FewShot(Wrapper):
+    """Base of the methods. Their rows are validated already."""
 
-    name: ClassVar[str]
+    memory_parameter: ClassVar[str] = ""  # under which the estimator takes what `pretrain` returned
     scenarios: ClassVar[tuple[str, ...]] = ("episodes",)
     family: ClassVar[str] = "few-shot episodes"
-    estimator: ClassVar[str]
-
-    def __post_init__(self) -> None:
-        benchkit.check_ranges(self)
+    estimators = estimators
 
     def fit(self, train: Rows, memory: Any, seed: int) -> EpisodeClassifier:
-        return self._make(memory, seed).fit(train.X, train.y)
+        model = self._make(**{self.memory_parameter: memory}, random_state=seed, validate=False)
+        return model.fit(train.X, train.y)
 
     def warm_up(self) -> None:
         """Run one tiny episode, which imports all that a real one needs."""
-        self._make(None, 0).fit(np.eye(2), np.arange(2)).predict(np.eye(2))
-
-    def _make(self, memory: Any, seed: int) -> EpisodeClassifier:
-        return getattr(estimators, self.estimator)(**vars(self), validate=False)
+        self.fit(Rows(np.eye(2), np.arange(2), {"all": slice(0, 2)}), None, 0).predict(np.eye(2))
 
 
 class _TakesRoots(_FewShot):
@@ -57,7 +52,6 @@ class ProtoNet(_FewShot):
     """ProtoNet's rule: the nearest mean of the support rows."""
 
     name = "protonet"
-    estimator = "ProtoNet"
     citation = citations.SNELL
     reference_for = ("episodes",)
 
@@ -73,11 +67,12 @@ class SimpleShot(NCM):
     scenarios: ClassVar[tuple[str, ...]] = ("incremental", "episodes", "continual", "holdout")
 
     def fit(self, train: Rows, memory: Any, seed: int) -> Any:
-        if hasattr(memory, "centre_") and not hasattr(memory, "partial_fit"):  # noqa: SIM102
-            if set(train.y.tolist()).isdisjoint(memory.classes_.tolist()):
-                centre = memory.centre_.astype(train.X.dtype)
-                return estimators.SimpleShot(centre, validate=False).fit(train.X, train.y)
+        if train.is_episode and memory is None:  # there are no base classes
+            return estimators.SimpleShot(validate=False).fit(train.X, train.y)
         return super().fit(train, memory, seed)
+
+    def _fit_episode(self, support: Rows, centre: Array) -> EpisodeClassifier:
+        return estimators.SimpleShot(centre.astype(support.X.dtype), validate=False).fit(support.X, support.y)
 
 
 @dataclass
@@ -85,7 +80,6 @@ class Logistic(parameters.Logistic, _FewShot):
     """Multinomial logistic regression on support rows of unit length."""
 
     name = "logistic"
-    estimator = "Logistic"
     scenarios = ("episodes", "classes")
     listed_in = ("episodes",)  # elsewhere `--methods all` has probe, which differs only in its C
     citation = citations.TIAN
@@ -101,13 +95,11 @@ class Calibration(parameters.Calibration, _TakesRoots):
 
     name = "calibration"
     citation = citations.YANG
+    memory_parameter = "base"
     space: ClassVar[Space] = {"neighbours": [1, 2], "alpha": [0.0, 0.21]}
 
     def pretrain(self, source: Rows, seed: int) -> estimators.BaseClasses:
         return estimators.BaseClasses.of(source.X, source.y)
-
-    def _make(self, memory: estimators.BaseClasses | None, seed: int) -> EpisodeClassifier:
-        return estimators.Calibration(memory, **vars(self), random_state=seed, validate=False)
 
     def estimate_cost(self, size: Size) -> Cost:
         advice = f"Lower draws, as in [draws={max(self.draws // 5, 1)}]. {_FEWER_WAYS}"
@@ -120,6 +112,7 @@ class BDCSPN(_FewShot):
 
     name = "bd-cspn"
     citation = citations.LIU
+    memory_parameter = "centre"
     transductive = True
 
     centre: bool = False  # whether rows are first centred on the base classes' mean, as in simpleshot
@@ -127,16 +120,12 @@ class BDCSPN(_FewShot):
     def pretrain(self, source: Rows, seed: int) -> Array | None:
         return source.X.mean(axis=0, dtype=np.float64).astype(source.X.dtype) if self.centre else None
 
-    def _make(self, memory: Array | None, seed: int) -> EpisodeClassifier:
-        return estimators.BDCSPN(memory, validate=False)
-
 
 @dataclass
 class PTMAP(parameters.PTMAP, _TakesRoots):
     """PT-MAP, transductive: shares the queries equally among the classes, by optimal transport."""
 
     name = "pt-map"
-    estimator = "PTMAP"
     citation = citations.HU
     transductive = True
     space: ClassVar[Space] = {"sharpness": [3.0, 10.0, 30.0], "rate": [0.1, 0.2]}

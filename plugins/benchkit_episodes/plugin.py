@@ -1,18 +1,10 @@
 """The entry point: announces the methods."""
 
-from collections.abc import Sequence
-
 import benchkit
 from benchkit_episodes import methods
+from benchkit_incremental.wrapping import list_methods
 
 
 @benchkit.hookimpl
-def benchkit_methods() -> Sequence[type[benchkit.Method]]:
-    return [
-        methods.ProtoNet,
-        methods.SimpleShot,
-        methods.Logistic,
-        methods.Calibration,
-        methods.BDCSPN,
-        methods.PTMAP,
-    ]
+def benchkit_methods() -> list[type]:
+    return list_methods(methods)

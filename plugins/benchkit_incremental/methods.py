@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
@@ -14,6 +14,7 @@ from benchkit import Cost, Rows, Size
 from benchkit._utils.numeric import Array
 from benchkit_incremental import citations, costs, parameters
 from benchkit_incremental.parameters import Space, list_powers
+from benchkit_incremental.wrapping import Wrapper
 
 if TYPE_CHECKING:
     from benchkit_incremental.estimators.base import ScoringClassifier
@@ -23,28 +24,21 @@ _FEWER_ROWS = "fewer source rows, as in --scenario 'incremental[source=10]'"
 
 
 @benchkit.shared
-def _fit_shared(estimator: str, X: Array, y: Array, **values: object) -> Any:
-    return getattr(estimators, estimator)(**values).fit(X, y)
+def _fit_shared(estimator: Any, X: Array, y: Array) -> Any:
+    """Fit an estimator once for all the methods that need it on these rows."""
+    return estimator.fit(X, y)
 
 
-def _fit_machine(rows: Rows, C: float | None, kernel: str, estimator: str = "LSSVM") -> Any:
-    """Fit a kernel machine, once for all the methods that need it on these rows."""
-    return _fit_shared(estimator, rows.X, rows.y, C=C, kernel=kernel, views=dict(rows.views))
-
-
-class _Incremental:
+class _Incremental(Wrapper):
     """Base of the methods that add one class to what `pretrain` kept of the source."""
 
     scenarios: ClassVar[tuple[str, ...]] = ("incremental",)
     family: ClassVar[str] = "one new class"
     citation: ClassVar[str] = citations.KUZBORSKIJ
-    estimator: ClassVar[str]
-
-    def __post_init__(self) -> None:
-        benchkit.check_ranges(self)
+    estimators = estimators
 
     def fit(self, train: Rows, memory: Any, seed: int) -> ScoringClassifier:
-        return self._build(self.estimator, source=memory).fit(train.X, train.y)
+        return self._make(source=memory).fit(train.X, train.y)
 
     def warm_up(self: Any) -> None:
         """Run one tiny trial, which imports and compiles all that a real one needs."""
@@ -52,12 +46,6 @@ class _Incremental:
         method = type(self)()  # the user's parameters might not suit so few rows
         memory = method.pretrain(Rows(X[:4], y[:4], views), 0) if hasattr(self, "pretrain") else None
         method.fit(Rows(X, y, views), memory, 0).predict(X)
-
-    def _build(self, name: str, **more: object) -> Any:
-        """Make an estimator, with those of the method's parameters and of `more` that it takes."""
-        estimator, values = getattr(estimators, name), vars(self) | more
-        taken = {field.name for field in fields(estimator)}
-        return estimator(**{key: value for key, value in values.items() if key in taken})
 
 
 class _AlsoStaged(_Incremental):
@@ -68,7 +56,7 @@ class _AlsoStaged(_Incremental):
 
     def fit(self, train: Rows, memory: Any, seed: int) -> ScoringClassifier:
         if memory is None:
-            return self._build(self.staged, random_state=seed).fit(train.X, train.y)
+            return self._make(self.staged, random_state=seed).fit(train.X, train.y)
         if isinstance(memory, estimators.StagedClassifier):
             return memory.partial_fit(train.X, train.y)
         return super().fit(train, memory, seed)
@@ -98,7 +86,8 @@ class _FromLSSVM(_Incremental):
         return None if self.C == "loo" else self.C
 
     def pretrain(self, source: Rows, seed: int) -> estimators.LSSVM:
-        return _fit_machine(source, self._source_C, self.kernel)
+        model = self._make("LSSVM", C=self._source_C, views=dict(source.views))
+        return _fit_shared(model, source.X, source.y)
 
     def estimate_cost(self, size: Size) -> Cost:
         source, fit = costs.count_lssvm(size, size.source, self._source_C, self.kernel), self._count_fit(size)
@@ -118,7 +107,6 @@ class Multiple(parameters.Replay, parameters.LeaveOneOut, _WithKernel, _FromLSSV
     """MULTIpLE: old classes stay near their source models, the new one near a mix of them."""
 
     name = "multiple"
-    estimator = "Multiple"
     staged = "ChainedMultiple"
     scenarios = ("incremental", "continual")  # with nothing to add a class to, it is a plain LS-SVM
     reference_for = ("incremental",)
@@ -165,7 +153,6 @@ class MultiKT(parameters.Balance, parameters.LeaveOneOut, _WithKernel, _FromLSSV
     """MultiKT-OVA: every class is learnt near its own mix of the source models."""
 
     name = "multikt"
-    estimator = "MultiKT"
     aliases = ("MultiKT-OVA", "Multi-KT")
     citation = citations.TOMMASI + citations.KUZBORSKIJ
 
@@ -178,7 +165,6 @@ class MKTL(parameters.MKTL, _WithKernel, _FromLSSVM):
     """MKTL: a multiclass SVM on the features and the source's scores, under a group norm."""
 
     name = "mktl"
-    estimator = "MKTL"
     citation = citations.JIE
     _source_C = None  # C weighs another loss than the source's
 
@@ -191,7 +177,6 @@ class PMTSVM(parameters.PMTSVM, _Linear, _FromLSSVM):
     """PMT-SVM-OVA: each class's SVM keeps a small angle to one source hyperplane."""
 
     name = "pmt-svm"
-    estimator = "PMTSVM"
     aliases = ("PMT-SVM-OVA",)
     citation = citations.AYTAR + citations.KUZBORSKIJ
     space: ClassVar[Space] = {"C": [None, 0.01, 1.0, 100.0], "gamma": [None, 0.1, 1.0, 10.0]}
@@ -207,13 +192,12 @@ class TrAdaBoost(parameters.TrAdaBoost, parameters.Loss, _Linear):
     """MultiSourceTrAdaBoost-OVA: boosted linear SVMs that borrow source rows. Keeps them all."""
 
     name = "tradaboost"
-    estimator = "TrAdaBoost"
     aliases = ("MultiSourceTrAdaBoost-OVA", "MultiSourceTrAdaBoost")
     citation = citations.YAO + citations.KUZBORSKIJ
     space: ClassVar[Space] = {"C": [None, *list_powers(-3, 1)]}
 
     def pretrain(self, source: Rows, seed: int) -> estimators.SourceRows:
-        return _fit_shared("SourceRows", source.X, source.y, C=self.C)
+        return _fit_shared(self._make("SourceRows"), source.X, source.y)
 
     def estimate_cost(self, size: Size) -> Cost:
         rows, tuning = size.source + size.train, 0 if self.C else costs.count_hinge(size, size.source, None)
@@ -238,7 +222,6 @@ class SourcePlusOne(parameters.Loss, _WithKernel, _FromLSSVM):
     """The source LS-SVM, unchanged, plus a binary LS-SVM for the new class."""
 
     name = "source+1"
-    estimator = "SourcePlusOne"
 
 
 @dataclass
@@ -246,11 +229,10 @@ class SourcePlusOneHinge(parameters.Loss, _WithKernel):
     """Source+1 with ordinary SVMs, for the old classes and for the new one."""
 
     name = "source+1-hinge"
-    estimator = "SourcePlusOneHinge"
     aliases = ("Source+1 (hinge)",)
 
     def pretrain(self, source: Rows, seed: int) -> estimators.HingeSVM:
-        return _fit_machine(source, self.C, self.kernel, "HingeSVM")
+        return _fit_shared(self._make("HingeSVM", views=dict(source.views)), source.X, source.y)
 
     def estimate_cost(self, size: Size) -> Cost:
         return costs.bound_memory(
@@ -285,7 +267,7 @@ class NoTransfer(_FromScratch):
     aliases = ("No transfer",)
 
     def fit(self, train: Rows, memory: None, seed: int) -> ScoringClassifier:
-        return _fit_machine(train, self.C, self.kernel)
+        return _fit_shared(self._make("LSSVM", views=dict(train.views)), train.X, train.y)
 
     def estimate_cost(self, size: Size) -> Cost:
         return self._estimate(size, 0)
@@ -302,7 +284,7 @@ class Batch(_FromScratch):
 
     def fit(self, train: Rows, memory: tuple[Array, Array], seed: int) -> ScoringClassifier:
         X, y = np.vstack([memory[0], train.X]), np.concatenate([memory[1], train.y])
-        return self._build("LSSVM", views=train.views).fit(X, y)
+        return self._make("LSSVM", views=train.views).fit(X, y)
 
     def estimate_cost(self, size: Size) -> Cost:
         return self._estimate(size, size.source)
@@ -313,7 +295,6 @@ class NCM(_Linear, _AlsoStaged):
     """Nearest class mean, on centred rows of unit length."""
 
     name: ClassVar[str] = "ncm"
-    estimator = "NCM"
     staged = "StagedNCM"
     scenarios = (*_AlsoStaged.scenarios, "episodes")
     citation = citations.WANG
@@ -322,10 +303,14 @@ class NCM(_Linear, _AlsoStaged):
         return estimators.ClassMeans().fit(source.X, source.y)
 
     def fit(self, train: Rows, memory: Any, seed: int) -> Any:
-        if isinstance(memory, estimators.ClassMeans) and not np.isin(train.y, memory.classes_).any():
-            # In an episode the source's classes are never predicted, and give only the centre.
-            return estimators.StagedNCM(memory.centre_).fit(train.X, train.y)
+        is_source = isinstance(memory, estimators.ClassMeans)
+        if is_source and set(train.y.tolist()).isdisjoint(memory.classes_.tolist()):
+            return self._fit_episode(train, memory.centre_)
         return super().fit(train, memory, seed)
+
+    def _fit_episode(self, support: Rows, centre: Array) -> Any:
+        """Fit an episode, in which the source's classes are never predicted and give only the centre."""
+        return estimators.StagedNCM(centre).fit(support.X, support.y)
 
 
 class _FromMoments(_Linear, _AlsoStaged):
@@ -348,21 +333,9 @@ class LDA(parameters.LDA, _FromMoments):
 
     name = "lda"
     scenarios = (*_AlsoStaged.scenarios, "domains")
-    estimator = "LDA"
     staged = "StagedLDA"
     citation = citations.HAYES
     space: ClassVar[Space] = {"shrinkage": [None, 0.001, 0.01, 0.1, 0.3, 0.6, 0.9, 1.0]}
-
-
-@dataclass
-class BalancedRidge(parameters.Ridge, _FromMoments):
-    """Class-balanced ridge regression from stored moments, which weighs the new class itself."""
-
-    name = "balanced-ridge"
-    estimator = "BalancedRidge"
-    staged = "StagedRidge"
-    citation = citations.HASTIE
-    space: ClassVar[Space] = {"C": [None, *list_powers(-2, 4)]}
 
 
 @dataclass
@@ -370,13 +343,12 @@ class RanPAC(parameters.Balance, parameters.Width, parameters.Loss, _Linear, _Al
     """RanPAC's head: ridge regression on random ReLU features, updated from stored moments."""
 
     name = "ranpac"
-    estimator = "RanPAC"
     staged = "StagedRanPAC"
     citation = citations.MCDONNELL
     space: ClassVar[Space] = {"C": [None, *list_powers(-2, 4)]}
 
     def pretrain(self, source: Rows, seed: int) -> estimators.RandomFeatures:
-        return self._build("RandomFeatures", random_state=seed).fit(source.X, source.y)
+        return self._make("RandomFeatures", random_state=seed).fit(source.X, source.y)
 
     def estimate_cost(self, size: Size) -> Cost:
         width, wide, rows = self.width, replace(size, features=self.width), size.source or size.train
@@ -388,3 +360,13 @@ class RanPAC(parameters.Balance, parameters.Width, parameters.Loss, _Linear, _Al
             costs.count_scoring(wide),
             advice=costs.advise_width(width),
         )
+
+
+@dataclass
+class BalancedRidge(parameters.Ridge, _FromMoments):
+    """Class-balanced ridge regression from stored moments, which weighs the new class itself."""
+
+    name = "balanced-ridge"
+    staged = "StagedRidge"
+    citation = citations.HASTIE
+    space: ClassVar[Space] = {"C": [None, *list_powers(-2, 4)]}

@@ -30,7 +30,7 @@ def fit(method, pair, shots=6, labels=None):
 @every_method
 def test_scikit_learns_checks(kind, monkeypatch):
     """They know nothing of domains, so the source stands in for the target too."""
-    estimator = getattr(bd, kind.estimator)
+    estimator = getattr(bd, kind.__name__)
     learn = estimator._learn
 
     def learn_from_itself(self, pair):

@@ -5,7 +5,7 @@ import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
 import benchkit_episodes as be
-from benchkit import BadInput
+from benchkit import BadInput, Rows
 from benchkit.testing import check_method
 from benchkit_episodes import methods
 from benchkit_episodes.plugin import benchkit_methods
@@ -91,3 +91,11 @@ def test_ncm_never_answers_with_a_base_class(episode, run_episode):
     )
     np.testing.assert_array_equal(ours, theirs)
     assert set(ours) <= set(support[1])
+
+
+def test_simpleshot_centres_nothing_without_base_classes(episode):
+    base, (X, y), _ = episode
+    model = methods.SimpleShot().fit(Rows(X, y, {"all": slice(None)}, is_episode=True), None, 0)
+    np.testing.assert_allclose(
+        model.decision_function(base[0]), be.SimpleShot().fit(X, y).decision_function(base[0])
+    )
