@@ -1,26 +1,22 @@
 """The few-shot classifiers. `fit` takes an episode's support set, and a call of `predict` its queries."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_X_y
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-import benchkit
 from benchkit import BadInput, NonNegativeInt
 from benchkit._utils.numeric import Array, normalise
 from benchkit_episodes import parameters
 from benchkit_episodes.parameters import require_non_negative
 from benchkit_episodes.solvers import share_rows
 from benchkit_incremental import fit_softmax
-
-_FLOATS = (np.float64, np.float32)
+from benchkit_incremental.estimators.base import EITHER_PRECISION, ScoringClassifier
 
 
 def average_members(members: Array, X: Array) -> Array:
@@ -30,8 +26,8 @@ def average_members(members: Array, X: Array) -> Array:
 
 
 @dataclass(eq=False, repr=False)
-class EpisodeClassifier(ClassifierMixin, BaseEstimator):
-    """Base of the classifiers, which predict the class with the highest score.
+class EpisodeClassifier(ScoringClassifier):
+    """Base of the few-shot classifiers, which see all the queries of a call together.
 
     A subclass learns in `_learn(X, members)`, where `members` is a mask of shape (classes, rows), and scores
     in `_compute_scores(X)`. Both get rows that have been through `_transform`.
@@ -39,76 +35,26 @@ class EpisodeClassifier(ClassifierMixin, BaseEstimator):
 
     validate: bool = field(default=True, kw_only=True)
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn from an episode's support.
+    _precisions = EITHER_PRECISION
 
-        Parameters
-        ----------
-        X : array-like of shape (n_rows, n_features)
-            The support rows.
-        y : array-like of shape (n_rows,)
-            Their labels.
+    def _start_fit(self, X: Any, y: Any) -> tuple[Array, Array]:
+        return self._validate(X, y, reset=True) if self.validate else (X, y)
 
-        Returns
-        -------
-        self
-            The fitted estimator.
-        """
-        if self.validate:
-            benchkit.check_ranges(self)
-            X, y = validate_data(self, X, y, dtype=_FLOATS)
-            if y.dtype.kind not in "iubU":  # these are always labels, and one row per class needs no warning
-                check_classification_targets(y)
+    def _fit(self, X: Array, y: Array) -> None:
         rows = self._transform(X)
         self.classes_ = np.array(sorted(set(y.tolist())), y.dtype)  # for a few rows, quicker than np.unique
         self._learn(rows, self.classes_[:, None] == y)
-        return self
 
-    def decision_function(self, X: Any) -> Array:
-        """Score each row for each class.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_rows, n_features)
-            The queries.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-            In the order of `classes_`. With two classes, of shape (n_rows,), in favour of the second.
-        """
-        scores = self._validate_and_score(X)
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
-
-    def predict(self, X: Any) -> Array:
-        """Give each row the class with the highest score.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_rows, n_features)
-            The queries.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-            A label of `classes_` for each row.
-        """
-        best = self._validate_and_score(X).argmax(axis=1)
-        return self.classes_[best]
-
-    def _validate_and_score(self, X: Any) -> Array:
+    def _map_rows(self, function: Callable[[Array], Array], X: Any) -> Array:
         if self.validate:
             check_is_fitted(self)
-            X = validate_data(self, X, reset=False, dtype=_FLOATS)
-        return self._compute_scores(self._transform(X))
+            X = validate_data(self, X, reset=False, dtype=EITHER_PRECISION)
+        return function(self._transform(X))
 
     def _transform(self, X: Array) -> Array:
         return X
 
     def _learn(self, X: Array, members: Array) -> None:
-        raise NotImplementedError
-
-    def _compute_scores(self, X: Array) -> Array:
         raise NotImplementedError
 
 

@@ -1,5 +1,6 @@
 """What the estimators have in common: labels, input checks, and a fitted source that survives `clone`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -102,7 +103,7 @@ class ScoringClassifier(ClassifierMixin, Learner):
         ndarray of shape (n_rows, n_classes)
             In the order of `classes_`. With two classes, of shape (n_rows,), in favour of the second.
         """
-        scores = map_blocks(self._compute_scores, self._validate_rows(X))
+        scores = self._map_rows(self._compute_scores, X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: ArrayLike) -> Array:
@@ -118,12 +119,13 @@ class ScoringClassifier(ClassifierMixin, Learner):
         ndarray of shape (n_rows,)
             A label of `classes_` for each row.
         """
-        best = map_blocks(lambda rows: self._compute_scores(rows).argmax(axis=1), self._validate_rows(X))
+        best = self._map_rows(lambda rows: self._compute_scores(rows).argmax(axis=1), X)
         return self.classes_[best]
 
-    def _validate_rows(self, X: ArrayLike) -> Array:
+    def _map_rows(self, function: Callable[[Array], Array], X: ArrayLike) -> Array:
+        """Validate new rows, and apply a function to them block by block."""
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, dtype=EITHER_PRECISION, order="C")
+        return map_blocks(function, validate_data(self, X, reset=False, dtype=EITHER_PRECISION, order="C"))
 
     def _compute_scores(self, X: Array) -> Array:
         return self.scorer_(X)

@@ -51,7 +51,7 @@ class LeaveOneOut(parameters.LeaveOneOut, Correction):
             return self._rate(labels, weights)
 
         choice = tuning.search(lambda grid: np.array(list(map(rate, grid))), RELATIVE_CS, C_LIMITS)
-        return self._record("relative C", choice.value, choice.grid) / spread
+        return self._record("relative C", *choice) / spread
 
     def _spoils_source(self, X: Array, labels: Array, prior: Array) -> bool:
         """Tell whether the leave-one-out scores are plainly worse than the source's on the old classes."""

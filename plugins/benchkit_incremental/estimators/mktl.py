@@ -78,7 +78,7 @@ class MKTL(parameters.MKTL, Correction):
     def _choose_C(self, K: Array, priors: Array, labels: Array) -> tuple[float, Array]:
         if not len(tuning.make_folds(labels)):
             return 1.0, CS
-        return tuning.search(partial(self._rate, K, priors, labels), CS, C_LIMITS)[:2]
+        return tuning.search(partial(self._rate, K, priors, labels), CS, C_LIMITS)
 
     def _rate(self, K: Array, priors: Array, labels: Array, Cs: Array) -> Array:
         masks, scores = tuning.make_folds(labels), np.zeros((len(Cs), len(labels), len(self.classes_)))

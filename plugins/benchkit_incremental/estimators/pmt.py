@@ -146,8 +146,8 @@ class PMTSVM(parameters.PMTSVM, Transfer):
         )
         self.C_, self.gamma_, self.new_gamma_ = C.value / unit, gamma.value, new.value
         if self.C is None:
-            self._record("relative C", C.value, C.grid)
+            self._record("relative C", *C)
         if self.gamma is None:
-            self._record("gamma", gamma.value, gamma.grid)
-            self._record("new gamma", new.value, new.grid)
+            self._record("gamma", *gamma)
+            self._record("new gamma", *new)
         return choose_source(new.value)[0]

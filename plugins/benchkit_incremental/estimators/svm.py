@@ -53,8 +53,12 @@ def choose_C(gram: Array, labels: Array) -> tuple[float, Array]:
         for y in encode_one_vs_all(labels, labels.max() + 1).T
     ]
     truth = labels[np.nonzero(masks)[1]]
-    # A tiny C can win on accuracy by luck, with scores too flat to set beside a new class's.
-    return Cs[tuning.pick_candidate(np.stack(scores, axis=2), truth, tuning.hinge, errors=1)], Cs
+    errors, losses = tuning.rate_candidates(np.stack(scores, axis=2), truth, tuning.hinge).T
+    # A tiny C can win on accuracy by luck, with scores too flat to set beside a new class's. So the loss
+    # decides among all that are within one standard error of the fewest errors.
+    least = errors.min()
+    is_tied = errors <= least + np.sqrt(least * (1 - least / len(truth)))
+    return Cs[np.where(is_tied, losses, np.inf).argmin()], Cs
 
 
 class HingeSVM(KernelMachine):

@@ -68,8 +68,6 @@ def fit_kernel(name: str, X: Array, views: Views) -> Kernel:
     """Make the kernel of that name, with the scale of each view taken from the rows."""
     if name == "linear":
         return Linear()
-    if name != "rbf":
-        raise benchkit.BadInput(f"kernel is {name!r}; use 'linear' or 'rbf'.")
     X, views = X.astype(np.float64, copy=False), views or {"all": slice(None)}
     for view, columns in views.items():
         if not isinstance(columns, slice) or X[:, columns].size == 0:

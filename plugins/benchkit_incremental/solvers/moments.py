@@ -129,7 +129,7 @@ class PooledRidge:
         def rate(penalties: Array) -> Array:
             return np.array([(0, self.estimate_risk(relative * self.unit)) for relative in penalties])
 
-        return tuning.search(rate, RELATIVE_PENALTIES, PENALTY_LIMITS)[:2]
+        return tuning.search(rate, RELATIVE_PENALTIES, PENALTY_LIMITS)
 
     def fit_regression(self, penalty: float) -> Scorer:
         """Fit the class indicators, coded -1 and +1 as in the LS-SVM."""

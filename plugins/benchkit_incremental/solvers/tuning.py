@@ -57,20 +57,9 @@ def pick_rated(ratings: Array) -> int:
     return int(np.lexsort(ratings.T[::-1])[0])
 
 
-def pick_candidate(
-    scores: Array, labels: Array, loss: Callable[[Array, Array], Array], errors: float = 0
-) -> int:
-    """Return the best candidate by its scores. Those within `errors` standard errors count as tied."""
-    ratings = rate_candidates(scores, labels, loss)
-    least = ratings[:, 0].min()
-    ratings[:, 0] = ratings[:, 0] > least + errors * np.sqrt(least * (1 - least / len(labels)))
-    return pick_rated(ratings)
-
-
 class Choice(NamedTuple):
     value: float
     grid: Array  # all that were tried, rising
-    rating: Array
 
 
 def search(rate: Callable[[Array], Array], grid: Array, limits: tuple[float, float]) -> Choice:
@@ -89,4 +78,4 @@ def search(rate: Callable[[Array], Array], grid: Array, limits: tuple[float, flo
             if (wrong, loss) >= (rating[0], rating[1] * (1 - LEAST_GAIN)):
                 break
             value, rating = beyond, found
-    return Choice(float(value), np.sort(tried), rating)
+    return Choice(float(value), np.sort(tried))
