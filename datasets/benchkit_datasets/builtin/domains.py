@@ -18,7 +18,6 @@ OBJECTS = (
     *("backpack", "bike", "calculator", "headphones", "keyboard"),
     *("laptop", "monitor", "mouse", "mug", "projector"),
 )
-REPEATS = "Repeated rows are kept, as in the published figures, so one may be trained and tested on."
 
 
 def _read_office(path: Path) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -62,7 +61,7 @@ class OfficeCaltechSurf:
     def load(self) -> Data:
         parts = [(X / X.sum(axis=1, keepdims=True), y) for X, y in map(_read_office, fetch(*self.files))]
         names = ["amazon", "caltech", "dslr", "webcam"]
-        return _stack_domains(names, parts, "surf", "Each row is divided by its sum.", REPEATS)
+        return _stack_domains(names, parts, "surf", "Each row is divided by its sum.")
 
 
 @dataclass
@@ -75,7 +74,7 @@ class OfficeGooglenet:
 
     def load(self) -> Data:
         parts = [_read_office(path) for path in fetch(*self.files)]
-        return _stack_domains(["amazon", "dslr", "webcam"], parts, "googlenet", REPEATS)
+        return _stack_domains(["amazon", "dslr", "webcam"], parts, "googlenet")
 
 
 @dataclass
