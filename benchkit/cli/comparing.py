@@ -64,6 +64,7 @@ def compare(
     scenario: flags.Scenario = None,
     set: flags.Set = None,
     tune: flags.Tune = None,
+    selection: flags.Selection = None,
     shots: flags.Shots = None,
     splits: flags.Splits = None,
     seed: flags.Seed = None,

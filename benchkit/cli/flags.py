@@ -7,7 +7,7 @@ import typer
 from typer.core import TyperCommand
 
 _GROUPS = {
-    "What to compare": "--methods --dataset --set --tune --plugin --config",
+    "What to compare": "--methods --dataset --set --tune --selection --plugin --config",
     "The design": "--scenario --shots --splits --seed --classes --targets",
     "The verdict": "--metrics --reference --metric --test --alpha --pairs --family --margin",
     "Scores from elsewhere": "--better --test-share",
@@ -48,6 +48,10 @@ Set = Annotated[
 Tune = Annotated[
     bool | None,
     _option("--tune", None, "Grid search on the training rows: listed values, or a method's."),
+]
+Selection = Annotated[
+    str | None,
+    _option("--selection", "cautious|best", "With --tune: keep a default unless clearly beaten, or not."),
 ]
 Shots = Annotated[
     str | None, _option("--shots", "N,N|all", "Training rows per class. Default: the scenario's.")

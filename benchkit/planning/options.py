@@ -39,6 +39,7 @@ class Options:
     metrics: tuple[object, ...] = ()
     set: Mapping[str, object] = field(default_factory=dict)
     tune: bool = False
+    selection: Literal["cautious", "best"] = "cautious"
     shots: tuple[Shots, ...] = ()
     splits: Annotated[Count, Le(_MAX_SPLITS)] | Literal["auto"] = 10
     seed: NonNegativeInt = 0

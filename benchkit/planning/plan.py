@@ -63,7 +63,9 @@ def load_registry(options: Options) -> Registry:
 def make_plan(options: Options, registry: Registry) -> Plan:
     """Plan a comparison. The cheap checks come first, so that an error waits for no data or embeddings."""
     log = _Log(warnings=list(registry.problems))
-    listed = methods.MethodList(options.methods, options.set, registry, options.tune)
+    listed = methods.MethodList(
+        options.methods, options.set, registry, options.tune, options.selection == "cautious"
+    )
     wanted = options.scenario or methods.choose_scenario([] if listed.has_all else listed.named, registry)
     spec = resolve_scenario(wanted, registry)
     methods.require_scenario([entry for entry in listed.named if CLASSES not in entry.scenarios], spec.names)

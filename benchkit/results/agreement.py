@@ -124,9 +124,12 @@ def _compare_datasets(left: Source, right: Source, a: DatasetRecord, b: DatasetR
             f"the data of {a.label} differs, and so do its rows (data hash {a.sha256[0][:8]} against "
             f"{b.sha256[0][:8]}). Use the same data and --classes, or name the two sets apart."
         )
-    facts = [{"scaling": record.scaling, **record.scenario} for record in (a, b)]
+    # A parameter that only one has came with a later version of the scenario. The rows show if it mattered.
+    shared = [key for key in a.scenario if key in b.scenario]
+    facts = [{"scaling": record.scaling} | {key: record.scenario[key] for key in shared} for record in (a, b)]
     first, second = left.run.design, right.run.design
-    if first.targets != second.targets and first.splits == second.splits:
+    is_alike = first.targets == second.targets and a.scenario.keys() == b.scenario.keys()
+    if not is_alike and first.splits == second.splits:
         facts[0]["the number of targets"], facts[1]["the number of targets"] = a.targets, b.targets
     if not has_digests and first.splits == second.splits:
         # Without digests, only this shows that other --shots left another number of rows to test.

@@ -206,7 +206,7 @@ def _write_command(plan: Plan) -> str | None:
     words += [word for flag, text in lists.items() if text for word in (flag, text)]
     words += ["--splits", str(options.splits), "--seed", str(options.seed)]
     given, defaults = vars(options), vars(Options())
-    for key in ("targets", "alpha", "pairs", "family", "test", "margin", "timeout"):
+    for key in ("selection", "targets", "alpha", "pairs", "family", "test", "margin", "timeout"):
         if given[key] != defaults[key]:
             words += [f"--{key}", str(given[key])]
     words += [word for path in options.plugin for word in ("--plugin", str(path))]

@@ -16,8 +16,8 @@ STUDIES = {
     "novel-task": ("scene15", ["sklearn.svm.SVC[C=[0.1,1,10,100]]"], [1, 5], 2),
     "holdout": ("scene15", ["slda", "fecam"], [5], None),
     "continual": ("landuse21", ["teen", "slda", "fecam"], [1, 5], None),
-    "episodes[episodes=20]": ("leaves100", ["pt-map"], [1, 5], None),
-    "domains": ("gas-drift", ["coral"], [1, 5], 3),
+    "episodes[episodes=20]": ("landuse21", ["pt-map"], [1, 5], None),
+    "domains[target=[1,9]]": ("gas-drift", ["coral"], [1, 5], 3),
 }
 
 
