@@ -5,6 +5,7 @@ from .api.results import Results as Results
 from .api.splitting import splits as splits
 from .fitting.classifiers.paths import build_classifier as build_classifier
 from .fitting.sharing import shared as shared
+from .models.evaluation import Evaluation as Evaluation
 from .models.model import Model as Model
 from .models.model import load_model as load_model
 from .models.training import fit as fit

@@ -1,6 +1,9 @@
-"""The commands `fit` and `predict`."""
+"""The commands for saved models: `fit`, `predict`, `update` and `evaluate`."""
 
 import csv
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TextIO
 
@@ -11,6 +14,22 @@ from benchkit.cli import flags
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A model that you trust: it holds code.")]
+Labelled = Annotated[str, typer.Argument(metavar="FILE[k=v]", help="Labelled rows, texts or images.")]
+
+
+@contextmanager
+def _run_model() -> Iterator[TextIO]:
+    """Yield the standard output. A method that fails ends the command with status 1."""
+    with results_only() as output:
+        from benchkit.models.state import ModelError
+
+        try:
+            yield output
+        except ModelError as error:
+            say(f"Error: {error}")
+            raise typer.Exit(1) from None
 
 
 def fit(
@@ -37,17 +56,16 @@ def fit(
         typer.Option(metavar="DIR|RUN_ID", help="Log the model to MLflow, beside this comparison."),
     ] = None,
     tracking_uri: flags.TrackingUri = None,
+    calibrate: Annotated[
+        bool, typer.Option(help="Fit five more times, for --confidence and --reject.")
+    ] = True,
 ) -> None:
     """Fit one method on all the rows, and save it as an MLflow model."""
     options = {key: value for key, value in locals().items() if value not in (None, [])}
-    with results_only() as output:
+    with _run_model() as output:
         from benchkit.models import training
 
-        try:
-            model = training.fit(**options)
-        except training.FitError as error:
-            say(f"Error: {error}")
-            raise typer.Exit(1) from None
+        model = training.fit(**options)
         lines = [wrap_text(str(model)), f"Model: {escape_controls(str(out))}"]
         if model.uri:
             lines.append(f"In MLflow: {model.uri}")
@@ -56,29 +74,68 @@ def fit(
 
 
 def predict(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A model that you trust: it holds code.")],
+    folder: Folder,
     rows: Annotated[
-        str, typer.Argument(metavar="FILE[k=v]", help="A table, texts, or a folder or zip of images.")
+        str,
+        typer.Argument(metavar="FILE[k=v]", help="A table, texts, one text, or a folder or zip of images."),
     ],
+    confidence: Annotated[
+        bool, typer.Option("--confidence", help="Add the chance that the label is right.")
+    ] = False,
+    top: Annotated[
+        int | None, typer.Option(metavar="K", min=1, help="Give K labels, each with its confidence.")
+    ] = None,
+    reject: Annotated[
+        bool, typer.Option("--reject", help="Leave the label empty for none of these.")
+    ] = False,
 ) -> None:
     """Print a saved model's label for each row, as CSV."""
-    with results_only() as output:
-        from benchkit.models.model import PredictError, load_model
+    with _run_model() as output:
+        from benchkit.models.model import load_model
 
-        try:
-            labels = load_model(folder).predict(rows)
-        except PredictError as error:
-            say(f"Error: {error}")
-            raise typer.Exit(1) from None
-        _write_labels(labels, output)
+        answer = load_model(folder).predict(rows, confidence=confidence, top=top or 0, reject=reject)
+        _write_labels(answer.to_frame() if answer.ndim == 1 else answer, output)
 
 
-def _write_labels(labels: "pd.Series", output: TextIO) -> None:
-    """Write the labels as CSV, after the file names if they are of images."""
+def update(
+    folder: Folder,
+    rows: Labelled,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The new model's folder.")],
+) -> None:
+    """Teach a saved model new classes or more rows, without its old data."""
+    with _run_model() as output:
+        from benchkit.models.model import load_model
+
+        model = load_model(folder).update(rows, out=out)
+        print(wrap_text(str(model)), f"Model: {escape_controls(str(out))}", sep="\n", file=output)
+
+
+def evaluate(
+    folder: Folder,
+    rows: Labelled,
+    against: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="An earlier model: test the change on its classes.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+) -> None:
+    """Score a saved model on labelled rows."""
+    with _run_model() as output:
+        from benchkit.models.model import load_model
+
+        scores = load_model(folder).evaluate(rows, against=against)
+        print(json.dumps(scores.summary, indent=1) if as_json else scores, file=output)
+
+
+def _format_cell(value: object, column: str) -> str:
+    return "" if value is None else format(value, ".4f") if column.startswith("confidence") else str(value)
+
+
+def _write_labels(table: "pd.DataFrame", output: TextIO) -> None:
+    """Write the answers as CSV, after the file names if they are of images."""
     from benchkit._utils.sheets import guard_text
 
-    columns = {"file": labels.index} if labels.index.name == "file" else {}
-    cells = [list(map(str, values)) for values in (columns | {"label": labels}).values()]
+    columns = table.reset_index() if table.index.name == "file" else table
+    cells = [[_format_cell(value, name) for value in columns[name]] for name in columns]
     guarded = {text: guard_text(text) for column in cells for text in dict.fromkeys(column)}
     if formula := next((text for text, cell in guarded.items() if cell != text), None):
         warn(f"A spreadsheet would run {formula} as a formula, so such text gets an apostrophe.")
@@ -87,4 +144,4 @@ def _write_labels(labels: "pd.Series", output: TextIO) -> None:
         rows = [list(map(escape_controls, row)) for row in rows]
     else:
         output.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[attr-defined]
-    csv.writer(output, lineterminator="\n").writerows([[*columns, "label"], *rows])
+    csv.writer(output, lineterminator="\n").writerows([list(columns), *rows])

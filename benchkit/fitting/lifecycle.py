@@ -9,7 +9,7 @@ import pickle
 import random
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,11 +20,14 @@ from numpy.typing import ArrayLike, NDArray
 from benchkit._utils.files import Json, to_jsonable
 from benchkit._utils.notices import describe_error
 from benchkit.fitting.classifiers.parts import scores_pairs
+from benchkit.fitting.confidence import Calibration, Moments, Scorer, compute_novelty
 from benchkit.fitting.problems import Prediction, Problem
 from benchkit.fitting.scaling import Scaler
 from benchkit.fitting.sharing import SharedWork
-from benchkit.fitting.workspace import TrialRows, Workspace, copy_readonly
+from benchkit.fitting.workspace import ScaledRows, TrialRows, Workspace, copy_readonly
 from benchkit.registry.info import MethodInfo, ModelInfo
+
+_PROBED_ROWS = 50
 
 
 class ProtocolError(Exception):
@@ -72,12 +75,31 @@ class Fitted:
     classes: NDArray
     memory: Memory
     prediction: Prediction
+    calibration: Calibration | None = None
 
     def predict(self, X: NDArray, task: NDArray | None = None) -> NDArray:
         """Return labels for rows in the data set's own units."""
-        scaled = self.scaler.transform(X)
-        inputs = tuple(copy_readonly(array) for array in (scaled, task) if array is not None)
-        return self.classes[read_predictions(ModelInfo.of(self.model), inputs, self.classes)]
+        return self.classes[read_predictions(ModelInfo.of(self.model), self.scale(X, task), self.classes)]
+
+    def assess(self, X: NDArray, task: NDArray | None = None) -> tuple[NDArray | None, NDArray]:
+        """Return the rows' probabilities, if the model has scores, and their novelty."""
+        assert self.calibration is not None
+        inputs = self.scale(X, task)
+        probabilities = self.calibration.compute_probabilities(read_logits(self.model, inputs, self.classes))
+        distances = self.calibration.moments.measure_distances(inputs[0])
+        return probabilities, compute_novelty(distances, probabilities)
+
+    def probe(self, X: NDArray, task: NDArray | None = None) -> None:
+        """Raise what the model does on a few of these rows. A copy is tried, as predicting may change it."""
+        # Evenly over the rows, since a model for each task may be hidden in it.
+        probed = np.unique(np.linspace(0, len(X) - 1, _PROBED_ROWS).astype(int))
+        replace(self, model=copy.deepcopy(self.model)).predict(
+            X[probed], None if task is None else task[probed]
+        )
+
+    def scale(self, X: NDArray, task: NDArray | None) -> tuple[NDArray, ...]:
+        """Return the arguments of the model's `predict`."""
+        return tuple(copy_readonly(array) for array in (self.scaler.transform(X), task) if array is not None)
 
 
 def prepare_learner(method: object) -> Learner:
@@ -95,10 +117,23 @@ def validate_rows(info: MethodInfo, problem: Problem, space: Workspace) -> None:
         info.validate_rows(space.scale_trial(problem, info).gather_train(distinct))
 
 
-def fit_trial(learner: Learner, problem: Problem, space: Workspace, wants_scores: bool = False) -> Fitted:
-    """Fit and test each step of a trial in turn. The model that is returned is the last step's."""
+def fit_trial(
+    learner: Learner,
+    problem: Problem,
+    space: Workspace,
+    wants_scores: bool = False,
+    earlier: Fitted | None = None,
+) -> Fitted:
+    """Fit and test each step of a trial in turn. The model that is returned is the last step's.
+
+    With `earlier`, the steps go on from its scaling, its memory and its calibration.
+    """
     scaled, steps = space.scale_trial(problem, learner.info), problem.steps
-    memory = pretrained = _pretrain(learner, scaled, space)
+    memory = pretrained = earlier.memory if earlier else _pretrain(learner, scaled, space)
+    calibration = earlier and earlier.calibration
+    if earlier:
+        fixed = ScaledRows(space.features.X, earlier.scaler)
+        scaled = replace(scaled, source=fixed, target=fixed)
     seconds, scores, step_bytes = pretrained.seconds, [], []
     # Carried steps test a row again and again, so each has a row of predictions. Other steps share one.
     shape = (len(steps) if steps.carries_memory else 1, len(problem.test_rows))
@@ -123,6 +158,8 @@ def fit_trial(learner: Learner, problem: Problem, space: Workspace, wants_scores
                 predicted[number if steps.carries_memory else 0, step.test] = found
             if wants_scores and (not steps.carries_memory or number == len(steps) - 1):
                 scores.append((step.test, read_scores(info, rows.gather_test(step.test), classes)))
+            if calibration or (problem.folds and number == 0):
+                calibration = _calibrate(learner, rows, space, step.train, model, classes, calibration)
     chosen, at_edge = read_choices(ModelInfo.of(model))  # a model may choose only when it predicts
     prediction = Prediction(
         predicted=predicted[-1],
@@ -136,7 +173,78 @@ def fit_trial(learner: Learner, problem: Problem, space: Workspace, wants_scores
         warnings=(*pretrained.warnings, *caught),
         read_unlabelled=rows.gave_unlabelled,
     )
-    return Fitted(rows.target.scaler, model, classes, memory, prediction)
+    fitted = Fitted(rows.target.scaler, model, classes, memory, prediction, calibration)
+    if calibration and len(problem.test_rows):
+        probabilities, novelty = fitted.assess(space.features.X[problem.test_rows], problem.test_task)
+        if problem.unknown is not None:
+            novelty = np.r_[novelty, fitted.assess(space.features.X[problem.unknown])[1]]
+        fitted = replace(fitted, prediction=replace(prediction, probabilities=probabilities, novelty=novelty))
+    return fitted
+
+
+def carry_memory(learner: Learner, problem: Problem, space: Workspace, model: object) -> Memory:
+    """Return the memory that a trial of one plain step would leave, were it a first stage."""
+    train = space.scale_trial(problem, learner.info).gather_train(slice(None))
+    return keep_memory(learner.copy_method().carry(copy.deepcopy(model), train, None), "carry")
+
+
+def _calibrate(
+    learner: Learner,
+    rows: TrialRows,
+    space: Workspace,
+    places: NDArray | slice,
+    model: object,
+    classes: NDArray,
+    earlier: Calibration | None,
+) -> Calibration | None:
+    """Calibrate a step's model: the first on its folds, and a later one from the step before."""
+    problem, score = rows.problem, _make_scorer(model, classes, rows.target.scaler)
+    X, y = _gather_labelled(rows.problem, rows.target, places)
+    if earlier:
+        try:
+            return earlier.extend(X, y, score)
+        except Exception:  # a model may refuse simulated rows. It then has no probabilities
+            return replace(earlier, spread=None).extend(X, y, score)
+    distances, logits, memories = [], [], dict[Any, Any]()
+    try:
+        for fold, _ in problem.folds:
+            inner = replace(space, scaled={}, memories=memories)
+            none = fold.test_rows[:0]
+            untested = replace(fold, test_rows=none, steps=replace(fold.steps, test_step=none))
+            fitted = fit_trial(learner, untested, inner)
+            inputs = fitted.scale(space.features.X[fold.test_rows], fold.test_task)
+            moments = Moments.of(*_gather_labelled(fold, inner.scale_trial(fold, learner.info).target))
+            distances.append(moments.measure_distances(inputs[0]))
+            logits.append(read_logits(fitted.model, inputs, classes))
+    except Exception as error:
+        warnings.warn(f"No confidence, since a fold failed: {describe_error(error)}", stacklevel=1)
+        return None
+    true = np.searchsorted(classes, np.concatenate([labels for _, labels in problem.folds]))
+    joined = None if any(part is None for part in logits) else np.concatenate(logits)
+    calibration = Calibration.fit(Moments.of(X, y), np.concatenate(distances), joined, true)
+    if problem.steps.carries_memory or learner.info.carry:
+        with suppress(Exception):  # as above
+            return calibration.anchor(score)
+    return calibration
+
+
+def _gather_labelled(
+    problem: Problem, scaled: ScaledRows, places: NDArray | slice = slice(None)
+) -> tuple[NDArray, NDArray]:
+    """Return some training rows and their labels. Of two domains, only the target's are like new rows."""
+    train = problem.train
+    kept = slice(None) if train.is_target is None else train.is_target[places]
+    return scaled.take(train.rows[places][kept]), train.y[places][kept]
+
+
+def _make_scorer(model: object, classes: NDArray, scaler: Scaler) -> Scorer:
+    def score(X: NDArray, labels: NDArray) -> NDArray:
+        inputs = (copy_readonly(Scaler(unit_rows=scaler.unit_rows).transform(X)),)
+        logits = read_logits(copy.deepcopy(model), inputs, classes)  # a copy, as predicting may change it
+        assert logits is not None
+        return logits[:, np.searchsorted(classes, labels)]
+
+    return score
 
 
 def _pretrain(learner: Learner, rows: TrialRows, space: Workspace) -> Memory:
@@ -272,16 +380,43 @@ def read_predictions(model: ModelInfo, inputs: tuple[NDArray, ...], classes: NDA
 
 def read_scores(model: ModelInfo, inputs: tuple[NDArray, ...], classes: NDArray) -> NDArray | None:
     """Return a score per row for two classes, and else a column per class. None if the model has none."""
+    full, are_probabilities = _read_columns(model, inputs, classes)
+    if full is None or len(classes) != 2:
+        return full
+    return full[:, 1] - (0 if are_probabilities else full[:, 0])
+
+
+def read_logits(model: object, inputs: tuple[NDArray, ...], classes: NDArray) -> NDArray | None:
+    """Return finite scores for a softmax, of which the predicted label's is the largest."""
+    info = ModelInfo.of(model)
+    logits, are_probabilities = _read_columns(info, inputs, classes)
+    if logits is None:
+        return None
+    if are_probabilities:
+        logits = np.sqrt(np.maximum(logits, 0))  # a logarithm would take a tree's or a vote's 0 for certainty
+    if not (is_finite := np.isfinite(logits)).all():
+        finite = np.where(is_finite, logits, 0)
+        logits = logits.clip(finite.min(axis=1, keepdims=True) - 1, finite.max(axis=1, keepdims=True) + 1)
+    # A model may break ties or vote by a rule of its own.
+    predicted = read_predictions(info, inputs, classes)
+    logits[np.arange(len(logits)), predicted] = logits.max(axis=1) + 1e-9 * np.ptp(logits, axis=1)
+    return logits
+
+
+def _read_columns(
+    model: ModelInfo, inputs: tuple[NDArray, ...], classes: NDArray
+) -> tuple[NDArray | None, bool]:
+    """Return a column of scores per class, if the model has any, and whether they are probabilities."""
     if len(classes) > 2 and scores_pairs(getattr(model.decision_function, "__self__", None)):
         model = replace(model, decision_function=None)
     if (function := model.decision_function or model.predict_proba) is None:
-        return None
+        return None, False
     name = "decision_function" if model.decision_function else "predict_proba"
     values, rows = _to_array(function(*inputs), name).astype(np.float64), len(inputs[0])
     known = classes if model.classes_ is None else np.asarray(model.classes_)
     columns = _find_positions(known, classes, "classes_")
     if values.shape == (rows,) and len(columns) == 2:
-        values = np.column_stack([-values, values])
+        values = np.column_stack([-values if model.decision_function else 1 - values, values])
     if values.shape != (rows, len(columns)):
         raise ProtocolError(
             f"{name} returned shape {values.shape} for {rows} rows and {len(columns)} classes. "
@@ -291,7 +426,7 @@ def read_scores(model: ModelInfo, inputs: tuple[NDArray, ...], classes: NDArray)
         raise ProtocolError(f"{name} returned NaN. Look for a division by zero or an overflow.")
     full = np.full((rows, len(classes)), -np.inf)  # a class that the model lacks is never ranked high
     full[:, columns] = values
-    return full[:, 1] - (full[:, 0] if model.decision_function else 0) if len(classes) == 2 else full
+    return full, model.decision_function is None
 
 
 def read_choices(model: ModelInfo) -> tuple[dict[str, Json], list[str]]:

@@ -75,6 +75,9 @@ class Problem:
     unlabelled: NDArray | None = None
     scale_apart: bool = False
     class_names: ClassNames | None = None  # a method gets only some of them, and only if it needs names
+    unknown: NDArray | None = None  # rows of other classes, which get only a novelty
+    # To calibrate on: problems within the first step's training rows, each with the labels of its test rows.
+    folds: Sequence[tuple["Problem", NDArray]] = ()
 
     @property
     def classes(self) -> NDArray:
@@ -90,6 +93,8 @@ class Prediction:
     message: str = ""
     predicted: NDArray | None = None  # positions in the problem's classes
     scores: NDArray | None = None  # (rows,) for two classes, else (rows, the step's classes)
+    probabilities: NDArray | None = None  # if it was calibrated and has scores: (rows, classes)
+    novelty: NDArray | None = None  # if it was calibrated: of the test rows, and then of the unknown ones
     history: NDArray | None = None  # with carried memory: `predicted` after each step
     stage_bytes: Sequence[int] = ()  # with carried memory: its size after each step
     fit_seconds: float = 0.0

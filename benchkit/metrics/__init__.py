@@ -3,6 +3,7 @@
 from benchkit import hookimpl
 from benchkit.metrics import stages
 from benchkit.metrics.classification import AUC, Accuracy, BalancedAccuracy, MacroF1, NewAccuracy, OldAccuracy
+from benchkit.metrics.confidence import ECE, LogLoss, UnknownAUC
 from benchkit.metrics.cost import FitSeconds, MemoryBytes
 
 
@@ -12,5 +13,6 @@ def benchkit_metrics() -> list[type]:
         *(Accuracy, OldAccuracy, NewAccuracy, BalancedAccuracy, MacroF1, AUC),
         *(stages.AverageAccuracy, stages.LastAccuracy, stages.Forgetting),
         *(stages.BackwardTransfer, stages.HarmonicAccuracy),
+        *(LogLoss, ECE, UnknownAUC),
         *(FitSeconds, MemoryBytes),
     ]

@@ -122,7 +122,7 @@ class AUC:
     """Area under the ROC curve; with several classes, the mean of one-vs-rest."""
 
     name = "auc"
-    aliases = ("roc_auc", "auroc")
+    aliases: tuple[str, ...] = ("roc_auc", "auroc")
     percent = True
     needs_scores = True
 

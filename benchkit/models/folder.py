@@ -6,23 +6,27 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from benchkit._utils import folders
-from benchkit._utils.notices import describe_error, locate_error, say, warn
+from benchkit._utils.notices import describe_error, join_words, locate_error, say, warn
+from benchkit.fitting.confidence import Calibration, Moments
 from benchkit.fitting.lifecycle import Fitted, Memory
 from benchkit.fitting.problems import Prediction
 from benchkit.fitting.scaling import Scaler
 from benchkit.models.migrations import RenamingUnpickler
-from benchkit.protocols import BadInput, Reader
+from benchkit.models.state import Pickled, State, fold_label
+from benchkit.protocols import BadInput
 from benchkit.registry.discovery import PluginFile
 
 # Raise it when an earlier release would misread a new folder, and keep reading the earlier ones.
-FORMAT = 1
+FORMAT = 2
 SUMMARY, PICKLE, SCALING, CODE, PLUGINS = "model.json", "model.pkl", "scaling.npz", "code", "plugins"
+MEMORY, CALIBRATION = "memory.pkl", "calibration.npz"
 _MARK = "benchkit model"
 _KEYS = ("method", "chosen", "transductive", "features", "dtype", "classes", "labels", "tasks", "reader")
 # What Python, MLflow and file managers leave in a folder.
@@ -38,6 +42,19 @@ def write_summary(place: Path, summary: Mapping[str, Any]) -> None:
 
 def write_scaler(place: Path, scaler: Scaler) -> None:
     np.savez(place / SCALING, **{name: value for name, value in vars(scaler).items() if value is not None})
+
+
+def write_calibration(place: Path, calibration: Calibration) -> None:
+    values = asdict(calibration)
+    values |= values.pop("moments")
+    np.savez(place / CALIBRATION, **{name: value for name, value in values.items() if value is not None})
+
+
+def _read_calibration(path: Path) -> Calibration:
+    with np.load(path, allow_pickle=False) as stored:
+        moments = Moments(*(stored[name] for name in ("classes", "counts", "means", "scatter", "widths")))
+        numbers = {name: stored[name].item() for name in stored if name not in vars(moments)}
+    return Calibration(moments, **{"sharpness": None, **numbers})
 
 
 def read_summary(place: Path) -> dict[str, Any]:
@@ -66,15 +83,18 @@ def read_summary(place: Path) -> dict[str, Any]:
     return summary
 
 
-def read_contents(place: Path, summary: Mapping[str, Any]) -> tuple[Fitted, Reader]:
-    """Load the scaler, the model and the reader. This runs the code in the folder."""
+def read_state(place: Path) -> State:
+    """Load a model. This runs the code in the folder."""
+    summary, name = read_summary(place), SCALING
     try:
         with np.load(place / SCALING, allow_pickle=False) as arrays:
             scaler = Scaler(**{**arrays, "unit_rows": bool(arrays["unit_rows"])})
+        calibration = _read_calibration(place / name) if (name := CALIBRATION) in summary["files"] else None
+        memory = Pickled((place / name).read_bytes()) if (name := MEMORY) in summary["files"] else None
     except Exception as error:
-        raise _damaged(place, SCALING, error) from error
+        raise _damaged(place, name, error) from error
     try:
-        _load_code(place.absolute(), summary)
+        plugins = _load_code(place.absolute(), summary)
         with warnings.catch_warnings(record=True) as caught, (place / PICKLE).open("rb") as stream:
             warnings.simplefilter("always", UserWarning)
             model, reader_class = RenamingUnpickler(stream).load()
@@ -89,11 +109,12 @@ def read_contents(place: Path, summary: Mapping[str, Any]) -> tuple[Fitted, Read
     if messages := [str(item.message) for item in caught if issubclass(item.category, UserWarning)]:
         hint = f"{place / 'requirements.txt'} has the versions that the model was fitted with."
         warn(f"{' '.join(messages[0].split()).partition('. ')[0].rstrip('.')}. {hint}")
-    return Fitted(scaler, model, np.array(summary["classes"]), Memory(), Prediction()), reader
+    fitted = Fitted(scaler, model, np.array(summary["classes"]), Memory(), Prediction(), calibration)
+    return State(fitted, reader, summary, memory, plugins)
 
 
-def _load_code(place: Path, summary: Mapping[str, Any]) -> None:
-    code = place / CODE
+def _load_code(place: Path, summary: Mapping[str, Any]) -> list[PluginFile]:
+    code, plugins = place / CODE, []
     for name in summary["modules"]:
         saved = next(
             (path for path in (code / f"{name}.py", code / name / "__init__.py") if path.is_file()), None
@@ -109,7 +130,9 @@ def _load_code(place: Path, summary: Mapping[str, Any]) -> None:
     for module, name in summary["plugins"].items():
         path = place / PLUGINS / name
         # Under the name that the pickle knows, even if a copy has changed the file's line ends.
-        sys.modules[module] = PluginFile(path, path.read_bytes()).load()
+        plugins.append(PluginFile(path, path.read_bytes()))
+        sys.modules[module] = plugins[-1].load()
+    return plugins
 
 
 def _damaged(place: Path, name: str, error: Exception) -> BadInput:
@@ -145,6 +168,21 @@ def require_ours(place: Path) -> None:
     if edited := sorted(name for name in changed if (place / name).exists()):
         raise BadInput(
             f"{place / edited[0]} was edited, and would be replaced. Move it, or give --out another folder."
+        )
+
+
+def require_no_loss(place: Path, summary: Mapping[str, Any]) -> None:
+    """Reject a model that would replace one of the same features, and lose some of its classes."""
+    try:
+        earlier = read_summary(place)
+    except BadInput:
+        return
+    kept = {fold_label(str(label)) for label in summary["labels"]}
+    lost = [f"'{label}'" for label in earlier["labels"] if fold_label(str(label)) not in kept]
+    if lost and earlier["features"] == summary["features"]:
+        raise BadInput(
+            f"The model in {place} knows {join_words(lost, most=3)}, which this one would not. To add "
+            f"classes, use `benchkit update`. Otherwise give --out another folder, or delete {place} first."
         )
 
 

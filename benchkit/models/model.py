@@ -1,27 +1,21 @@
-"""A fitted model, and its predictions for new rows."""
+"""A fitted model, as its users see it."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from benchkit._utils.notices import join_words, locate_error, say, suggest_name, warn
-from benchkit.fitting.lifecycle import Fitted
+from benchkit._utils.notices import count_noun, join_words
 from benchkit.models import folder
-from benchkit.protocols import BadInput, NewRows, Reader
-from benchkit.registry.parameters import parse_literal
-from benchkit.registry.specs import parse_spec
+from benchkit.models.state import State, read_rows
+from benchkit.protocols import BadInput
 
-_BATCH = 4096  # rows, so that a kernel against all the training rows stays small
-
-
-class PredictError(RuntimeError):
-    """The model failed. Its own error is the cause."""
+if TYPE_CHECKING:  # a server imports none of what updates or scores a model
+    from benchkit.models.evaluation import Evaluation
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,77 +24,167 @@ class Model:
 
     Attributes
     ----------
-    summary : dict
-        As in the folder's ``model.json``: the `method`, its `parameters`, the `labels`, and more.
     folder : Path or None
         Where it is saved.
     uri : str or None
         For ``mlflow.pyfunc.load_model``, if `fit` logged it.
     """
 
-    _fitted: Fitted
-    _reader: Reader
-    summary: dict[str, Any]
+    _state: State
     folder: Path | None = None
     uri: str | None = None
 
-    def predict(self, rows: Any, **options: Any) -> pd.Series:
+    @property
+    def summary(self) -> dict[str, Any]:
+        """As in the folder's ``model.json``: the `method`, its `parameters`, the `lineage`, and more."""
+        return self._state.summary
+
+    @property
+    def classes_(self) -> NDArray:
+        """The labels as they were written, in the order of the columns of `predict_proba`."""
+        return np.array(self.summary["labels"])
+
+    def predict(
+        self, rows: Any, *, confidence: bool = False, top: int = 0, reject: bool = False, **options: Any
+    ) -> Any:
         """Give each row a label.
 
         Parameters
         ----------
         rows : path, DataFrame, array or list
             What the model was fitted on, without the labels: a table, whose columns are matched by name; a
-            matrix; texts; or a folder, a zip or a list of images. Text is a path, and may end in options
-            in brackets.
+            matrix; texts; or a folder, a zip or a list of images. A string is a path, and may end in options
+            in brackets. A model of texts takes one that is no path as one text.
+        confidence : bool, default=False
+            Add the calibrated probability that the label is right.
+        top : int, default=0
+            Give so many labels, each with its confidence.
+        reject : bool, default=False
+            Answer None for a row that is like none of the classes.
         **options
             How to read a file, such as ``sheet=2`` or ``missing=0``.
 
         Returns
         -------
-        Series of shape (n_rows,)
+        Series of shape (n_rows,), or DataFrame
             The labels as they were written, in the order of the rows. The index is the DataFrame's own, or
-            the images' file names.
+            the images' file names. With `confidence` or `top`, the columns `label`, `confidence`, `label_2`,
+            `confidence_2`, and so on.
 
         Raises
         ------
         BadInput
-            If a row cannot be read. None is left out.
+            If a row cannot be read, or the model has no confidence. No row is left out.
         """
-        about = self.summary
-        new = read_rows(self._reader, rows, options, about["features"])
-        with np.errstate(over="ignore"):
-            X = np.ascontiguousarray(new.X, dtype=about["dtype"])
-        is_wrong = ~np.isfinite(X) if about.get("missing", "refuse") == "refuse" else np.isinf(X)
-        if is_wrong.any():
-            raise BadInput(
-                f"Row {is_wrong.any(axis=1).argmax() + 1} has a value that is missing or too large. Fix it."
-            )
-        task = None if about["tasks"] is None else self._number_tasks(new)
-        size = len(X) if about["transductive"] else _BATCH
-        batches = [slice(start, start + size) for start in range(0, len(X), size)]
-        try:
-            labels = [self._fitted.predict(X[part], None if task is None else task[part]) for part in batches]
-        except BadInput:
-            raise
-        except Exception as error:
-            raise PredictError(f"{about['method']} failed on these rows: {locate_error(error)}") from error
-        places = np.searchsorted(self._fitted.classes, np.concatenate(labels))
+        if not isinstance(top, int | np.integer) or top < 0:
+            raise BadInput(f"top cannot be {top!r}. Give the number of labels for each row, such as 3.")
+        state, top = self._state, max(int(top), bool(confidence))
+        threshold = state.require_confidence(probabilities=top > 0) if top or reject else np.inf
+        new = read_rows(state.reader, rows, options, self.summary["features"])
         index = pd.Index(new.files, name="file") if new.files else None
         if isinstance(rows, pd.DataFrame | pd.Series):
             index = rows.index
-        return pd.Series(np.array(about["labels"], dtype=object)[places].tolist(), index, name="label")
+        names, places = np.array(self.summary["labels"], dtype=object), state.predict(new)
+        if not (top or reject):
+            return pd.Series(names[places].tolist(), index, name="label")
+        probabilities, novelty = state.assess(new)
+        labels = np.where(reject & (novelty > threshold), np.array(None), names[places])
+        if not top or probabilities is None:
+            return pd.Series(labels, index, object, "label")
+        table = pd.DataFrame({"label": pd.Series(labels, dtype=object)})
+        is_other = np.arange(len(names)) != places[:, None]
+        for rank, ranked in enumerate(np.lexsort((-probabilities, is_other)).T[:top], 1):
+            suffix = f"_{rank}" if rank > 1 else ""
+            if suffix:
+                table[f"label{suffix}"] = names[ranked]
+            table[f"confidence{suffix}"] = probabilities[np.arange(len(ranked)), ranked]
+        return table if index is None else table.set_axis(index)
 
-    def _number_tasks(self, new: NewRows) -> NDArray:
-        numbers = {name: number for number, name in enumerate(self.summary["tasks"])}
-        if new.task is None:
-            raise BadInput("The model needs each row's task, and its reader gave none.")
-        for row, name in enumerate(new.task, 1):
-            if name not in numbers:
-                known = join_words(numbers, most=30)
-                problem = f"has the task '{name}'.{suggest_name(name, numbers)}" if name else "has no task."
-                raise BadInput(f"Row {row} of the data {problem} The model's tasks are {known}.")
-        return np.array([numbers[name] for name in new.task])
+    def predict_proba(self, rows: Any, **options: Any) -> NDArray:
+        """Give each row's calibrated probability of every class.
+
+        Parameters
+        ----------
+        rows, **options
+            As for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`.
+
+        Raises
+        ------
+        BadInput
+            If a row cannot be read, or the model has no confidence.
+        """
+        state = self._state
+        state.require_confidence(probabilities=True)
+        return np.asarray(state.assess(read_rows(state.reader, rows, options, self.summary["features"]))[0])
+
+    def update(self, data: Any, *, out: str | os.PathLike[str] | None = None, **options: Any) -> "Model":
+        """Learn new classes, or more rows of known ones, from the model's memory and these rows alone.
+
+        Parameters
+        ----------
+        data : path, DataFrame or (rows, labels)
+            Labelled rows like those that it was fitted on. One class is enough.
+        out : path, optional
+            The new model's folder. Without it nothing is saved.
+        **options
+            How to read a file, such as ``label="intent"`` or ``classes=["otter"]``.
+
+        Returns
+        -------
+        Model
+            A new one. This one stays as it is.
+
+        Raises
+        ------
+        BadInput
+            If the rows cannot be read, or the method carries no memory.
+        RuntimeError
+            If the method fails.
+        """
+        from benchkit.models import packaging, updating
+
+        place = None if out is None else Path(out).expanduser()
+        if place and self.folder and place.resolve().is_relative_to(self.folder.resolve()):
+            raise BadInput(
+                f"An update leaves the model in {self.folder} as it is. Give --out another folder."
+            )
+        if place:
+            folder.require_ours(place)
+        state = updating.update_state(self._state, data, options)
+        if place:
+            packaging.save_model(state, place)
+        return Model(state, place)
+
+    def evaluate(
+        self, data: Any, *, against: "Model | str | os.PathLike[str] | None" = None, **options: Any
+    ) -> "Evaluation":
+        """Score the model on labelled rows that it has not learnt from.
+
+        Parameters
+        ----------
+        data, **options
+            As for `update`.
+        against : Model or path, optional
+            An earlier model. Its classes are then scored apart from the new ones, with a paired test.
+
+        Returns
+        -------
+        Evaluation
+
+        Raises
+        ------
+        BadInput
+            If the rows cannot be read, or none has one of the model's classes.
+        """
+        from benchkit.models.evaluation import evaluate_state
+
+        earlier = load_model(against) if isinstance(against, str | os.PathLike) else against
+        return evaluate_state(self._state, data, options, earlier and earlier._state)
 
     def __repr__(self) -> str:
         about = self.summary
@@ -109,6 +193,12 @@ class Model:
             for name, value in about["chosen"].items()
         ]
         text = f"{about['method']}, fitted on {about['learnt_from']} (scenario {about['scenario']})."
+        if updates := about.get("lineage", ())[1:]:
+            added = join_words((f"'{label}'" for item in updates for label in item["added"]), most=8)
+            rows = count_noun(sum(item["rows"] for item in updates), "more row")
+            text += (
+                f" In {count_noun(len(updates), 'update')} it learnt {rows}, and added {added or 'no class'}."
+            )
         return f"{text} It chose {join_words(chosen)}." if chosen else text
 
 
@@ -130,24 +220,4 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         If it is no model, is damaged, or needs a later release or a package that is not installed.
     """
     place = Path(path).expanduser()
-    summary = folder.read_summary(place)
-    return Model(*folder.read_contents(place, summary), summary, place)
-
-
-def read_rows(reader: Reader, given: Any, options: Mapping[str, Any], width: int) -> NewRows:
-    """Read new rows of `width` features, and print the reader's notes. Text is a path with any options."""
-    if isinstance(given, str):
-        given, typed = (given, {}) if os.path.exists(given) else parse_spec(given)
-        options = {key.lower().replace("-", "_"): parse_literal(typed[key]) for key in typed} | dict(options)
-    if isinstance(given, str | os.PathLike):
-        given = Path(given).expanduser()
-    new, start = reader.read(given, **options), f"{given}: " if isinstance(given, Path) else ""
-    for note in new.notes:
-        say(start + note)
-    for warning in new.warnings:
-        warn(start + warning)
-    if np.ndim(new.X) != 2 or not len(new.X) or np.shape(new.X)[1] != width:
-        raise BadInput(
-            f"{start}The rows have the shape {np.shape(new.X)}, and the model takes {width} features."
-        )
-    return new
+    return Model(folder.read_state(place), place)

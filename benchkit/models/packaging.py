@@ -19,7 +19,7 @@ import cloudpickle
 
 from benchkit._utils.notices import describe_error, join_words, warn
 from benchkit.models import folder, loader
-from benchkit.models.model import Model
+from benchkit.models.state import Pickled, State
 from benchkit.protocols import BadInput
 from benchkit.registry.discovery import DISTRIBUTION, PluginFile
 from benchkit.registry.info import ReaderInfo
@@ -28,28 +28,40 @@ from benchkit.running.dependencies import locate
 from benchkit.tracking.store import quiet_mlflow
 
 # Python keeps the first module of a name, so a loader that behaves otherwise needs another.
-_LOADER = "benchkit_loader_1"
+_LOADER = "benchkit_loader_2"
 _CODE = (".py", ".pyi", ".so", ".pyd")
 _COLUMN_TYPES = {"float": "double", "text": "string", "bytes": "binary"}
+# For comparing, drawing and reading files, which a server does not do. A reader names those that it needs.
+_UNSERVED = {
+    *("alembic", "charset-normalizer", "h5py", "jinja2", "matplotlib", "openpyxl", "pillow", "pooch"),
+    *("rich", "sqlalchemy", "typer"),
+}
 _SECRET_NAME = re.compile(r"(TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|(?<![A-Z])(PASS|AUTH))(?![A-Z])|KEY$")
 _URL_PASSWORD = re.compile(r"://[^/:@]*:([^/]+)@")
 _SHORTEST_SECRET = 8  # characters. Shorter values, such as "true", turn up in any model
 _LABEL_TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
 
 
-def save_model(model: Model, place: Path, files: Sequence[PluginFile]) -> None:
+def save_model(model: State, place: Path) -> None:
     """Write the model's folder, in place of an earlier model there."""
-    reader, info = model._reader, ReaderInfo.of(model._reader)
+    folder.require_no_loss(place, model.summary)
+    reader, info = model.reader, ReaderInfo.of(model.reader)
     try:
-        pickled, named = _dump_pickle((model._fitted.model, type(reader)))
+        pickled, named = dump_pickle((model.fitted.model, type(reader)))
         fields = json.loads(json.dumps(dataclasses.asdict(reader)))  # type: ignore[call-overload]
     except Exception as error:
         raise BadInput(
             f"The model of {model.summary['method']} cannot be saved ({describe_error(error)}). Keep no open "
             "files, locks or generators in what fit returns, and only what JSON holds in a reader's fields."
         ) from error
-    _reject_secrets(pickled, json.dumps([fields, model.summary], ensure_ascii=False).encode(errors="replace"))
-    found = _find_needs(named | {name.partition(".")[0] for name in info.modules}, info.requires, files)
+    memory = model.memory or Pickled(b"")
+    _reject_secrets(
+        pickled,
+        memory.content,
+        json.dumps([fields, model.summary], ensure_ascii=False).encode(errors="replace"),
+    )
+    named |= memory.modules | {name.partition(".")[0] for name in info.modules}
+    found = _find_needs(set(named), info.requires, model.plugins)
     if found.lost:
         warn(
             f"No file was found for {join_words(found.lost)}, so the model loads only where that is imported."
@@ -60,7 +72,11 @@ def save_model(model: Model, place: Path, files: Sequence[PluginFile]) -> None:
             source = shutil.copyfile(loader.__file__, Path(scratch, f"{_LOADER}.py"))
             _write_mlflow_files(draft, source, model.summary, info.inputs, found.requirements)
         (draft / folder.PICKLE).write_bytes(pickled)
-        folder.write_scaler(draft, model._fitted.scaler)
+        folder.write_scaler(draft, model.fitted.scaler)
+        if model.memory:
+            (draft / folder.MEMORY).write_bytes(memory.content)
+        if model.fitted.calibration:
+            folder.write_calibration(draft, model.fitted.calibration)
         for file, name in zip(found.plugins, plugins.values(), strict=True):
             _make_room(draft / folder.PLUGINS / name).write_bytes(file.source)
         for module in found.modules.values():
@@ -73,7 +89,12 @@ def save_model(model: Model, place: Path, files: Sequence[PluginFile]) -> None:
             for package in found.ours:
                 for name, path in _list_code(package).items():
                     archive.write(path, name)
-        more = {"reader": fields, "plugins": plugins, "modules": list(found.modules)}
+        more = {
+            "reader": fields,
+            "inputs": dict(info.inputs),
+            "plugins": plugins,
+            "modules": list(found.modules),
+        }
         folder.write_summary(draft, model.summary | more)
     model.summary.update(folder.read_summary(place))
 
@@ -124,14 +145,17 @@ def _write_mlflow_files(
 def _make_signature(summary: Mapping[str, Any], inputs: Mapping[str, str]) -> Any:
     import numpy as np
     from mlflow.models import ModelSignature
-    from mlflow.types.schema import AnyType, ColSpec, Schema, TensorSpec
+    from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
 
     columns: list[Any] = [
         ColSpec(_COLUMN_TYPES.get(kind) or AnyType(), name) for name, kind in inputs.items()
     ]
     matrix: list[Any] = [TensorSpec(np.dtype(summary["dtype"]), (-1, summary["features"]))]
     label = ColSpec(_LABEL_TYPES[type(summary["labels"][0])])
-    return ModelSignature(Schema(columns or matrix), Schema([label]))
+    asked = [("confidence", "boolean", False), ("top", "long", 0), ("reject", "boolean", False)]
+    return ModelSignature(
+        Schema(columns or matrix), Schema([label]), ParamSchema([ParamSpec(*item) for item in asked])
+    )
 
 
 # What a model needs on another machine: libraries to install, and code that no package index has
@@ -155,12 +179,12 @@ class _Pickler(cloudpickle.Pickler):
         return super().reducer_override(obj)
 
 
-def _dump_pickle(value: object) -> tuple[bytes, set[str]]:
+def dump_pickle(value: object) -> Pickled:
     """Return the value's pickle, and the top-level modules that it names."""
     pickler = _Pickler(stream := io.BytesIO(), protocol=5)
     pickler.modules = set()
     pickler.dump(value)
-    return stream.getvalue(), {name.partition(".")[0] for name in pickler.modules}
+    return Pickled(stream.getvalue(), frozenset(name.partition(".")[0] for name in pickler.modules))
 
 
 def _find_needs(named: set[str], extras: Iterable[str], files: Sequence[PluginFile]) -> _Needs:
@@ -179,6 +203,8 @@ def _find_needs(named: set[str], extras: Iterable[str], files: Sequence[PluginFi
         named |= list_needs(unpublished, plugins).keys() - ours
     named -= {file.module_name for file in plugins}
     libraries = [_get_name(line) for line in metadata.requires(DISTRIBUTION) or () if "extra" not in line]
+    unused = _UNSERVED if "numba" in sys.modules else {*_UNSERVED, "numba"}  # the model has predicted by now
+    libraries = [name for name in libraries if name not in unused]
     libraries += [*extras, *(owner for name in named if is_published(name) for owner in owners[name])]
     places = {name: _find_place(name) for name in sorted(named) if not is_published(name)}
     return _Needs(

@@ -1,10 +1,8 @@
 """`fit`: one method, all the rows, and a model to take away."""
 
-import copy
+import os
 import re
 from dataclasses import replace
-from datetime import UTC, datetime
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +10,12 @@ import numpy as np
 
 from benchkit._utils import files
 from benchkit._utils.files import to_jsonable
-from benchkit._utils.notices import join_words, locate_error, say, warn
-from benchkit.fitting.lifecycle import Fitted, fit_trial, prepare_learner, restore_random_state
+from benchkit._utils.notices import describe_error, join_words, say, warn
+from benchkit.fitting.confidence import FEWEST_ROWS
+from benchkit.fitting.lifecycle import Fitted, Memory, carry_memory, fit_trial, prepare_learner
 from benchkit.fitting.workspace import Workspace
 from benchkit.models import folder, packaging
-from benchkit.models.model import Model, read_rows
+from benchkit.models.model import Model
 from benchkit.models.pool import (
     FinalTrial,
     Part,
@@ -27,23 +26,24 @@ from benchkit.models.pool import (
     list_scenarios,
     load_part,
 )
+from benchkit.models.state import ModelError, Pickled, State, read_rows
+from benchkit.models.updating import describe_calibration, explain_failure, pack_memory, record_stage
 from benchkit.planning import admission, methods
 from benchkit.planning.entry import Entry
-from benchkit.planning.folds import count_folds
+from benchkit.planning.folds import add_calibration_folds, count_folds
 from benchkit.planning.options import Options, gather_options
 from benchkit.planning.plan import Plan, load_registry
 from benchkit.planning.steps import pose_problem
 from benchkit.protocols import BadInput
-from benchkit.registry.discovery import DISTRIBUTION, Registry
+from benchkit.registry.discovery import Registry, has_plain_classes
 from benchkit.running.runner import Runner
 from benchkit.tracking import models as tracking
 from benchkit.tracking.errors import TrackingError
 
-_PROBED_ROWS = 50
-
-
-class FitError(RuntimeError):
-    """The method failed. Its own error is the cause."""
+_TOO_FEW = (
+    f"it takes {FEWEST_ROWS} labelled rows that can be held out, with two or more in a typical class and, "
+    "where there are subjects, of several subjects. Fit it on more."
+)
 
 
 def fit(
@@ -61,6 +61,7 @@ def fit(
     plugin: Any = None,
     comparison: Any = None,
     tracking_uri: str | None = None,
+    calibrate: bool = True,
 ) -> Model:
     """Fit one method on all the rows, as a trial would, and save it as an MLflow model.
 
@@ -83,6 +84,8 @@ def fit(
         A comparison, its folder, or the id of one of its MLflow runs. The model is logged beside it.
     tracking_uri : str, optional
         Where that comparison was logged.
+    calibrate : bool, default=True
+        Fit five more times, on folds of the rows, so that the model has confidence and can reject rows.
 
     Returns
     -------
@@ -97,6 +100,10 @@ def fit(
     """
     if dataset is None:
         raise BadInput("Name the rows to learn from, as in --dataset my.csv.")
+    if isinstance(source, Model) or (
+        isinstance(source, str | Path) and os.path.isfile(Path(source, folder.SUMMARY))
+    ):
+        raise BadInput("--source takes rows, and this is a model. To teach it more, use `benchkit update`.")
     named = {
         "scenario": scenario,
         "set": set,
@@ -140,11 +147,14 @@ def fit(
             f"That comparison has no {entry.label} with these parameters on {main.provider.label}, so its "
             "scores may not speak of this model. Give the method, --tune, --set and the data as it had them."
         )
-    fitted = _fit_tuned(entry, final, options, registry)
+    fitted, memory, lacks = _fit_tuned(entry, final, options, registry, calibrate)
     _warn_of_unused(entry, final, fitted, main)
-    model = Model(fitted, main.reader, _describe(entry, final, fitted, main, old, written, options.seed))
+    summary = _describe(entry, final, fitted, main, old, written, options.seed) | lacks
+    if calibrate and summary["no_confidence"]:
+        say(f"The model has no confidence: {summary['no_confidence']}")
+    model = Model(state := State(fitted, main.reader, summary, memory, registry.files))
     if options.out:
-        packaging.save_model(model, options.out, registry.files)
+        packaging.save_model(state, options.out)
         model = replace(model, folder=options.out)
     if beside and options.out:
         try:
@@ -183,9 +193,11 @@ def _admit(entry: Entry, final: FinalTrial) -> None:
         warn(caveat)
 
 
-def _fit_tuned(entry: Entry, final: FinalTrial, options: Options, registry: Registry) -> Fitted:
+def _fit_tuned(
+    entry: Entry, final: FinalTrial, options: Options, registry: Registry, calibrate: bool
+) -> tuple[Fitted, Pickled | None, dict[str, Any]]:
     if not entry.candidates:
-        return _fit_final(entry, final)
+        return _fit_final(entry, final, calibrate)
     # As in a comparison, but with no cache: a model should leave nothing behind but its folder.
     datasets, folds = [final.dataset], [count_folds(final.dataset)]
     workers = admission.Costs(datasets).count_workers([entry])
@@ -193,34 +205,55 @@ def _fit_tuned(entry: Entry, final: FinalTrial, options: Options, registry: Regi
     choice = Runner(plan).tune()
     assert choice.tuning is not None
     if choice.entry is None:
-        raise FitError(f"{entry.label} failed. {choice.tuning.message.splitlines()[0]}")
+        raise ModelError(f"{entry.label} failed. {choice.tuning.message.splitlines()[0]}")
     for warning in choice.tuning.warnings:
         warn(f"{entry.label}: {warning}")
     say(f"Tuning chose {choice.entry.spell_values()}, of {len(entry.candidates)} candidates.")
-    fitted = _fit_final(choice.entry, final)
-    return replace(fitted, prediction=choice.complete(fitted.prediction))
+    fitted, memory, lacks = _fit_final(choice.entry, final, calibrate)
+    return replace(fitted, prediction=choice.complete(fitted.prediction)), memory, lacks
 
 
-def _fit_final(entry: Entry, final: FinalTrial) -> Fitted:
-    data, train = final.dataset.data, final.trial.train
+def _fit_final(
+    entry: Entry, final: FinalTrial, calibrate: bool
+) -> tuple[Fitted, Pickled | None, dict[str, Any]]:
+    """Return the fitted model, its memory for an update, and the summary's keys on what it lacks."""
+    data, split, trial = final.dataset.data, final.dataset.split, final.trial
     # New rows may have gaps where these have none.
     space = Workspace(replace(final.dataset.features[""], imputes=data.missing == "impute"))
-    # Evenly over the rows, since a model for each task may be hidden in it.
-    probed = np.unique(np.linspace(0, len(train.rows) - 1, _PROBED_ROWS).astype(int))
-    try:
-        with restore_random_state():
-            learner = prepare_learner(entry.method)
-            fitted = fit_trial(learner, pose_problem(final.trial, final.dataset.split), space)
-            # A model that cannot predict must not be saved. A copy is tried, as predicting may change it.
-            probe = replace(fitted, model=copy.deepcopy(fitted.model))
-            probe.predict(data.X[train.rows[probed]], None if train.task is None else train.task[probed])
-    except BadInput as error:
-        raise BadInput(f"{entry.label} cannot be fitted on these rows: {error}") from error
-    except (Exception, SystemExit) as error:
-        raise FitError(f"{entry.label} failed: {locate_error(error)}") from error
+    problem = pose_problem(trial, split)
+    if calibrate:
+        problem = add_calibration_folds(problem, data, split, trial)
+    memory, no_update = None, _explain_no_update(entry, final)
+    with explain_failure(entry.label, "cannot be fitted on these rows"):
+        learner = prepare_learner(entry.method)
+        fitted = fit_trial(learner, problem, space)
+        fitted.probe(data.X[trial.train.rows], trial.train.task)  # one that cannot predict must not be saved
+        try:
+            if not no_update:
+                kept = (
+                    fitted.memory
+                    if trial.carries_memory
+                    else carry_memory(learner, problem, space, fitted.model)
+                )
+                memory = pack_memory(entry.method, kept, space.features, problem.seed)
+        except Exception as error:
+            no_update = f"its memory could not be kept ({describe_error(error)})."
     for warning in fitted.prediction.warnings:
         warn(f"{entry.label}: {warning}")
-    return fitted
+    cause = "its method failed on a fold. Fit it on more rows." if problem.folds else _TOO_FEW
+    lacks = describe_calibration(fitted, cause if calibrate else "it was fitted with --no-calibrate.")
+    return replace(fitted, memory=Memory()), memory, lacks | {"no_update": no_update}
+
+
+def _explain_no_update(entry: Entry, final: FinalTrial) -> str:
+    trial = final.trial
+    if entry.info.carry is None:
+        return f"{entry.label} carries no memory from stage to stage. Fit it again on all the rows."
+    if trial.carries_memory or (
+        trial.source is None and trial.train.is_target is None and has_plain_classes([trial])
+    ):
+        return ""
+    return f"the scenario {final.spec.names[0]} carries no memory. Fit it on plain classes, without --source."
 
 
 def _warn_of_unused(entry: Entry, final: FinalTrial, fitted: Fitted, main: Part) -> None:
@@ -255,10 +288,12 @@ def _describe(
     taught, first = np.unique(train.y, return_index=True)
     meant = dict(zip(taught.tolist(), data.y[train.rows[first]].tolist(), strict=True))
     labels = [written[str(meant.get(label, label))] for label in fitted.classes.tolist()]
+    labels = labels if len(set(map(type, labels))) == 1 else list(map(str, labels))
+    stage = record_stage(main.name, data.X[np.unique(train.rows)], labels)
     return {
         "format": folder.FORMAT,
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "version": metadata.version(DISTRIBUTION),
+        "created": stage["created"],
+        "version": stage["version"],
         "method": entry.label,
         "package": entry.package,
         "parameters": {name: to_jsonable(value) for name, value in entry.parameters.items()},
@@ -275,6 +310,7 @@ def _describe(
         "features": data.X.shape[1],
         "dtype": data.X.dtype.name,
         "classes": fitted.classes.tolist(),
-        "labels": labels if len(set(map(type, labels))) == 1 else list(map(str, labels)),
+        "labels": labels,
+        "lineage": [stage],
         "tasks": None if train.task is None else list(final.trial.task_names),
     }

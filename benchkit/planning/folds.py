@@ -1,4 +1,4 @@
-"""The inner folds on which `--tune` scores candidates. They are made of the rows that a trial learns from."""
+"""The inner folds for `--tune` and for calibration. They are made of the rows that a trial learns from."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,12 +11,15 @@ from numpy.typing import NDArray
 
 from benchkit import sampling
 from benchkit._utils.notices import describe_error, format_shots
+from benchkit.fitting.confidence import FEWEST_ROWS
+from benchkit.fitting.problems import Problem
 from benchkit.planning.design import DatasetPlan, SplitPlan
-from benchkit.planning.steps import PlannedTrial, replan_trial
+from benchkit.planning.steps import PlannedTrial, pose_problem, replan_trial
 from benchkit.planning.trials import validate_trials
 from benchkit.protocols import BadInput, Data, Selection, Split
 
 FOLDS = 3
+_CALIBRATION_FOLDS, _MOST_HELD_OUT = 5, 1000  # rows of each
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -75,6 +78,17 @@ def explain_no_folds(data: Data, trial: PlannedTrial) -> str:
     )
 
 
+def add_calibration_folds(problem: Problem, data: Data, split: Split, trial: PlannedTrial) -> Problem:
+    """Return a trial's problem with the folds that its confidence is fitted on, if its rows are enough."""
+    folds = []
+    for fold in _cross_validate(data, split, trial, least=2, count=_CALIBRATION_FOLDS):
+        posed, test = pose_problem(fold, split), take(fold.test, np.arange(len(fold.test.y))[:_MOST_HELD_OUT])
+        rows = {name: getattr(posed, name) for name in ("source", "train", "steps", "unlabelled", "unknown")}
+        folds.append((replace(problem, **rows, test_rows=test.rows, test_task=test.task), test.y))
+    held_out = len({row for fold, _ in folds for row in fold.test_rows.tolist()})
+    return replace(problem, folds=folds) if held_out >= FEWEST_ROWS else problem
+
+
 # The strategies. Each yields nothing for a trial that lacks what it needs.
 
 
@@ -113,7 +127,9 @@ def _rehearse(dataset: DatasetPlan, data: Data, split: Split, trial: PlannedTria
         yield Fold(**vars(inner) | parts, kind=kind)
 
 
-def _cross_validate(data: Data, split: Split, trial: PlannedTrial, least: int) -> Iterator[Fold]:
+def _cross_validate(
+    data: Data, split: Split, trial: PlannedTrial, least: int, count: int = FOLDS
+) -> Iterator[Fold]:
     """Hold out training rows, if a typical class has `least`: those of the first step, and of the target."""
     if trial.steps.are_independent:
         return
@@ -125,7 +141,7 @@ def _cross_validate(data: Data, split: Split, trial: PlannedTrial, least: int) -
         return
     rows = "training rows" if eligible.all() else "labelled target rows"
     kind = f"folds of the {'base stage' if trial.carries_memory else rows}"
-    for held in assign_folds(train, eligible, data, split, [trial.source] if trial.source else []):
+    for held in assign_folds(train, eligible, data, split, [trial.source] if trial.source else [], count):
         test = select_test(train, held, split)
         fold = _make_fold(trial, keep_apart(take(train, ~held), test, data), test, data, kind)
         yield replace(fold, is_stand_in=trial.carries_memory)
@@ -266,11 +282,16 @@ def count_typical(part: Selection, eligible: NDArray) -> int:
 
 
 def assign_folds(
-    part: Selection, eligible: NDArray, data: Data, split: Split, others: Sequence[Selection] = ()
+    part: Selection,
+    eligible: NDArray,
+    data: Data,
+    split: Split,
+    others: Sequence[Selection] = (),
+    count: int = FOLDS,
 ) -> list[NDArray]:
     """Return masks of the rows that each fold tests. Every class keeps a row, in the `others` too."""
     if "subject" in data.columns:
-        masks = _assign_subjects([part, *others], eligible, data.columns["subject"], split)
+        masks = _assign_subjects([part, *others], eligible, data.columns["subject"], split, count)
     else:
         # By place and not at random: where tasks share rows, a row has the same place in each.
         firsts, original = np.unique(_locate_originals(part, data), return_inverse=True)
@@ -279,7 +300,7 @@ def assign_folds(
         order, sizes = np.argsort(strata, kind="stable"), np.bincount(strata)
         place = np.empty(len(strata), int)
         place[order] = np.arange(len(strata)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-        folds = min(max(count_typical(distinct, eligible[firsts]), 2), FOLDS)
+        folds = min(max(count_typical(distinct, eligible[firsts]), 2), count)
         numbers = np.where(sizes[strata] > 1, place % folds, -1)[original]
         masks = [eligible & (numbers == fold) for fold in range(folds)]
     return [mask for mask in masks if mask.any()]
@@ -304,7 +325,7 @@ def _code_strata(part: Selection) -> NDArray:
 
 
 def _assign_subjects(
-    parts: Sequence[Selection], eligible: NDArray, subject: NDArray, split: Split
+    parts: Sequence[Selection], eligible: NDArray, subject: NDArray, split: Split, count: int
 ) -> list[NDArray]:
     names = np.unique(subject[np.concatenate([part.rows for part in parts])])
     codes = [np.searchsorted(names, subject[part.rows]) for part in parts]
@@ -317,7 +338,7 @@ def _assign_subjects(
     counts = np.hstack(tables)
     waiting = sampling.make_rng(split, "inner subjects").permutation(np.unique(codes[0][eligible])).tolist()
     masks = []
-    for left in range(FOLDS, 0, -1):
+    for left in range(count, 0, -1):
         held, spare, wanted = np.zeros(len(names), bool), counts.sum(axis=0) - 1, len(waiting) / left
         for code in waiting:
             if wanted > 0 and (counts[code] <= spare).all():

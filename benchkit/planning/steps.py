@@ -40,7 +40,7 @@ def plan_trial(trial: Trial) -> PlannedTrial:
 
 def replan_trial(trial: PlannedTrial, **changes: Any) -> PlannedTrial:
     """Return a trial of one step with other rows, whose classes follow from them unless they are given."""
-    return plan_trial(Trial(**_list_fields(trial, classes=None, stages=(), steps=()) | changes))
+    return plan_trial(Trial(**_list_fields(trial, classes=None, stages=(), steps=(), unknown=None) | changes))
 
 
 def _list_fields(trial: Trial, **changes: Any) -> dict[str, Any]:
@@ -61,6 +61,7 @@ def pose_problem(trial: Trial, split: Split, class_names: ClassNames | None = No
         trial.unlabelled,
         trial.scale_apart,
         class_names and _hide_unmet(class_names, trial),
+        unknown=None if trial.unknown is None else trial.unknown.rows,
     )
 
 

@@ -72,9 +72,14 @@ def _check_leakage(trial: PlannedTrial, data: Data, subject_codes: NDArray | Non
                 "the scenario put a test row among the unlabelled rows. "
                 "Keep them apart, or say so with Trial(transductive=True)."
             )
+    tested = trial.test.rows
+    if trial.unknown is not None:
+        tested = np.r_[tested, trial.unknown.rows]
+        if np.isin(trial.unknown.y, steps.classes).any() or _find_common(tested, [*learnt, train]).size:
+            raise BadInput("the scenario learns from unknown rows, or from their classes. Keep them apart.")
     if subject_codes is not None:
         subjects = [subject_codes[rows] for rows in (*learnt, trial.train.rows)]
-        if (leaked := _find_common(subject_codes[trial.test.rows], subjects)).size:
+        if (leaked := _find_common(subject_codes[tested], subjects)).size:
             raise BadInput(_explain_subject_leakage(data, subject_codes == leaked[0]))
     if "copy" in data.columns and count_copied(trial, data, official=False):
         raise BadInput(

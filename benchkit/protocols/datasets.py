@@ -161,6 +161,10 @@ class NewRows:
     files : sequence of str
         Where each row is a file, its name.
     notes, warnings : sequence of str
+    labels : sequence of str
+        From `read_labelled`: each row's label, as it was written.
+    columns : mapping of str to ndarray of shape (rows,)
+        From `read_labelled`: each row's "subject" and "part", where they are known.
     """
 
     X: NDArray
@@ -168,6 +172,9 @@ class NewRows:
     files: Sequence[str] = ()
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
+    _: KW_ONLY
+    labels: Sequence[str] = ()
+    columns: Mapping[str, NDArray] = field(default_factory=dict)
 
 
 class Reader(Protocol):
@@ -186,6 +193,9 @@ class Reader(Protocol):
         The distributions that it needs besides benchkit's own requirements.
     modules : tuple of str, optional
         The modules that it imports by name, such as a backbone's. They are saved as a method's are.
+    read_labelled : callable, optional
+        As `read`, with `NewRows.labels`, for `benchkit update` and `evaluate`. One class is enough. Without
+        it, labelled rows can be given only from Python, as a pair.
     class_names : callable, optional
         ``class_names(labels) -> ClassNames``, worded as the data set's were, so that a model can learn a
         class by its name.

@@ -30,6 +30,10 @@ class Outcome:
         In stages, the first that tests each row. `predicted` and `scores` are the last stage's.
     hits : ndarray of bool, shape (stages, rows), or None
         Whether each row was right after each stage; False before its own.
+    probabilities : ndarray of shape (rows, classes) or None
+        For metrics with `needs_confidence`: as a saved model would give them. None without scores.
+    novelty : ndarray of shape (rows,) or None
+        For those metrics too: what a saved model rejects a row by. It is larger for one unlike all classes.
     """
 
     y: NDArray
@@ -42,6 +46,8 @@ class Outcome:
     _: KW_ONLY
     introduced: NDArray | None = None
     hits: NDArray | None = None
+    probabilities: NDArray | None = None
+    novelty: NDArray | None = None
 
 
 class Metric(Protocol):
@@ -55,6 +61,11 @@ class Metric(Protocol):
         Show a fraction in per cent.
     needs_scores : bool, default=False
         Receive `Outcome.scores`. A model without scores then has no value.
+    needs_confidence : bool, default=False
+        Receive `Outcome.probabilities` and `Outcome.novelty`, at the cost of five more fits in each trial.
+    needs_unknown : bool, default=False
+        With `needs_confidence`, receive the rows of `Trial.unknown` too, whose labels are not among the
+        `classes`. The outcome then has only `y`, `classes` and `novelty` to go by.
     scenarios : tuple of str, optional
         Where the metric has a meaning; everywhere unless set.
     role : {"time", "memory", "old", "new", "accuracy", "balanced"}, optional

@@ -114,6 +114,8 @@ class Trial:
         Whether those may be test rows.
     scale_apart : bool, default=False
         Scale the target's rows by their own statistics, and not by the source's.
+    unknown : Selection or None
+        Further test rows, of classes that the trial never learns. Only metrics with `needs_unknown` see them.
     """
 
     target: str
@@ -132,6 +134,7 @@ class Trial:
     unlabelled: NDArray | None = None
     transductive: bool = False
     scale_apart: bool = False
+    unknown: Selection | None = None
 
 
 @dataclass(frozen=True, eq=False)

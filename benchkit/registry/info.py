@@ -131,6 +131,7 @@ class ReaderInfo(PluginInfo):
     extractor: str = ""
     requires: Sequence[str] = ()
     modules: Sequence[str] = ()
+    read_labelled: Callable[..., Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -160,6 +161,8 @@ class MetricInfo(PluginInfo):
     higher_is_better: bool = True
     percent: bool = False
     needs_scores: bool = False
+    needs_confidence: bool = False
+    needs_unknown: bool = False
     role: str = ""
 
 

@@ -163,7 +163,11 @@ def _find_metrics(name: str, asked: str | None, into: Run | None) -> dict[str, M
     installed, found = Registry().metrics, {}
     for wanted in [*filter(None, [asked]), *(into.tested if into else [] if asked else ["accuracy"])]:
         plugin = installed.find(wanted) if wanted == asked else installed.get(wanted)
-        if plugin and not plugin.info.needs_scores and plugin.info.role not in COST_ROLES:
+        if (
+            plugin
+            and not (plugin.info.needs_scores or plugin.info.needs_confidence)
+            and plugin.info.role not in COST_ROLES
+        ):
             found[plugin.name] = Measure(plugin.value(), plugin.info)
         elif not found:
             raise BadInput(

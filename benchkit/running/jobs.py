@@ -11,6 +11,7 @@ import numpy as np
 from benchkit.fitting.problems import Features, Problem
 from benchkit.planning.design import DatasetPlan, SplitPlan
 from benchkit.planning.entry import Entry
+from benchkit.planning.folds import Fold, add_calibration_folds
 from benchkit.planning.steps import PlannedTrial, encode_labels, pose_problem
 from benchkit.planning.trials import digest_parts, select_unlabelled
 from benchkit.protocols import Selection
@@ -72,6 +73,7 @@ class JobMaker:
         features = plan.features[backbone]
         layout = digest_parts(features.views, features.scaling, features.names, features.imputes)
         wants_scores = any(measure.info.needs_scores for measure in dataset.metrics.values())
+        wants_confidence = any(measure.info.needs_confidence for measure in dataset.metrics.values())
 
         @functools.lru_cache(maxsize=64)
         def digest_rows(part: Selection | None) -> bytes:
@@ -88,6 +90,8 @@ class JobMaker:
                 *(steps.classes, np.concatenate(steps.positions), np.array(list(map(len, steps.positions)))),
                 *(steps.train_step, steps.test_step, steps.carries_memory),
                 *(problem.scale_apart, problem.pretrain_seed, problem.seed),
+                *(rows for fold, _ in problem.folds for rows in (fold.train.rows, fold.test_rows)),
+                *([digest_rows(trial.unknown)] if problem.folds else []),
             )
 
         def find_group(assignment: Assignment) -> tuple[str, object]:
@@ -103,6 +107,11 @@ class JobMaker:
                 replace(pose_problem(trial, plan.split, class_names), source=trials[0].source)
                 for trial in trials
             ]
+            if wants_confidence and not isinstance(trials[0], Fold):  # tuning chooses by the labels alone
+                problems = [
+                    add_calibration_folds(problem, plan.data, plan.split, trial)
+                    for problem, trial in zip(problems, trials, strict=True)
+                ]
             names = list(map(digest_problem, trials, problems))
             wording = [digest_parts(*vars(class_names).values())] if class_names else []
             by_label = defaultdict(list)  # a method's fits come together, so that it pretrains once

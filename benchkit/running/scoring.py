@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchkit._utils.notices import describe_error
+from benchkit.fitting.confidence import FEWEST_ROWS
 from benchkit.fitting.problems import Prediction, Steps
 from benchkit.planning.design import Measure, is_imbalanced
 from benchkit.planning.steps import PlannedTrial, encode_labels, locate_labels
@@ -18,6 +19,7 @@ from benchkit.results.measurements import Series
 from benchkit.results.run import COST_ROLES
 
 Places = NDArray | slice  # among a trial's test rows
+Groups = tuple[list[str], NDArray]  # their names, and each test row's position among them
 
 
 @functools.lru_cache(maxsize=16)
@@ -40,6 +42,8 @@ def _split_outcomes(trial: PlannedTrial, prediction: Prediction) -> list[tuple[P
         *(prediction.fit_seconds, prediction.memory_bytes),
         introduced=None if hits is None else steps.test_step,
         hits=hits,
+        probabilities=prediction.probabilities,
+        novelty=None if prediction.novelty is None else prediction.novelty[: len(trial.test.y)],
     )
     if steps.are_independent:
         return [(step.test, _take(whole, step.test, np.asarray(step.classes))) for step in steps]
@@ -53,6 +57,16 @@ def _take(outcome: Outcome, rows: Places, classes: NDArray) -> Outcome:
         *(outcome.new_label, outcome.fit_seconds, outcome.memory_bytes),
         introduced=None if outcome.introduced is None else outcome.introduced[rows],
         hits=None if outcome.hits is None else outcome.hits[:, rows],
+        probabilities=None if outcome.probabilities is None else outcome.probabilities[rows],
+        novelty=None if outcome.novelty is None else outcome.novelty[rows],
+    )
+
+
+def _join_unknown(trial: PlannedTrial, unknown: Selection, novelty: NDArray) -> tuple[Selection, Outcome]:
+    """Return the test rows with the unknown ones, and an outcome that has their novelty alone."""
+    test = Selection(np.r_[trial.test.rows, unknown.rows], np.r_[trial.test.y, unknown.y])
+    return test, Outcome(
+        test.y, np.full_like(test.y, trial.steps.classes[0]), trial.steps.classes, novelty=novelty
     )
 
 
@@ -72,16 +86,27 @@ class Scorer:
 
     def score(self, trial: PlannedTrial, prediction: Prediction) -> tuple[list[float], list[Series]]:
         """Return the trial's value of each metric, NaN where there is none, and its measurements."""
-        parts = _split_outcomes(trial, prediction)
         is_episodic, values, found = trial.steps.are_independent, [], []
-        blocks = None if self.blocks is None or is_episodic else _encode(self.blocks, trial.test)
-        units = None if self.units is None else _encode(self.units, trial.test)
+
+        def group(test: Selection) -> tuple[Groups | None, Groups | None]:
+            blocks = None if self.blocks is None or is_episodic else _encode(self.blocks, test)
+            return blocks, None if self.units is None else _encode(self.units, test)
+
+        plain = with_unknown = (_split_outcomes(trial, prediction), *group(trial.test))
+        if trial.unknown is not None and prediction.novelty is not None:
+            test, joined = _join_unknown(trial, trial.unknown, prediction.novelty)
+            with_unknown = ([(slice(None), joined)], *group(test))
         for label, measure in self.metrics.items():
+            parts, blocks, units = with_unknown if measure.info.needs_unknown else plain
             scores = np.array([self._call(label, outcome) for _, outcome in parts])
             # An episode may have no value, as AUC has none where its queries are of one class.
             values.append(_average(scores[np.isfinite(scores)] if is_episodic else scores))
             if measure.info.needs_scores and prediction.scores is None:
                 found.append(Series("trial", "unscored", [""], [1]))
+            if measure.info.needs_confidence and math.isnan(values[-1]):
+                found.append(
+                    Series("warning", "", [_explain_no_value(label, measure, trial, prediction)], [1])
+                )
             if math.isnan(values[-1]) or measure.info.role in COST_ROLES:
                 continue
             if is_episodic:
@@ -96,6 +121,7 @@ class Scorer:
                 )
             if units:
                 found.append(self._score_units(label, parts, *units))
+        parts, blocks, units = plain
         # The table by stage needs the memory, which imported predictions do not have.
         if prediction.stage_bytes and (last := parts[0][1]).hits is not None and last.introduced is not None:
             sizes = list(map(len, trial.steps.positions))
@@ -105,6 +131,8 @@ class Scorer:
     def _call(self, label: str, outcome: Outcome, is_whole: bool = True) -> float:
         measure = self.metrics[label]
         if not len(outcome.y) or (measure.info.needs_scores and outcome.scores is None):
+            return math.nan
+        if measure.info.needs_confidence and outcome.novelty is None:
             return math.nan
         try:
             return float(measure.metric.score(outcome))
@@ -134,7 +162,16 @@ class Scorer:
         return _keep_known(Series("unit", label, keys, _average_known(np.array(scores))))
 
 
-def _encode(groups: NDArray, test: Selection) -> tuple[list[str], NDArray]:
+def _explain_no_value(label: str, measure: Measure, trial: PlannedTrial, prediction: Prediction) -> str:
+    need = "a model with decision_function or predict_proba"
+    if measure.info.needs_unknown and trial.unknown is None:
+        need = "a scenario that tests unknown classes"
+    elif prediction.novelty is None:
+        need = f"{FEWEST_ROWS} training rows that can be held out, at 2 shots or more, and no episodes"
+    return f"{label} has no value. It needs {need}."
+
+
+def _encode(groups: NDArray, test: Selection) -> Groups:
     """Return the names of the groups that are tested, and each test row's position among them."""
     names, codes = np.unique(groups[test.rows], return_inverse=True)
     return list(map(str, names.tolist())), codes
@@ -177,8 +214,8 @@ def _measure_steps(
     introduced: NDArray,
     classes: Sequence[int],
     memory: Sequence[int],
-    blocks: tuple[list[str], NDArray] | None,
-    units: tuple[list[str], NDArray] | None,
+    blocks: Groups | None,
+    units: Groups | None,
 ) -> Iterator[Series]:
     for step, is_right in enumerate(hits):
         is_due = introduced <= step

@@ -1,6 +1,7 @@
 """Train/test splits, which keep subjects and copies whole, and advice for a design that does not fit."""
 
 import math
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -15,6 +16,8 @@ Classes = Mapping[Label, NDArray]
 Pools = Classes | Mapping[Label, tuple[NDArray, NDArray]]
 _TEST_SHARE = 1 / 5
 _ATTEMPTS = 20
+_TINY = 4  # times smaller than the median class
+_MOST_LISTED = 200
 _NOT_SUBJECTS = "If one subject may be on both sides, give the file ignore= with that column's name."
 
 
@@ -38,12 +41,42 @@ def require_rows(pools: Pools, scenario: str, shots: Sequence[Shots], **parts: i
         return
     uses = " + ".join([f"{most} training", *(f"{rows} {part}" for part, rows in parts.items())])
     problem = f"{name} has {count_noun(size, 'row')}, and the design needs {needed} ({uses})."
+    if advice := _advise_without_tiny(pools, scenario, shots, parts):
+        raise BadInput(f"{problem} {advice}")
     if size <= len(parts):
         raise BadInput(f"{problem} No design fits so few: add rows, or leave it out with --classes.")
-    fitting = _lower_shots(shots, min(max(1, size * most // needed), size - len(parts)))
-    share = (size - _count_most(fitting)) // max(len(parts), 1)
-    offer = _spell_design(scenario, fitting, {part: min(rows, share) for part, rows in parts.items()})
+    offer = _shrink_design(size, scenario, shots, parts)
     raise BadInput(f"{problem} This fits: {offer}. Or choose larger classes with --classes.")
+
+
+def _shrink_design(size: int, scenario: str, shots: Sequence[Shots], parts: Mapping[str, int]) -> str:
+    """Spell a design that classes of this size can fill."""
+    most = _count_most(shots)
+    if size < (needed := most + sum(parts.values())):
+        shots = _lower_shots(shots, min(max(1, size * most // needed), size - len(parts)))
+        share = (size - _count_most(shots)) // max(len(parts), 1)
+        parts = {part: min(rows, share) for part, rows in parts.items()}
+    return _spell_design(scenario, shots, parts)
+
+
+def _advise_without_tiny(
+    pools: Pools, scenario: str, shots: Sequence[Shots], parts: Mapping[str, int]
+) -> str:
+    """Offer a design on the other classes, if a few are so tiny that they would shrink all test sets."""
+    sizes = {label: len(rows) for label, rows in pools.items() if not isinstance(rows, tuple)}
+    least = np.median(list(sizes.values()) or [0]) / _TINY
+    large = {str(label): size for label, size in sizes.items() if size > least}
+    if not parts or not 3 <= len(large) < len(sizes) or min(large.values()) <= len(parts):
+        return ""
+    tiniest = min(sizes.values())
+    few: Sequence[Shots] = [tiniest] if tiniest < _count_most(shots) else shots
+    names = shlex.quote(",".join(large)) if len(large) <= _MOST_LISTED else "and all their names"
+    return (
+        f"So few rows can test nothing. Compare on the {len(large)} larger classes, "
+        f"which can play the new one: "
+        f"{_shrink_design(min(large.values()), scenario, few, parts)} --classes {names}. "
+        "Then `benchkit fit` the best method on them, and teach it the rest with `benchkit update`."
+    )
 
 
 def hold_out(data: Data, split: Split, pools: Pools, scenario: str, **parts: int) -> NDArray | None:

@@ -1,10 +1,11 @@
 """Plain classification: one fit and one test in each split."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
 
 import numpy as np
+from annotated_types import Ge
 from numpy.typing import NDArray
 
 from benchkit import BadInput, Data, Pool, Split, Trial, sampling
@@ -18,14 +19,23 @@ class Holdout:
     """Train, then test on the official part, else on held-out subjects, else on a fifth of each class."""
 
     leave_out: Literal["fifth", "subject"] = "fifth"  # subject: each in turn is tested, in a trial of its own
+    unknown: Annotated[int, Ge(0)] = 0  # classes that are only tested, drawn for each split
 
     name = "holdout"
     shots = ("all",)
     other_shots = (0,)
     metrics = ("accuracy", "balanced_accuracy")
 
+    def __post_init__(self) -> None:
+        if self.unknown:
+            object.__setattr__(self, "metrics", (*self.metrics, "log_loss", "ece", "unknown_auc"))
+
     def describe(self) -> str:
-        return "A shot is one training row of every class."
+        unknown = (
+            f" Each split kept {self.unknown} of the classes for the test alone, where only unknown_auc "
+            "counts their rows."
+        )
+        return f"A shot is one training row of every class.{unknown if self.unknown else ''}"
 
     def describe_data(self, data: Data, split: Split) -> list[str]:
         if self.leave_out == "subject":
@@ -35,10 +45,25 @@ class Holdout:
 
     def trials(self, data: Data, split: Split) -> Iterator[Trial]:
         classes = sampling.shuffle_classes(data, split, copies=True)
+        if not self.unknown:
+            return self._divide(data, split, classes)
+        if self.unknown > len(classes) - 2:
+            raise BadInput(
+                f"unknown={self.unknown} leaves fewer than 2 of the {len(classes)} classes to learn. "
+                f"Give at most unknown={len(classes) - 2}."
+            )
+        order = sorted(
+            classes, key=lambda label: sampling.derive_seed(split.seed, split.number, "unknown", label)
+        )
+        return (
+            _hide_classes(data, trial, order[: self.unknown]) for trial in self._divide(data, split, classes)
+        )
+
+    def _divide(self, data: Data, split: Split, classes: Mapping[Label, NDArray]) -> Iterator[Trial]:
         if self.leave_out == "subject":
             yield from _leave_subjects_out(data, split, classes)
             return
-        learning, testing = sampling.divide_classes(data, split, classes, self.name)
+        learning, testing = sampling.divide_classes(data, split, classes, common.spell_scenario(self))
         test = sampling.shuffle_test(sampling.select_rows(data, testing.values()), split)
         for shots in split.shots:
             yield Trial("all", shots, common.select_shots(data, learning, shots), test)
@@ -47,6 +72,18 @@ class Holdout:
         common.require_classes(data)
         common.reject_extras(pool, source=True)
         return common.make_final(common.select(data, pool.rows))
+
+
+def _hide_classes(data: Data, trial: Trial, hidden: list[Label]) -> Trial:
+    """Return the trial without these classes, whose test rows become its unknown ones."""
+    train, test = (
+        common.select(data, part.rows[~np.isin(part.y, hidden)]) for part in (trial.train, trial.test)
+    )
+    unknown = common.select(data, trial.test.rows[np.isin(trial.test.y, hidden)])
+    classes = None if trial.classes is None else np.setdiff1d(trial.classes, hidden)
+    return replace(
+        trial, train=train, test=test, classes=classes, unknown=unknown if len(unknown.y) else None
+    )
 
 
 def _leave_subjects_out(data: Data, split: Split, classes: Mapping[Label, NDArray]) -> Iterator[Trial]:

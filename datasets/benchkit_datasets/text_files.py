@@ -15,7 +15,7 @@ from benchkit_datasets.backbones.resolve import save_backbone
 from benchkit_datasets.backbones.survey import SavedBackbone
 from benchkit_datasets.common.limits import MAX_TEXT_BYTES, check_count
 from benchkit_datasets.common.options import as_tuple, check_new_options
-from benchkit_datasets.folders.dataset import Folder, spell_labels
+from benchkit_datasets.folders.dataset import Folder, read_sorted, spell_labels
 from benchkit_datasets.folders.files import (
     IMAGE_ENDINGS,
     NEW_OPTIONS,
@@ -142,6 +142,13 @@ class TextReader(SavedBackbone):
     @property
     def inputs(self) -> dict[str, str]:
         return {_COLUMN: "text"}
+
+    def read_labelled(self, given: Any, **options: Any) -> NewRows:
+        if isinstance(given, Path) and is_folder(given):
+            return read_sorted(self.read, given, options)
+        from benchkit_datasets.tables.reader import TableReader
+
+        return TableReader([_COLUMN], [0], backbone=self.backbone).read_labelled(given, **options)
 
     def read(self, given: Any, **options: Any) -> NewRows:
         if not (isinstance(given, Path) and (is_folder(given) or given.suffix.lower() in _ENDINGS)):

@@ -76,3 +76,13 @@ def test_mlflow_loads_a_model_with_the_loader_that_it_was_saved_with():
     assert (
         mlflow.pyfunc.load_model(case["folder"]).predict(pd.read_csv(case["rows"])).tolist() == case["labels"]
     )
+
+
+def test_a_model_of_format_1_is_scored_and_says_what_it_lacks():
+    case = MODELS["continual:joint"]
+    model, rows = benchkit.load_model(case["folder"]), case["rows"]
+    assert model.evaluate((rows, case["labels"])).summary["accuracy"] == 1
+    with pytest.raises(benchkit.BadInput, match="format 1, which holds no memory"):
+        model.update((rows, case["labels"]))
+    with pytest.raises(benchkit.BadInput, match="format 1, which holds no calibration"):
+        model.predict(rows, reject=True)

@@ -130,10 +130,12 @@ class EstimatorMethod:
         self, train: Rows, classes: NDArray, earlier: StagedModel | None, seed: int
     ) -> StagedModel:
         model = earlier or self._prepare(train, list_codings(self.estimator, classes)[0], seed)
+        if not np.isin(classes, model.coding.classes).all():
+            raise BadInput("scikit-learn's partial_fit takes no class that it was not told of at first.")
         X, encode = present_rows(train.X, model.names), model.coding.encode
         with add_hints():
             model.fitted.partial_fit(X, encode(train.y), classes=encode(classes))
-        seen = np.union1d(earlier.seen if earlier else train.y, train.y)
+        seen = np.union1d(getattr(earlier, "seen", classes) if earlier else train.y, train.y)
         return StagedModel(model.fitted, model.coding, model.names, seen=seen)
 
     def _prepare(self, train: Rows, coding: Coding, seed: int) -> Model:

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from benchkit import BadInput, Data
+from benchkit import BadInput, Data, NewRows
 from benchkit._utils.notices import count_noun
 from benchkit_datasets.backbones.survey import WithBackbone
 from benchkit_datasets.common.options import as_tuple, check_choice
-from benchkit_datasets.folders.files import Listing, list_folder
+from benchkit_datasets.folders.files import Listing, is_folder, list_folder
 from benchkit_datasets.folders.layout import ROLES, NoClasses, find_unlabelled, read_layout
 
 
@@ -99,6 +99,28 @@ def _advise_tables(path: Path, tables: Sequence[str]) -> str:
     if {"train", "test"} <= by_folder.keys():
         dataset += f"[test={by_folder['test']}]"
     return f" To take the labels from a table, give --dataset '{dataset}'."
+
+
+def read_sorted(read: Callable[..., NewRows], given: Any, options: dict[str, Any]) -> NewRows:
+    """Read a folder with a saved model's `read`, and label each file by its subfolder. One is enough."""
+    if not (isinstance(given, Path) and is_folder(given)):
+        raise BadInput("Give a folder or a zip with a subfolder per class or, from Python, (items, labels).")
+    levels = as_tuple(options.pop("levels", ()))
+    new = read(given, **options)
+    files = [tuple(name.split("/")) for name in new.files]
+    try:
+        layout = read_layout(files, [], levels)
+    except NoClasses as error:
+        folders = {parts[-2:-1] for parts in files}
+        if len(folders) > 1 or folders == {()}:
+            raise BadInput(f"{given}: {error}") from None
+        return replace(new, labels=[parts[-2] for parts in files])
+    return replace(
+        new,
+        notes=[*new.notes, *layout.notes],
+        labels=list(map(str, layout.labels.tolist())),
+        columns={role: values for role, values in layout.columns.items() if role != "domain"},
+    )
 
 
 def spell_labels(data: Data) -> dict[str, Any]:

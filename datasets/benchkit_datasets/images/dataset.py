@@ -15,7 +15,7 @@ from benchkit_datasets.backbones.extraction import embed_new
 from benchkit_datasets.backbones.resolve import save_backbone
 from benchkit_datasets.backbones.survey import SavedBackbone
 from benchkit_datasets.common.options import as_tuple, check_new_options
-from benchkit_datasets.folders.dataset import Folder, spell_labels
+from benchkit_datasets.folders.dataset import Folder, read_sorted, spell_labels
 from benchkit_datasets.folders.files import IMAGE_ENDINGS, NEW_OPTIONS, is_folder, list_folder, open_entries
 from benchkit_datasets.images.listed import find_listing
 
@@ -118,6 +118,9 @@ class ImageReader(SavedBackbone):
     @property
     def inputs(self) -> dict[str, str]:
         return {_COLUMN: "bytes"}
+
+    def read_labelled(self, given: Any, **options: Any) -> NewRows:
+        return read_sorted(self.read, given, options)
 
     def read(self, given: Any, **options: Any) -> NewRows:
         from benchkit_datasets.images.items import check_images, index_new, is_path

@@ -204,7 +204,10 @@ def check_classes(table: Table, y: NDArray[Any]) -> None:
     """Refuse what cannot be classes. Doubtful ones get a warning, and limit the verdict."""
     classes = [str(name) for name in np.unique(y)]
     if len(classes) < 2:
-        raise BadInput(f"Every row has the label {quote_text(classes[0])}. Name another column with label=.")
+        raise BadInput(
+            f"Every row has the label {quote_text(classes[0])}. Name another column with label=. "
+            "To teach a saved model one class, use `benchkit update`."
+        )
     if len(classes) > max(20, len(y) / 2) or (len(classes) > len(y) / 4 and are_measurements(classes)):
         raise BadInput(
             f"The labels have {len(classes):,} values in {len(y):,} rows, such as {quote_text(classes[0])}, "

@@ -27,6 +27,7 @@ from benchkit_datasets.common.options import check_new_options
 from benchkit_datasets.folders.files import IMAGE_ENDINGS
 from benchkit_datasets.images.dataset import ImageReader
 from benchkit_datasets.images.listed import index_images, locate_images
+from benchkit_datasets.tables import labelled
 from benchkit_datasets.tables.categories import code_categories, encode_one_hot, list_categories
 from benchkit_datasets.tables.formats.arrays import is_sparse, make_table, read_arrays
 from benchkit_datasets.tables.formats.delimited import read_lines
@@ -37,6 +38,7 @@ from benchkit_datasets.tables.labels import (
     as_labels,
     as_texts,
     count_labels,
+    drop_summary_rows,
     ends_in_summary,
     find_distinct,
 )
@@ -76,6 +78,7 @@ class NewOptions(ReadOptions):
     categories: frozenset[str] = frozenset()  # of any column, in lower case
     worded: frozenset[str] = frozenset()  # the names of those columns
     takes_row_names: bool = False
+    is_labelled: bool = False
 
     least_lines = 1
 
@@ -134,6 +137,7 @@ class TableReader:
     task: str | None = None
     task_column: int | None = None
     tasks_are_numbers: bool = False
+    subject: str | None = None  # the name of that column
     backbone: dict[str, Any] | None = None  # with one, the only column in `used` holds texts or images
 
     @property
@@ -165,28 +169,53 @@ class TableReader:
     def read(self, given: Any, **options: Any) -> NewRows:
         if self._image_reader and not _is_listing(given):
             return self._image_reader.read(given, **options)
-        check_new_options(options, _TEXT_OPTIONS if self.backbone else _NUMBER_OPTIONS)
+        return self._read(given, options, is_labelled=False)
+
+    def read_labelled(self, given: Any, **options: Any) -> NewRows:
+        if self._image_reader and not _is_listing(given):
+            return self._image_reader.read_labelled(given, **options)
+        # The brackets of the training file may be given again.
+        for role in ("text", "image") if self.backbone else ():
+            if options.get(role) == self.names[self.used[0]]:
+                del options[role]
+        return self._read(given, options, is_labelled=True)
+
+    def _read(self, given: Any, options: dict[str, Any], is_labelled: bool) -> NewRows:
+        known = _TEXT_OPTIONS if self.backbone else _NUMBER_OPTIONS
+        check_new_options(options, known | labelled.OPTIONS if is_labelled else known)
         backbone_folder, device = options.pop("backbone", None), options.pop("device", None)
+        settings, typed, more_fields = self._make_options(options), options.get("label"), dict[str, Any]()
+        if is_labelled and typed is None and len(self.label) == 1 and "labels" not in options:
+            settings.label = self.names[self.label[0]] or None  # so that its cells are kept as written
+        settings.is_labelled = is_labelled
         with explain_errors(given):
-            table = self._open(given, self._make_options(options))
+            table, label = self._open(given, settings), []
             if not len(table.numbers):
                 raise BadInput("It has no rows.")
             if "features" in options and not table.consumed:
                 raise BadInput("features= names the keys of a file of arrays. Leave it out.")
-            table, columns, task = self._match(table)
+            if is_labelled:
+                table = drop_summary_rows(table)
+                label = labelled.find_label_columns(table, settings, typed, self.names, self.label)
+                more_fields["labels"] = labelled.read_labels(table, label, settings.label)
+            table, columns, task = self._match(table, label)
+            if is_labelled:
+                if settings.subject is None and self.subject in (*table.names, *table.keys):
+                    settings.subject = self.subject
+                more_fields["columns"] = labelled.read_roles(table, settings, [*columns, *label])
             if self._image_reader:
                 items = index_images(locate_images(_read_images(table, columns[0]), given))
             elif self.backbone:
                 items = index_texts(_read_texts(table, columns[0]), table.row)
             else:
                 X = self._read_features(table, columns, options.get("missing", self.fill))
-        warnings = table.warnings + _describe_odd_rows(table)
+        warnings = table.warnings + ([] if is_labelled else _describe_odd_rows(table))
         if self.backbone:
             X, more = embed_new(
                 items, self.backbone, backbone_folder, cached=isinstance(given, Path), device=device
             )
             warnings += more
-        return NewRows(X, task, notes=table.notes, warnings=warnings)
+        return NewRows(X, task, notes=table.notes, warnings=warnings, **more_fields)
 
     @property
     def _image_reader(self) -> ImageReader | None:
@@ -242,7 +271,8 @@ class TableReader:
             return _open_matrix(given, options)
         if os.path.isdir(given):
             raise BadInput("It is a folder, and the model was fitted on a table. Name a file.")
-        if options.text and not self.task and (lines := read_lines(given, self.names[self.used[0]], options)):
+        is_plain = options.text and not (self.task or options.is_labelled)
+        if is_plain and (lines := read_lines(given, self.names[self.used[0]], options)):
             return lines
         content = open_path(given, options)
         if isinstance(content, Table):
@@ -258,25 +288,29 @@ class TableReader:
             raise BadInput("It holds arrays, and the model takes texts. Save them as CSV or Parquet.")
         features = options.features or tuple(self.keys if set(self.keys) <= set(content.arrays) else ())
         # With labels elsewhere, none are looked for.
-        return read_arrays(content.arrays, replace(options, features=features, labels=given), content.matlab)
+        if options.label in self.names and options.label not in content.arrays:
+            options = replace(options, label=None)
+        labels = options.labels if options.is_labelled else given
+        return read_arrays(content.arrays, replace(options, features=features, labels=labels), content.matlab)
 
     def _get_title(self, column: int) -> str:
         """Return the name that the user knows: of a vector's value, the vector's."""
         vector = self.names[column].rpartition(".")[0]
         return vector if vector in self.vectors else self.names[column]
 
-    def _match(self, table: Table) -> tuple[Table, list[int], list[str] | None]:
+    def _match(self, table: Table, label: Sequence[int]) -> tuple[Table, list[int], list[str] | None]:
         """Return the table with its vectors expanded, its column for each used one, and the rows' tasks."""
         numbered = [str(number) for number in range(len(table.names))]  # as pandas names a matrix's columns
         has_names = any(table.names) and (table.names != numbered or "0" in self.names)
         by_name = has_names and any(self.names)
         wanted = {name.casefold() for name in self.vectors}
         columns = [c for c in table.texts if not by_name or table.names[c].casefold() in wanted]
+        columns = [c for c in columns if c not in label]
         expanded = {} if self.backbone else find_written_vectors(table, columns)
         table, _ = expand_vectors(table, {"": list(expanded)}, expanded)
         if table.zero_based is not None:
             table = self._fit_width(table)
-        order = order_columns(table, expanded)
+        order = [c for c in order_columns(table, expanded) if c not in label]
         values = self._find_task_values(table, order)
         if by_name:
             partners = self._match_names(table, order)

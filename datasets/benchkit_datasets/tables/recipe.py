@@ -73,6 +73,8 @@ def write_recipe(
         "classes": [str(label) for label in np.unique(y).tolist()] if len(roles.label) == 1 else [],
         "labels": _find_spellings(written, y, _find_type(table, roles, written, options)),
     }
+    if (subject := roles.places.get("subject")) is not None:
+        recipe["subject"] = (subject if isinstance(subject, str) else table.names[subject]) or None
     if X is not None:
         recipe["fractions"] = [place[used[n]] for n in _find_fractions(X)]
     if task is not None:

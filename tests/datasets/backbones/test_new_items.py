@@ -134,3 +134,25 @@ def test_the_recipe_is_saved_and_mlflow_takes_texts_and_images(plant, model):
     fit(plant("cat", "dog"), out="pictures")
     rows = pd.DataFrame({"picture": [Path(f"photos/{name}/00.png").read_bytes() for name in ("dog", "cat")]})
     assert mlflow.pyfunc.load_model("pictures").predict(rows).tolist() == ["dog", "cat"]
+
+
+def test_a_folder_with_one_class_updates_a_model_of_images(plant):
+    first = benchkit.fit("ncm", plant("cat", "dog", "eel", count=3), classes=["cat", "dog"])
+    shutil.copytree("photos/eel", "new/eel")
+    for given in ("new", shutil.make_archive("new", "zip", "new"), "photos[classes=eel]"):
+        second = first.update(given)
+        assert second.classes_.tolist() == ["cat", "dog", "eel"]
+    assert second.evaluate("photos", against=first).summary["against"]["new"]["rows"] == 3
+    with pytest.raises(benchkit.BadInput, match="subfolder per class"):
+        first.update("new/eel")
+
+
+def test_a_model_of_texts_takes_one_text_and_one_more_class():
+    TEXTS.to_csv("old.csv", index=False)
+    Path("new.csv").write_text("message,label\nccc c,011\n")
+    model = benchkit.fit("ncm", "old.csv[text=message]").update("new.csv[text=message]")
+    for text in ("cc, c? [c]", "ccc", "ccc c.", "c/c cc"):
+        assert model.predict(text).tolist() == ["011"]
+    for path in ("absent.csv", "my new rows.csv[skip=1]", "folder/absent"):
+        with pytest.raises(benchkit.BadInput, match="no such file"):
+            model.predict(path)

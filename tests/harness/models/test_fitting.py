@@ -75,7 +75,7 @@ def test_base_classes_are_never_the_answer(blobs):
 
 
 def test_a_transductive_model_gets_all_rows_at_once_and_unscaled(blobs, monkeypatch, capsys):
-    monkeypatch.setattr("benchkit.models.model._BATCH", 7)
+    monkeypatch.setattr("benchkit.models.state._BATCH", 7)
     train, new = blobs("xy", 2), blobs("xy", 30)
     expected = benchkit_episodes.PTMAP().fit(train[COLUMNS].to_numpy(), train.label)
     assert_agrees(benchkit.fit("pt-map", train), new, expected.predict(new[COLUMNS].to_numpy()))
@@ -84,7 +84,7 @@ def test_a_transductive_model_gets_all_rows_at_once_and_unscaled(blobs, monkeypa
 
 @pytest.mark.parametrize("standardise", ["source", "each"])
 def test_adapting_to_unlabelled_rows(blobs, standardise, monkeypatch):
-    monkeypatch.setattr("benchkit.models.model._BATCH", 7)
+    monkeypatch.setattr("benchkit.models.state._BATCH", 7)
     source, target, new = blobs("uvw"), blobs("uvw", shift=2), blobs("uvw", 40, shift=2)
     scale, own = scale_by(source), scale_by(target if standardise == "each" else source)
     expected = benchkit_domains.CORAL().fit(scale(source), source.label, unlabelled=own(target))

@@ -1,6 +1,7 @@
 """A model's folder: through the command, through MLflow, and on a machine without its maker's files."""
 
 import json
+import re
 import shutil
 import sys
 import sysconfig
@@ -72,10 +73,11 @@ def test_a_plugin_travels_to_a_python_without_benchkit(shell, blobs):
 
     needed = Path("moved/requirements.txt").read_text()
     assert "psutil==" in needed and "benchkit" not in needed and "distances" not in needed
+    assert not re.search("h5py|openpyxl|matplotlib|pooch|typer|numba", needed)
     # The libraries are borrowed, and all of benchkit is hidden.
     (site := Path("site")).mkdir()
     for path in Path(sysconfig.get_path("purelib")).iterdir():
-        if "benchkit" not in path.name:
+        if not re.match("benchkit|h5py|openpyxl|matplotlib|pooch|typer|numba", path.name):
             (site / path.name).symlink_to(path)
     script = (
         "import importlib.util, json, mlflow.pyfunc, pandas\n"
@@ -106,6 +108,11 @@ def test_mlflow_loads_and_serves_the_same_answers(shell, blobs):
         rows = new.assign(b=new.b + 0.9)
         answer = session.post(url, json={"dataframe_records": rows.to_dict("records")})
         refused = session.post(url, json={"dataframe_records": new.assign(b="many").to_dict("records")})
+        odd = pd.concat([rows[:2], rows[:1].assign(a=1e3 + 0.5)])
+        asked = {"top": 2, "reject": True}
+        sure = session.post(url, json={"dataframe_records": odd.to_dict("records"), "params": asked})
+    wanted = benchkit.load_model("model").predict(odd, **asked).to_dict("records")
+    assert sure.json()["predictions"] == list(map(pytest.approx, wanted)) and wanted[2]["label"] is None
     assert answer.json()["predictions"] == benchkit.load_model("model").predict(rows).tolist()
     assert refused.status_code == 400 and "column 'b' holds the text 'many'" in refused.text
 
@@ -190,7 +197,7 @@ def test_a_folder_that_cannot_be_loaded_is_explained(blobs):
     benchkit.fit("lda", blobs("uvw"), out="model")
     summary = json.loads(Path("model/model.json").read_text())
     for name, content, message in (
-        ("model.json", json.dumps(summary | {"format": 2}), "has format 2, and this release reads up to 1"),
+        ("model.json", json.dumps(summary | {"format": 3}), "has format 3, and this release reads up to 2"),
         ("model.json", "{", "model.json is damaged"),
         ("model.json", None, "is no model"),
         ("model.pkl", "", "model.pkl is damaged"),
@@ -230,3 +237,27 @@ def test_a_secret_from_the_environment_is_not_saved(name, value, blobs, monkeypa
         benchkit.fit(Mine(), blobs("uv"), out="model")
     assert "made-up" not in str(caught.value) and not list(Path().glob("model/*.*[ln]"))
     benchkit.fit(NearestCentroid(), blobs("uv"), out="model")
+
+
+def test_a_plugins_model_is_updated_again_and_again_without_its_file(shell, blobs):
+    write_plugin()
+    carrying = """
+    def fit(self, train, memory, seed):
+        X, y = memory or (train.X[:0], train.y[:0])
+        return Model(np.r_[X, train.X], np.r_[y, train.y])
+
+    def carry(self, model, train, memory):
+        return model.X, model.y
+
+class Broken"""
+    Path("mine/near.py").write_text(PLUGIN.replace("\nclass Broken", carrying))
+    tables = {name: blobs(name) for name in ("uv", "w", "x")}
+    for name, table in tables.items():
+        table.to_csv(f"{name}.csv", index=False)
+    shell.run("fit nearest --plugin mine/near.py --dataset uv.csv --out uv")
+    for earlier, folder, name in (("mine", "uv", "w"), ("uv", "w", "x")):
+        shutil.rmtree(earlier)
+        shell.run(f"update {folder} {name}.csv --out {name}")
+    shutil.rmtree("w")
+    pd.concat(tables.values()).to_csv("all.csv", index=False)
+    assert json.loads(shell.run("evaluate x all.csv --json").stdout)["accuracy"] == 1

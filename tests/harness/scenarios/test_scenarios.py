@@ -202,3 +202,13 @@ def test_scalers_match_scikit_learn():
             fit_scaler(kind, X, np.arange(20)).transform(X[20:]),
             expected.toarray() if kind == "tfidf" else expected,
         )
+
+
+def test_a_file_with_one_tiny_class_is_advised_to_compare_on_the_others(cli):
+    y = np.repeat(["a", "b", "c", "d", "new"], [40, 40, 40, 40, 5])
+    np.savez("rows.npz", X=np.random.default_rng(0).normal(size=(len(y), 3)), y=y)
+    command = "compare --dataset rows.npz --methods ncm --splits 1 --jobs 0 --no-track"
+    message = cli.run(f"{command} --scenario incremental", status=2).stderr
+    advice = message[message.index("--scenario") : message.index(". Then")]
+    assert "--classes a,b,c,d" in advice and "source=1," not in advice and "benchkit update" in message
+    cli.run(f"{command} {advice}")
