@@ -36,7 +36,7 @@ class _Method(Wrapper):
     """Base of the methods."""
 
     family: ClassVar[str] = "related binary tasks"
-    estimators = estimators
+    package: ClassVar = estimators
     citation: ClassVar[str] = CITATION
     fixed: ClassVar[dict[str, str]] = {"kernel": "linear"}
     preset: ClassVar[dict[str, Any]] = {}  # the cascade's parameters that make this method what it is

@@ -28,7 +28,7 @@ class _Continual(Wrapper):
 
     scenarios: ClassVar[tuple[str, ...]] = ("continual", "holdout")
     family: ClassVar[str] = "class-incremental"
-    estimators = estimators
+    package: ClassVar = estimators
 
     def fit(self, train: Rows, memory: StagedClassifier | None, seed: int) -> StagedClassifier:
         return (self._make(random_state=seed) if memory is None else memory).partial_fit(train.X, train.y)

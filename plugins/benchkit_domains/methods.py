@@ -35,7 +35,7 @@ class _Labelled(parameters.Classifier, Wrapper):
 
     scenarios: ClassVar[tuple[str, ...]] = ("domains",)
     family: ClassVar[str] = "domain adaptation"
-    estimators = estimators
+    package: ClassVar = estimators
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -29,7 +29,7 @@ class _FewShot(Wrapper):
     memory_parameter: ClassVar[str] = ""  # under which the estimator takes what `pretrain` returned
     scenarios: ClassVar[tuple[str, ...]] = ("episodes",)
     family: ClassVar[str] = "few-shot episodes"
-    estimators = estimators
+    package: ClassVar = estimators
 
     def fit(self, train: Rows, memory: Any, seed: int) -> EpisodeClassifier:
         model = self._make(**{self.memory_parameter: memory}, random_state=seed, validate=False)

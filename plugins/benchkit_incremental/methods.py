@@ -35,7 +35,7 @@ class _Incremental(Wrapper):
     scenarios: ClassVar[tuple[str, ...]] = ("incremental",)
     family: ClassVar[str] = "one new class"
     citation: ClassVar[str] = citations.KUZBORSKIJ
-    estimators = estimators
+    package: ClassVar = estimators
 
     def fit(self, train: Rows, memory: Any, seed: int) -> ScoringClassifier:
         return self._make(source=memory).fit(train.X, train.y)

@@ -12,7 +12,7 @@ class Wrapper:
     """Base of the methods. A method is a dataclass, whose fields are parameters of its estimator."""
 
     name: ClassVar[str]
-    estimators: ClassVar[ModuleType]  # the package that exports its estimator, under the method's class name
+    package: ClassVar[ModuleType]  # which exports its estimator, under the method's class name
 
     def __post_init__(self) -> None:
         benchkit.check_ranges(self)
@@ -20,7 +20,7 @@ class Wrapper:
     def _make(self, name: str = "", /, **more: object) -> Any:
         """Make its estimator, or another by name, with those of its fields and of `more` that this takes."""
         method: type = type(self)
-        estimator, taken = _find_estimator(self.estimators, method, name)
+        estimator, taken = _find_estimator(self.package, method, name)
         return estimator(**{key: value for key, value in (vars(self) | more).items() if key in taken})
 
 
