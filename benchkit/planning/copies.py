@@ -4,11 +4,7 @@ import itertools
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.special import gammainc
 
 from benchkit._utils.notices import count_noun
 from benchkit.protocols import Data
@@ -41,7 +37,7 @@ def mark_copies(data: Data) -> Data:
                 "count as independent. If they are copies, give the data set copies=together."
             )
     if "copy" in data.columns:
-        keys.append(_encode(_encode(data.columns["copy"]) * rows + task))
+        keys.append(_encode(_encode(data.columns["copy"].astype(str)) * rows + task))
     if keys and (items := _join(keys)).max() + 1 < rows:
         columns["copy"] = items
         notes.append(
@@ -52,8 +48,7 @@ def mark_copies(data: Data) -> Data:
 
 
 def _encode(values: NDArray) -> NDArray:
-    """Number the distinct values in the order of their first rows, in linear time."""
-    return pd.factorize(values, use_na_sentinel=False)[0]
+    return np.unique(values, return_inverse=True)[1]
 
 
 def _count_equal(values: NDArray) -> NDArray:
@@ -63,6 +58,9 @@ def _count_equal(values: NDArray) -> NDArray:
 
 def _join(keys: list[NDArray]) -> NDArray:
     """Number the groups of rows that are linked by a common value in any of the keys."""
+    from scipy.sparse import coo_array  # most data needs none of SciPy here, and it loads slowly
+    from scipy.sparse.csgraph import connected_components
+
     rows = len(keys[0])
     links = np.concatenate([key + rows * place for place, key in enumerate(keys, start=1)])
     size = rows * (len(keys) + 1)
@@ -96,6 +94,8 @@ def _coincide(bands: NDArray, patterns: NDArray, task: NDArray) -> bool:
     from it in one or two bands alone, and multiplies them by the odds of its own values there. Two are needed
     since another category changes two one-hot columns.
     """
+    from scipy.special import gammainc
+
     _, firsts, sizes = np.unique(patterns, return_index=True, return_counts=True)
     whole = bands[:, firsts].sum(axis=0) + task[firsts].astype(np.uint64)
     independent, dependent = np.bincount(task)[task[firsts]] - 1.0, np.zeros(len(firsts))

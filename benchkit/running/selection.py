@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +32,9 @@ class FoldScore(NamedTuple):
 
 
 class _Accuracy:
-    name, higher_is_better, percent = "hits", True, True
+    name: ClassVar[str] = "hits"
+    higher_is_better: ClassVar[bool] = True
+    percent = True
 
     def score(self, outcome: Outcome) -> float:
         return float(np.mean(outcome.y == outcome.predicted))
