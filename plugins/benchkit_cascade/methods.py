@@ -10,8 +10,8 @@ import numpy as np
 import benchkit
 import benchkit_cascade as estimators
 from benchkit import Cost, Size
+from benchkit._utils.wrapping import Wrapper
 from benchkit_cascade import parameters
-from benchkit_incremental.wrapping import Wrapper
 
 if TYPE_CHECKING:
     from benchkit._utils.numeric import Array
@@ -40,6 +40,9 @@ class _Method(Wrapper):
     citation: ClassVar[str] = CITATION
     fixed: ClassVar[dict[str, str]] = {"kernel": "linear"}
     preset: ClassVar[dict[str, Any]] = {}  # the cascade's parameters that make this method what it is
+
+    def __post_init__(self) -> None:
+        benchkit.check_ranges(self)
 
     def _make_cascade(self, seed: int, **more: object) -> Cascade:
         return self._make("Cascade", **self.preset, **more, random_state=seed % 2**32)

@@ -1,8 +1,8 @@
 """The package's entry point."""
 
 import benchkit
+from benchkit._utils.wrapping import list_methods
 from benchkit_cascade import experiments, methods
-from benchkit_incremental.wrapping import list_methods
 
 
 @benchkit.hookimpl

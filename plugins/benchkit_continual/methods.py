@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+import benchkit
 import benchkit_continual as estimators
 from benchkit import Cost, Rows, Size
+from benchkit._utils.wrapping import Wrapper
 from benchkit_continual import citations, parameters
 from benchkit_incremental import costs
 from benchkit_incremental.citations import HAYES, SUYKENS
 from benchkit_incremental.parameters import Space, list_powers
-from benchkit_incremental.wrapping import Wrapper
 
 if TYPE_CHECKING:
     from benchkit_incremental import StagedClassifier
@@ -29,6 +30,9 @@ class _Continual(Wrapper):
     scenarios: ClassVar[tuple[str, ...]] = ("continual", "holdout")
     family: ClassVar[str] = "class-incremental"
     package: ClassVar = estimators
+
+    def __post_init__(self) -> None:
+        benchkit.check_ranges(self)
 
     def fit(self, train: Rows, memory: StagedClassifier | None, seed: int) -> StagedClassifier:
         return (self._make(random_state=seed) if memory is None else memory).partial_fit(train.X, train.y)

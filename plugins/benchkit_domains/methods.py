@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+import benchkit
 import benchkit_domains as estimators
 from benchkit import Cost, Rows, Size
+from benchkit._utils.wrapping import Wrapper
 from benchkit_domains import citations, parameters
 from benchkit_domains.parameters import make_classifier, validate_classifier
 from benchkit_incremental.costs import FEWER_FEATURES, bound_memory
 from benchkit_incremental.parameters import Space, list_powers
-from benchkit_incremental.wrapping import Wrapper
 
 if TYPE_CHECKING:
     from benchkit_domains import DomainClassifier
@@ -38,7 +39,7 @@ class _Labelled(parameters.Classifier, Wrapper):
     package: ClassVar = estimators
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        benchkit.check_ranges(self)
         validate_classifier(self.classifier)
 
     def fit(self, train: Rows, memory: None, seed: int) -> DomainClassifier:

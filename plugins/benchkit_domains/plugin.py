@@ -1,9 +1,9 @@
 """The entry point: announces the methods and the experiment."""
 
 import benchkit
+from benchkit._utils.wrapping import list_methods
 from benchkit_domains import methods
 from benchkit_domains.experiments import LONG_JDA
-from benchkit_incremental.wrapping import list_methods
 
 
 @benchkit.hookimpl

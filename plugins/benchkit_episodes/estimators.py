@@ -15,8 +15,7 @@ from benchkit._utils.numeric import Array, normalise
 from benchkit_episodes import parameters
 from benchkit_episodes.parameters import require_non_negative
 from benchkit_episodes.solvers import share_rows
-from benchkit_incremental import fit_softmax
-from benchkit_incremental.estimators.base import EITHER_PRECISION, ScoringClassifier
+from benchkit_incremental import ScoringClassifier, fit_softmax
 
 
 def average_members(members: Array, X: Array) -> Array:
@@ -35,7 +34,7 @@ class EpisodeClassifier(ScoringClassifier):
 
     validate: bool = field(default=True, kw_only=True)
 
-    _precisions = EITHER_PRECISION
+    _precisions = (np.float64, np.float32)
 
     def _start_fit(self, X: Any, y: Any) -> tuple[Array, Array]:
         return self._validate(X, y, reset=True) if self.validate else (X, y)
@@ -48,7 +47,7 @@ class EpisodeClassifier(ScoringClassifier):
     def _map_rows(self, function: Callable[[Array], Array], X: Any) -> Array:
         if self.validate:
             check_is_fitted(self)
-            X = validate_data(self, X, reset=False, dtype=EITHER_PRECISION)
+            X = validate_data(self, X, reset=False, dtype=self._precisions)
         return function(self._transform(X))
 
     def _transform(self, X: Array) -> Array:

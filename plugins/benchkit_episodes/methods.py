@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+import benchkit
 import benchkit_episodes as estimators
 from benchkit import Cost, Rows, Size
 from benchkit._utils.numeric import Array
+from benchkit._utils.wrapping import Wrapper
 from benchkit_episodes import citations, parameters
 from benchkit_incremental.costs import bound_memory, count_softmax
 from benchkit_incremental.methods import NCM
 from benchkit_incremental.parameters import Space, list_powers
-from benchkit_incremental.wrapping import Wrapper
 
 if TYPE_CHECKING:
     from benchkit_episodes.estimators import EpisodeClassifier
@@ -30,6 +31,9 @@ class _FewShot(Wrapper):
     scenarios: ClassVar[tuple[str, ...]] = ("episodes",)
     family: ClassVar[str] = "few-shot episodes"
     package: ClassVar = estimators
+
+    def __post_init__(self) -> None:
+        benchkit.check_ranges(self)
 
     def fit(self, train: Rows, memory: Any, seed: int) -> EpisodeClassifier:
         model = self._make(**{self.memory_parameter: memory}, random_state=seed, validate=False)

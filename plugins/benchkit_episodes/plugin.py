@@ -1,8 +1,8 @@
 """The entry point: announces the methods."""
 
 import benchkit
+from benchkit._utils.wrapping import list_methods
 from benchkit_episodes import methods
-from benchkit_incremental.wrapping import list_methods
 
 
 @benchkit.hookimpl

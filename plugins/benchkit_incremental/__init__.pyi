@@ -1,3 +1,4 @@
+from .estimators.base import ScoringClassifier as ScoringClassifier
 from .estimators.baselines import LDA as LDA
 from .estimators.baselines import NCM as NCM
 from .estimators.baselines import BalancedRidge as BalancedRidge

@@ -12,9 +12,9 @@ import benchkit
 import benchkit_incremental as estimators
 from benchkit import Cost, Rows, Size
 from benchkit._utils.numeric import Array
+from benchkit._utils.wrapping import Wrapper
 from benchkit_incremental import citations, costs, parameters
 from benchkit_incremental.parameters import Space, list_powers
-from benchkit_incremental.wrapping import Wrapper
 
 if TYPE_CHECKING:
     from benchkit_incremental.estimators.base import ScoringClassifier
@@ -36,6 +36,9 @@ class _Incremental(Wrapper):
     family: ClassVar[str] = "one new class"
     citation: ClassVar[str] = citations.KUZBORSKIJ
     package: ClassVar = estimators
+
+    def __post_init__(self) -> None:
+        benchkit.check_ranges(self)
 
     def fit(self, train: Rows, memory: Any, seed: int) -> ScoringClassifier:
         return self._make(source=memory).fit(train.X, train.y)

@@ -1,9 +1,9 @@
 """The entry point: announces the methods and the experiments."""
 
 import benchkit
+from benchkit._utils.wrapping import list_methods
 from benchkit_incremental import methods
 from benchkit_incremental.experiments import EXPERIMENTS
-from benchkit_incremental.wrapping import list_methods
 
 
 @benchkit.hookimpl

@@ -62,7 +62,7 @@ def test_the_quick_version_runs_and_its_plot_shows_the_scores(compare, name):
         drawn = np.concatenate(
             [line.get_ydata() for axes in experiment.plot(results).axes for line in axes.lines]
         )
-        assert sorted(drawn) == sorted(100 * results.scores.query("metric == 'accuracy'")["mean"])
+        assert sorted(drawn) == sorted(results.scores.query("metric == 'accuracy'")["mean"])
 
 
 @pytest.mark.parametrize("name", [name for name, experiment in EXPERIMENTS.items() if experiment.published])

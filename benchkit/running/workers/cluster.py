@@ -22,8 +22,7 @@ from benchkit.protocols import BadInput
 from benchkit.registry.discovery import PluginFile
 from benchkit.running.code_versions import find_version, list_files, list_needs
 from benchkit.running.dependencies import NUMERIC, SHIPPED_PREFIX, CodeIndex
-from benchkit.running.jobs import Job
-from benchkit.running.workers.local import Events
+from benchkit.running.workers.local import Events, W
 from benchkit.running.workers.sandbox import Sandbox
 from benchkit.running.workers.worker import Batch, Fit
 
@@ -280,9 +279,9 @@ class Cluster:
             with suppress(Exception):
                 self._client.unregister_scheduler_plugin(self._setup.name)
 
-    def run(self, jobs: Iterator[Job]) -> Events:
+    def run(self, jobs: Iterator[W]) -> Events[W]:
         """Submit the jobs, a few at a time, and yield their predictions."""
-        pending: dict[Any, tuple[Job, str]] = {}
+        pending: dict[Any, tuple[W, str]] = {}
         users: Counter[str] = Counter()
         latest = ""
         try:

@@ -7,43 +7,59 @@ import queue
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import Generic, Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from benchkit._utils.machine import count_cores
 from benchkit.fitting.lifecycle import Learner, prepare_learner, restore_random_state
-from benchkit.fitting.problems import Prediction
+from benchkit.fitting.problems import Features, Prediction
 from benchkit.registry.discovery import PluginFile
 from benchkit.running.dependencies import DependencyTracker
-from benchkit.running.jobs import Job
 from benchkit.running.workers.sandbox import JOBLIB_CORES, Sandbox
-from benchkit.running.workers.worker import Fit, Fitter
+from benchkit.running.workers.worker import Batch, Fit, Fitter
 
 # At Python's usual 5 ms, a thread that serves a worker would wait that long for each message.
 _SWITCH_SECONDS = 0.0002
+
+
+class Work(Protocol):
+    """What the workers need to know of a job."""
+
+    @property
+    def group(self) -> Hashable: ...
+    @property
+    def batch(self) -> Batch: ...
+    @property
+    def features(self) -> Features: ...
+    @property
+    def dropped(self) -> Container[str]: ...
+
+
+T = TypeVar("T")
+W = TypeVar("W", bound=Work)
 # Each prediction as it arrives, then None when its batch is over.
-Event = tuple[Job, tuple[Fit, Prediction] | None]
-Events = Generator[Event, None, None]
+Events = Generator[tuple[W, tuple[Fit, Prediction] | None], None, None]
 
 
-class WorkerQueues:
+class WorkerQueues(Generic[T]):
     """Gives each worker a group of jobs at a time, since the jobs of a group can share work."""
 
     def __init__(self, workers: int) -> None:
-        self._queues: list[deque[Job]] = [deque() for _ in range(workers)]
-        self._waiting: deque[deque[Job]] = deque()
+        self._queues: list[deque[T]] = [deque() for _ in range(workers)]
+        self._waiting: deque[deque[T]] = deque()
         self._changed = threading.Condition()
         self._closed = False
 
-    def add(self, groups: Iterable[Iterable[Job]]) -> None:
+    def add(self, groups: Iterable[Iterable[T]]) -> None:
         """Queue groups of jobs."""
         with self._changed:
             self._waiting.extend(map(deque, groups))
             self._changed.notify_all()
 
-    def take(self, worker: int) -> Job | None:
+    def take(self, worker: int) -> T | None:
         """Wait for a job, or return None once closed. With no group left, take from the longest queue."""
         with self._changed:
             self._changed.wait_for(lambda: self._closed or self._waiting or any(self._queues))
@@ -63,8 +79,8 @@ class WorkerQueues:
 
 
 def run_in_process(
-    jobs: Iterator[Job], methods: Mapping[bytes, object], tracker: DependencyTracker | None
-) -> Events:
+    jobs: Iterator[W], methods: Mapping[bytes, object], tracker: DependencyTracker | None
+) -> Events[W]:
     """Run jobs in this process, on copies of `methods`: unpickling here would rewrite a script's classes."""
     with restore_random_state(), _use_one_joblib_core(), ExitStack() as limits:
         # MLflow's autologging would make a run of each fit, and its time would count as the method's.
@@ -99,15 +115,15 @@ def _use_one_joblib_core() -> Iterator[None]:
 
 
 def run_in_sandboxes(
-    jobs: Iterator[Job],
+    jobs: Iterator[W],
     workers: int,
     files: Sequence[PluginFile],
     timeout: float | None,
     background_tasks: list[Callable[[], None]],
-) -> Events:
+) -> Events[W]:
     """Run jobs in worker processes. Once those are busy, take the `background_tasks` and do them here."""
-    queues = WorkerQueues(workers)
-    events: queue.SimpleQueue[Event | Exception] = queue.SimpleQueue()
+    queues: WorkerQueues[W] = WorkerQueues(workers)
+    events: queue.SimpleQueue[tuple[W, tuple[Fit, Prediction] | None] | Exception] = queue.SimpleQueue()
 
     def serve(number: int, sandbox: Sandbox) -> None:
         try:

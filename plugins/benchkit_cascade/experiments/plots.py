@@ -4,35 +4,55 @@ from __future__ import annotations
 
 from collections import defaultdict
 from importlib.metadata import entry_points
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from benchkit import Rows
 from benchkit_cascade.methods import HCascade
-from benchkit_incremental.experiments.plots import WIDTH, clip_intervals, draw_curves
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from benchkit import Results
 
+COLOURS = ("#000000", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00")  # Okabe and Ito's
+MARKERS = "osD^vPX"
+WIDTH = 6.4
+
 
 def along(parameter: str, title: str, results: Results, log: bool = False) -> Figure:
     """Draw the first metric against a parameter of the methods or of the data sets, at the most shots."""
-    import pandas as pd
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import PercentFormatter
 
     summary, scores = results.summary, results.scores
     metric, shots = scores.metric.iloc[0], scores.shots.max()
     methods, datasets = (_group_families(summary[kind], parameter) for kind in ("methods", "datasets"))
-    points = defaultdict(list)
+    panels: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for row in scores[(scores.metric == metric) & (scores.shots == shots)].to_dict("records"):
         (curve, of_method), (panel, of_data) = methods[row["method"]], datasets[row["dataset"]]
         x = of_data if of_method is None else of_method
-        points[f"{panel}, {shots} shots"].append(row | {"method": curve, "x": x})
-    panels = {panel: clip_intervals(pd.DataFrame(rows)) for panel, rows in points.items()}
-    percent = summary["metrics"][metric]["percent"]
-    return draw_curves(panels, "x", title, f"{metric} (%)" if percent else metric, percent, log)
+        panels[panel][curve].append([x, row["mean"], row["ci_low"], row["ci_high"]])
+
+    figure = Figure(figsize=(WIDTH, 3.6), layout="constrained")
+    all_axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    for axes, (panel, curves) in zip(all_axes, panels.items(), strict=True):
+        for (curve, points), colour, marker in zip(curves.items(), cycle(COLOURS), cycle(MARKERS)):
+            table = np.array(points, dtype=float)
+            x, mean, low, high = table[table[:, 0].argsort()].T
+            axes.plot(x, mean, color=colour, marker=marker, markersize=4, label=curve)
+            axes.fill_between(x, low.clip(0, 1), high.clip(0, 1), color=colour, alpha=0.15, linewidth=0)
+        axes.set(xlabel=title, xscale="log" if log else "linear")
+        axes.set_title(f"{panel}, {shots} shots", parse_math=False, wrap=True)
+        if not log:
+            axes.set_xticks(x[np.isfinite(x)])
+    all_axes[0].set_ylabel(metric, parse_math=False)
+    if summary["metrics"][metric]["percent"]:
+        all_axes[0].yaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    return figure
 
 
 def level_weights(results: Results) -> Figure:

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import benchkit
-from benchkit_cascade.experiments.plots import build_dataset
+from benchkit_cascade.experiments.plots import COLOURS, WIDTH, build_dataset
 from benchkit_cascade.methods import HCascade, NoReg
-from benchkit_incremental.experiments.plots import COLOURS, WIDTH
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -86,7 +86,10 @@ class Learner(BaseEstimator):
 
 
 class ScoringClassifier(ClassifierMixin, Learner):
-    """Base of the classifiers, which predict the class with the highest score."""
+    """Base of the classifiers, which predict the class with the highest score.
+
+    A subclass learns from class numbers in `_fit(X, labels)`, and scores rows in `_compute_scores(X)`.
+    """
 
     scorer_: Scorer
 

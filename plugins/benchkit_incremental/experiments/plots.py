@@ -3,27 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from itertools import cycle
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from benchkit import Results
 
-COLOURS = ("#000000", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00")  # Okabe and Ito's
-MARKERS = "osD^vPX"
-WIDTH = 6.4
-
 
 def old_and_new(results: Results) -> Figure:
     """Draw the paper's Figure 4: learning curves for the old classes and for the new one."""
     scores = results.scores[results.scores.dataset == results.scores.dataset.iloc[0]]
+    scores = scores.assign(**{end: scores[end].astype(float).clip(0, 1) for end in ("ci_low", "ci_high")})
     titles = {"old_accuracy": "The N old classes", "new_accuracy": "The new class"}
-    panels = {title: clip_intervals(scores[scores.metric == metric]) for metric, title in titles.items()}
-    return draw_curves(panels, "shots", "Training rows per class", "Accuracy (%)")
+    panels = {title: scores[scores.metric == metric] for metric, title in titles.items()}
+    return _draw_curves(panels, "shots", "Training rows per class", "Accuracy (%)", results)
 
 
 def growth(results: Results) -> Figure:
@@ -31,13 +25,12 @@ def growth(results: Results) -> Figure:
     from scipy.stats import t
 
     trials = results.trials[results.trials.metric == "accuracy"]
-    reference, *others = (method["label"] for method in results.summary["methods"])
+    reference = results.summary["methods"][0]["label"]
     by_split = trials.pivot_table("value", ["dataset", "shots", "split"], "method", observed=True)
     gaps = (
-        by_split.reindex(columns=[reference, *others])
-        .sub(by_split[reference], axis=0)
+        by_split.sub(by_split[reference], axis=0)
         .stack()
-        .groupby(["dataset", "shots", "method"], observed=True, sort=False)
+        .groupby(["dataset", "shots", "method"], observed=True)
     )
     table = gaps.agg(["mean", "sem", "count"]).reset_index()
     margin = table["sem"] * t.ppf(0.975, table["count"] - 1)
@@ -48,33 +41,25 @@ def growth(results: Results) -> Figure:
         ci_high=table["mean"] + margin,
     )
     panels = {f"{shots} shots": rows for shots, rows in table.groupby("shots")}
-    return draw_curves(panels, "classes", "Classes (N + 1)", f"Accuracy less {reference}'s (points)")
+    return _draw_curves(
+        panels, "classes", "Classes (N + 1)", f"Accuracy less {reference}'s (points)", results
+    )
 
 
-def clip_intervals(scores: Any) -> Any:
-    """Keep the confidence intervals of a table of scores between 0 and 1."""
-    return scores.assign(**{end: scores[end].astype(float).clip(0, 1) for end in ("ci_low", "ci_high")})
-
-
-def draw_curves(
-    panels: Mapping[str, Any], x: str, x_title: str, y_title: str, percent: bool = True, log: bool = False
-) -> Figure:
-    """Draw a panel for each table of scores, with a curve and its confidence interval for each method."""
+def _draw_curves(panels: Mapping[str, Any], x: str, x_title: str, y_title: str, results: Results) -> Figure:
+    """Draw a panel for each table, with a curve and its confidence interval for each method."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(WIDTH, 3.6), layout="constrained")
+    figure = Figure(figsize=(6.4, 3.4), layout="constrained")
     row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     for axes, (title, table) in zip(row, panels.items(), strict=True):
-        curves = table.groupby("method", sort=False, observed=True)
-        for (label, points), colour, marker in zip(curves, cycle(COLOURS), cycle(MARKERS)):
-            places, *scores = points.sort_values(x)[[x, "mean", "ci_low", "ci_high"]].to_numpy(float).T
-            mean, low, high = np.multiply(scores, 100 if percent else 1)
-            axes.plot(places, mean, color=colour, marker=marker, markersize=4, label=label)
-            axes.fill_between(places, low, high, color=colour, alpha=0.15, linewidth=0)
-        axes.set(xlabel=x_title, xscale="log" if log else "linear")
-        axes.set_title(title, parse_math=False, wrap=True)
-        if not log:
-            axes.set_xticks(table[x].dropna().unique().astype(float))
-    row[0].set_ylabel(y_title, parse_math=False)
-    figure.legend(handles=row[0].get_lines(), loc="outside lower center", ncols=3)
+        axes.set_prop_cycle(color=["#000000", "#0072b2", "#d55e00", "#009e73"], marker=list("os^D"))
+        for method in results.summary["methods"]:
+            points = table[table.method == method["label"]].sort_values(x)
+            mean, low, high = (100 * points[column].astype(float) for column in ("mean", "ci_low", "ci_high"))
+            (line,) = axes.plot(points[x], mean, markersize=4, label=method["label"])
+            axes.fill_between(points[x], low, high, color=line.get_color(), alpha=0.15, linewidth=0)
+        axes.set(title=title, xlabel=x_title, xticks=table[x].unique())
+    row[0].set_ylabel(y_title)
+    figure.legend(handles=row[0].get_lines(), loc="outside lower center", ncols=4)
     return figure

@@ -1,11 +1,9 @@
-"""What the built-in methods of every family share: each wraps an estimator, which it imports on first use."""
+"""The base of the built-in methods that wrap an estimator, which they import only on first use."""
 
 import functools
 import inspect
 from types import ModuleType
 from typing import Any, ClassVar
-
-import benchkit
 
 
 class Wrapper:
@@ -13,9 +11,6 @@ class Wrapper:
 
     name: ClassVar[str]
     package: ClassVar[ModuleType]  # which exports its estimator, under the method's class name
-
-    def __post_init__(self) -> None:
-        benchkit.check_ranges(self)
 
     def _make(self, name: str = "", /, **more: object) -> Any:
         """Make its estimator, or another by name, with those of its fields and of `more` that this takes."""
