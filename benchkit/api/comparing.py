@@ -83,12 +83,12 @@ def run_comparison(
     runner.do_meanwhile(reports.warm_up)
 
     run, question = run_trials(plan, runner)
-    question = replace(question, names=names)
+    question = replace(question, names=names, title=options.run_name or "")
     if experiment:
         about = ExperimentRecord(experiment.name, experiment.title, experiment.note, experiment.published)
         run = replace(run, experiment=about)
     folder = options.out or name_folder(run, run.id)
-    findings, results = answer_question(run, question, folder)
+    findings, results = answer_question(run, reports.recall_styles(folder, run, question), folder)
     for warning in findings.analysis.warnings:
         if warning not in run.input_warnings:  # those were given before the fitting
             warn(warning)

@@ -13,18 +13,19 @@ from pathlib import Path
 from typing import Any
 
 from benchkit._utils import files
-from benchkit._utils.notices import say, warn
+from benchkit._utils.notices import format_shots_list, say, sort_shots, warn
 from benchkit.api.results import Results
 from benchkit.api.sources import Given, Input, gather_run, list_inputs
-from benchkit.planning.options import Options, gather_options
-from benchkit.protocols import BadInput
+from benchkit.planning.options import Options, gather_options, validate_shots
+from benchkit.protocols import BadInput, Shots
 from benchkit.protocols.basics import Family, Pairs, Spread, Test
-from benchkit.registry.specs import format_label
+from benchkit.registry.specs import format_label, split_list
 from benchkit.reports import folder as reports
-from benchkit.reports.findings import Findings
+from benchkit.reports.findings import Findings, Part
 from benchkit.reports.verdict import write_verdict
 from benchkit.results.importing.metrics import Better, parse_directions
-from benchkit.results.question import Question
+from benchkit.results.names import find_label, name_run
+from benchkit.results.question import Question, arrange_run
 from benchkit.results.run import Run
 from benchkit.results.summary import dump_summary
 from benchkit.stats.analysis import analyse
@@ -47,6 +48,9 @@ def load(
     test: Test | None = None,
     test_share: float | None = None,
     spread: Spread | None = None,
+    methods: str | Sequence[str] | None = None,
+    datasets: str | Sequence[str] | None = None,
+    shots: Shots | str | Sequence[Shots] | None = None,
 ) -> Results:
     """Read results or scores, merge them and test the differences. Nothing is fitted or written.
 
@@ -67,6 +71,9 @@ def load(
         For imported scores, the share of the data that one split tests, which a claim about new data needs.
     spread : {"interval", "sd"}, optional
         What stands beside a score in the paper's table.
+    methods, datasets, shots : list, optional
+        Show only these in the verdict, the tables and the figures. Every test keeps the whole study's
+        correction, and `Results.summary` and its DataFrames stay whole.
 
     Returns
     -------
@@ -100,7 +107,8 @@ def load(
     if more or inputs[0].is_scores:
         for warning in run.input_warnings:
             warnings.warn(warning, stacklevel=2)
-    return answer_question(run, question, None if more else inputs[0].folder)[1]
+    part = _choose_part(run, question, methods, datasets, shots)
+    return answer_question(run, question, None if more else inputs[0].folder, part)[1]
 
 
 def report(
@@ -116,6 +124,9 @@ def report(
     test: Test | None = None,
     test_share: float | None = None,
     spread: Spread | None = None,
+    methods: str | Sequence[str] | None = None,
+    datasets: str | Sequence[str] | None = None,
+    shots: Shots | str | Sequence[Shots] | None = None,
     out: str | os.PathLike[str] | None = None,
     track: bool = False,
     tracking_uri: str | None = None,
@@ -130,12 +141,14 @@ def report(
         As for `load`, or the ids of MLflow runs.
     reference, metric, alpha, pairs, family, margin, better, rename, test, test_share, spread : optional
         As for `load`.
+    methods, datasets, shots : list, optional
+        As for `load`. The folder keeps the whole study.
     out : str or Path, optional
         By default a lone folder is drawn again in place, and anything else gets a new folder.
     track : bool, default=False
-        Log to MLflow what is not there yet.
+        Log to MLflow, or update the names and files there.
     tracking_uri, experiment, run_name : str, optional
-        As for `compare`. A comparison that is logged already takes the new `run_name`.
+        As for `compare`.
 
     Returns
     -------
@@ -162,8 +175,6 @@ def report(
         {"out": out, "track": track, "tracking_uri": tracking_uri, "experiment": experiment},
         {"run_name": run_name},
     )
-    if options.run_name and not options.track:
-        raise BadInput("--run-name names the comparison in MLflow, and nothing is logged. Add --track.")
     inputs, folder = list_inputs(sources), options.out
     is_new = len(inputs) > 1 or inputs[0].is_scores
     with tempfile.TemporaryDirectory() as scratch:
@@ -171,8 +182,11 @@ def report(
         run, question = gather_run(fetched, asked, better)
         origin = None if is_new else fetched[0].folder
         figure = reports.read_own_figure(origin) if origin and run.experiment else {}
+    part = _choose_part(run, question, methods, datasets, shots)
+    if part and options.track:
+        raise BadInput("MLflow keeps whole comparisons. Drop --track, or --methods, --datasets and --shots.")
     if is_new:
-        run = replace(run, command=_write_command(inputs, asked, better))
+        run = replace(run, config=None, command=_write_command(inputs, asked, better))
         for note in run.notes:
             say(note)
         if folder:
@@ -180,7 +194,10 @@ def report(
     elif fetched[0] is not inputs[0]:
         folder = folder or files.home() / f"run-{inputs[0].name}"
     folder = folder or origin or name_folder(run, uuid.uuid4().hex)
-    findings, results = answer_question(run, question, folder)
+    question = replace(question, title=options.run_name or question.title)
+    if is_new:
+        question = reports.recall_styles(folder, run, question)
+    findings, results = answer_question(run, question, folder, part)
     for warning in findings.analysis.warnings:
         warn(warning)
     store = Store.at(options.tracking_uri) if options.track else None
@@ -194,11 +211,38 @@ def name_folder(run: Run, suffix: str) -> Path:
     return files.home() / f"{run.created[:19].replace(':', '').replace('T', '-')}-{suffix[:6]}"
 
 
-def answer_question(run: Run, question: Question, folder: Path | None) -> tuple[Findings, Results]:
+def answer_question(
+    run: Run, question: Question, folder: Path | None, part: Part | None = None
+) -> tuple[Findings, Results]:
     analysis = analyse(run, question)
-    findings = Findings(run, question, analysis)
-    summary = dump_summary(run, question, analysis, write_verdict(findings))
-    return findings, Results(folder, summary, run.table, _run=run)
+    findings = Findings(run, question, analysis, part)
+    summary = dump_summary(run, question, analysis, write_verdict(findings.whole))
+    return findings, Results(folder, summary, run.table, _run=run, _part=part)
+
+
+def _choose_part(run: Run, question: Question, methods: Any, datasets: Any, shots: Any) -> Part | None:
+    """Return what to show of a run, by labels or short names, or None for all of it."""
+    if methods is None and datasets is None and shots is None:
+        return None
+    names = name_run(run, question.names)
+
+    def find(given: Any, known: Mapping[str, str], kind: str) -> list[str]:
+        items = [given] if isinstance(given, str) else list(given or known)
+        # A name may hold a comma.
+        words = ([item] if item in (*known, *known.values()) else split_list(str(item)) for item in items)
+        return list(dict.fromkeys(find_label(word, known, kind) for group in words for word in group)) or [
+            *known
+        ]
+
+    labels = find(datasets, names.datasets, "data set")
+    present = sort_shots(count for row in run.datasets if row.label in labels for count in row.shots)
+    wanted = present if shots is None else validate_shots(shots)
+    if not wanted or not set(wanted) <= set(present):
+        raise BadInput(
+            f"These results have scores only {format_shots_list(present)}. Give --shots some of those."
+        )
+    order = {label: names.methods[label] for label in arrange_run(run, question).labels}
+    return Part(find(methods, order, "method"), labels, wanted)
 
 
 def log_results(
@@ -207,11 +251,9 @@ def log_results(
     if store is None:
         return results
     try:
-        return replace(results, links=runs.log(store, options.experiment, findings, folder, options.run_name))
+        return replace(results, links=runs.log(store, options.experiment, findings, folder))
     except TrackingError as error:
         words = ["benchkit", "report", str(folder), "--track"]
-        if options.run_name:
-            words += ["--run-name", options.run_name]
         same = "" if store == Store.at(None) else ", with the same --tracking-uri"
         if isinstance(error, RefusalError):  # the same command would be refused again
             same = ", with that changed"

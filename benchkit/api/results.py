@@ -10,7 +10,9 @@ import pandas as pd
 
 from benchkit.protocols import BadInput
 from benchkit.reports import document, html, paper_table, terminal
-from benchkit.reports.findings import Findings
+from benchkit.reports.findings import Findings, Part
+from benchkit.reports.sweeps import find_swept
+from benchkit.reports.verdict import write_verdict
 from benchkit.results import predictions
 from benchkit.results.run import Run
 from benchkit.results.summary import parse_summary
@@ -43,11 +45,21 @@ class Results:
     links: dict[str, str] = field(default_factory=dict)
     tracking_error: str | None = None
     _run: Run | None = field(default=None, kw_only=True)  # for the tables that the summary lacks
+    _part: Part | None = field(default=None, kw_only=True)  # what the tables and figures show
 
     @property
     def scores(self) -> pd.DataFrame:
-        """A row per data set, metric, shots and method."""
-        return pd.DataFrame(self.summary["scores"])
+        """A row per data set, metric, shots and method, with a column for each swept parameter.
+
+        A parameter whose name is taken by another column is called ``method.NAME`` or ``dataset.NAME``.
+        """
+        scores, run = pd.DataFrame(self.summary["scores"]), parse_summary(self.summary, self.trials)[0]
+        for kind, origins in (("method", run.methods), ("dataset", run.datasets)):
+            if swept := find_swept(origins):
+                columns = pd.DataFrame.from_dict(swept, orient="index")
+                columns.columns = [f"{kind}.{name}" if name in scores else name for name in columns]
+                scores = scores.join(columns, on=kind)
+        return scores
 
     @property
     def overall(self) -> pd.DataFrame:
@@ -87,7 +99,8 @@ class Results:
     def standings(self) -> pd.DataFrame:
         """Each cell of `table` against its column's best.
 
-        "best" and "not behind" are printed in bold. The others are "behind", "untested" and "left out".
+        "best" and "not behind" are printed in bold, but for the rank. The others are "behind", "untested"
+        and "left out".
         """
         return paper_table.make_frame(self._parse(), "standing")
 
@@ -99,7 +112,7 @@ class Results:
     @property
     def verdict(self) -> str:
         """The answer, in plain words."""
-        return " ".join(self.summary["verdict"])
+        return " ".join(write_verdict(self._parse()) if self._part else self.summary["verdict"])
 
     @property
     def ok(self) -> bool:
@@ -121,10 +134,10 @@ class Results:
             return dict(plots.draw_figures(self._parse()))
 
     def _parse(self) -> Findings:
-        return Findings(*parse_summary(self.summary, self.trials))
+        return Findings(*parse_summary(self.summary, self.trials), self._part)
 
     def __repr__(self) -> str:
-        return terminal.render(self._parse())
+        return terminal.render(document.list_terminal_blocks(self._parse()))
 
     def _repr_html_(self) -> str:
-        return html.render(document.list_brief_blocks(self._parse()), {}, None)
+        return html.render(document.list_terminal_blocks(self._parse()), {}, None)

@@ -124,7 +124,7 @@ def gather_run(inputs: Sequence[Input], asked: Mapping[str, Any], better: Better
     share = spent.alpha_share if spent.test == question.test else None
     names = {label: name for other in reversed(questions) for label, name in other.names.items()}
     question = replace(question, names=names, looks=spent.looks, alpha_share=share)
-    question = replace(revise_question(question, run, **asked), reframed={}, rank_every_set=False)
+    question = replace(revise_question(question, run, **asked), reframed={}, rank_every_set=False, title="")
     warnings = [warning for warning in run.input_warnings if not warning.startswith(UNPAIRED)]
     warnings += check_pairing(run, question.reference, question.metric)
     return replace(run, input_warnings=warnings), question

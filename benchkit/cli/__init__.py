@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.command(cls=GroupedCommand)(comparing.compare)
 app.command(cls=GroupedCommand)(comparing.report)
+app.command()(comparing.errors)
 app.command()(comparing.splits)
 app.command(cls=GroupedCommand)(comparing.reproduce)
 app.command()(models.fit)

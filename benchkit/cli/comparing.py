@@ -1,4 +1,4 @@
-"""The commands `compare`, `report`, `splits` and `reproduce`."""
+"""The commands `compare`, `report`, `errors`, `splits` and `reproduce`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TextIO
@@ -42,9 +42,9 @@ def _say_where(results: "Results", as_json: bool, output: TextIO, fitted: bool =
     )
     lines = [counts] * fitted + [f"Report: {escape_controls(str(Path(results.folder or '', 'report.html')))}"]
     if results.links:
-        is_ours = results.links["report"].startswith(f"http://127.0.0.1:{UI_PORT}/")
-        lines += ["In MLflow, once `benchkit ui` is running:" if is_ours else "In MLflow:"]
-        lines += [f"  {name}: {link}" for name, link in results.links.items()]
+        link = results.links["leaderboard"]
+        is_ours = link.startswith(f"http://127.0.0.1:{UI_PORT}/")
+        lines.append(f"MLflow, once `benchkit ui` runs: {link}" if is_ours else f"MLflow: {link}")
     print(*lines, sep="\n", file=None if as_json else output)
 
 
@@ -121,9 +121,19 @@ def report(
     better: flags.Better = None,
     test_share: flags.TestShare = None,
     rename: flags.Rename = None,
+    methods: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="Show only these methods; all tests still count.")
+    ] = None,
+    datasets: Annotated[
+        list[str] | None,
+        typer.Option("--datasets", "--dataset", metavar="X,Y", help="Show only these data sets."),
+    ] = None,
+    shots: Annotated[
+        str | None, typer.Option(metavar="N,N", help="Show only these numbers of shots.")
+    ] = None,
     out: flags.Out = None,
     as_json: flags.Json = False,
-    track: Annotated[bool, typer.Option("--track", help="Log to MLflow what is not there yet.")] = False,
+    track: Annotated[bool, typer.Option("--track", help="Log to MLflow, or update it there.")] = False,
     tracking_uri: flags.TrackingUri = None,
     experiment: flags.Experiment = None,
     run_name: flags.RunName = None,
@@ -137,6 +147,29 @@ def report(
         _show(results, as_json, output)
         _say_where(results, as_json, output, fitted=False)
     raise typer.Exit(1 if results.tracking_error else 0)
+
+
+def errors(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A comparison's folder.")],
+    method: Annotated[str | None, typer.Option(metavar="A", help="Default: the reference.")] = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="B", help="Only rows that this one gets right.")
+    ] = None,
+    dataset: Annotated[str | None, typer.Option(metavar="NAME", help="Default: each in turn.")] = None,
+    shots: Annotated[str | None, typer.Option(metavar="N", help="Default: the most.")] = None,
+    top: Annotated[int, typer.Option(min=1, metavar="N", help="How many confusions and rows.")] = 10,
+    plugin: flags.Plugin = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.html", help="Write a page. Default, for images: DIR/errors.html."),
+    ] = None,
+) -> None:
+    """Show a method's commonest confusions, and the rows that it gets wrong."""
+    options = dict(locals())
+    with results_only() as output:
+        from benchkit.api.errors import show_errors
+
+        print(show_errors(**options), file=output)
 
 
 def splits(

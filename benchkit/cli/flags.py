@@ -7,7 +7,11 @@ import typer
 from typer.core import TyperCommand
 
 _GROUPS = {
+<<<<<<< HEAD
     "What to compare": "--methods --dataset --set --tune --selection --plugin --config",
+=======
+    "What to compare": "--methods --dataset --datasets --set --tune --plugin --config",
+>>>>>>> 24f0018 (Show who wins where on one screen, and let a study be questioned)
     "The design": "--scenario --shots --splits --seed --classes --targets",
     "The verdict": "--metrics --reference --metric --test --alpha --pairs --family --margin",
     "Scores from elsewhere": "--better --test-share",
@@ -107,5 +111,7 @@ TrackingUri = Annotated[str | None, _option("--tracking-uri", "URI", "An MLflow 
 Experiment = Annotated[
     str | None, _option("--experiment", "NAME", "The MLflow experiment. Default: benchkit.")
 ]
-RunName = Annotated[str | None, _option("--run-name", "TEXT", "The comparison's name in MLflow.")]
+RunName = Annotated[
+    str | None, _option("--run-name", "TEXT", "The comparison's name, in the report and MLflow.")
+]
 NoTrack = Annotated[bool | None, _option("--no-track", None, "Do not log to MLflow.")]

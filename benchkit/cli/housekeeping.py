@@ -69,7 +69,7 @@ def cache(
 
 def _show_or_clear(store: Any, titles: list[str], noun: str, clear: bool) -> bool:
     """Print the contents of one cache, or clear it. Return whether it held anything."""
-    from benchkit.reports.tables import Table
+    from benchkit.reports.blocks import Table
     from benchkit.reports.terminal import render_table
 
     try:

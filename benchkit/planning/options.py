@@ -220,7 +220,10 @@ def _read_config(path: Path) -> dict[str, Any]:
         raise BadInput(f"In the config {path}: {error}") from error
     # Input files are found beside the config, wherever the command is run.
     if "plugin" in values:
-        values["plugin"] = tuple(path.parent / plugin.expanduser() for plugin in values["plugin"])
+        pairs = ((path.parent / plugin.expanduser(), plugin) for plugin in values["plugin"])
+        values["plugin"] = tuple(
+            typed if typed.exists() and not beside.exists() else beside for beside, typed in pairs
+        )
     if "dataset" in values and path.parent != Path():
         plugins = values.get("plugin", ())
         values["dataset"] = tuple(_find_beside(path.parent, str(spec), plugins) for spec in values["dataset"])

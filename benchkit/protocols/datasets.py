@@ -95,6 +95,9 @@ class Data:
         For the methods that need names. If they take long to make, ``class_names(labels, extractor)`` returns
         those of the sorted labels, or raises `BadInput`. It is called only for such a method, before any
         extractor runs: once with the name of each, or with "" if there are none.
+    examples : callable or None
+        From a data set's `survey`, for `benchkit errors`. ``examples(rows)`` takes some of these rows, and
+        returns a pair for each: its text and no bytes, or its image's name and a thumbnail as PNG.
     """
 
     X: NDArray
@@ -115,6 +118,7 @@ class Data:
     row_numbers: NDArray | None = None
     extractors: Mapping[str, Callable[[Data], Data]] = field(default_factory=dict)
     class_names: ClassNames | Callable[[NDArray, str], ClassNames] | None = None
+    examples: Callable[[Data], Sequence[tuple[str, bytes]]] | None = None
 
     def take(self, rows: NDArray) -> Data:
         """Keep some rows, with all that is known of them.

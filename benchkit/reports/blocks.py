@@ -7,11 +7,10 @@ from functools import cached_property
 from typing import Literal
 
 MISSING = "-"
-STAR = "*"  # differs significantly
+BETTER, WORSE = "▲", "▼"  # than the reference, significantly
 HARM = "↓"  # worse than the baseline
 
 Tone = Literal["", "better", "worse"]
-Font = Literal["", "bold", "italic"]
 
 
 @dataclass(frozen=True)
@@ -22,9 +21,10 @@ class Cell:
     value: float | None = None  # unrounded, in the metric's own units
     spread: str = ""  # what follows the ±
     n: int | None = None  # only if the value lacks some of its column's units
-    mark: str = ""  # STAR or HARM
+    mark: str = ""
     tone: Tone = ""
-    font: Font = ""
+    is_bold: bool = False
+    image: bytes = b""  # a PNG, which only a page shows
 
     @property
     def prefix(self) -> str:
@@ -33,7 +33,7 @@ class Cell:
 
     def __str__(self) -> str:
         spread = f" ±{self.spread}" if self.spread else ""
-        return f"{self.prefix}{self.text}{spread}{self.mark}"
+        return f"{self.prefix}{self.text}{spread} {self.mark}".rstrip()
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Table:
     groups: Sequence[str] = ()  # a header above the header, with an entry per column
     sections: Mapping[int, str] = field(default_factory=dict)  # a heading, by the row that it stands before
     may_transpose: bool = False  # on a page that is too narrow
+    caption: str = ""  # what must be read with the title, where the note may be skipped
 
     @cached_property
     def cells(self) -> list[list[Cell]]:
@@ -59,16 +60,16 @@ class Table:
         return [(name, len(list(columns))) for name, columns in itertools.groupby(self.groups)]
 
     def list_texts(self) -> list[list[str]]:
-        """Return the cells as text. In a column with marks, a space keeps the other digits in line."""
+        """Return the cells as text. In a column with marks, spaces keep the other digits in line."""
         marked = {at for row in self.cells for at, cell in enumerate(row) if cell.mark}
         return [
-            [f"{cell} " if at in marked and not cell.mark else str(cell) for at, cell in enumerate(row)]
+            [f"{cell}  " if at in marked and not cell.mark else str(cell) for at, cell in enumerate(row)]
             for row in self.cells
         ]
 
     def fit_width(self, characters: int) -> "Table":
         """Return the table with its columns as rows, if it is too wide and that makes it narrower."""
-        if not self.may_transpose:
+        if not self.may_transpose or self.groups:
             return self
         header, *rows = zip(self.header, *self.rows, strict=True)
         corner = "" if header[0] == "method" else header[0]
@@ -120,7 +121,7 @@ class Image:
 
 @dataclass(frozen=True)
 class Folded:
-    """Details, which a page shows on request."""
+    """A section, which a page shows on request."""
 
     title: str
     blocks: Sequence["Block"]

@@ -3,25 +3,21 @@
 Each is a list of columns, and one function makes the table. The paper's table has the same columns.
 """
 
-import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from benchkit._utils.notices import count_noun, format_bytes, format_shots, join_words
 from benchkit.protocols import Shots
-from benchkit.reports.blocks import HARM, MISSING, STAR, Cell, Table
-from benchkit.reports.design import describe_intervals, describe_significance
-from benchkit.reports.findings import Findings, Scale, get_half_width, get_winner
-from benchkit.reports.verdict import group_by
-from benchkit.results.analysis import Headline, ShotsTest, Stage
+from benchkit.reports.blocks import BETTER, HARM, MISSING, WORSE, Cell, Table
+from benchkit.reports.findings import Findings, Scale, get_half_width, group_by
+from benchkit.results.analysis import Stage
 from benchkit.results.run import DatasetRecord, Origin
-from benchkit.stats.standings import Winners, compute_merits, could_decide
+from benchkit.stats.standings import Place, compute_merits
 
 Kind = Literal["score", "stage", "target", "mean", "rank"]
 ACCURACY = Scale(percent=True)  # of a stage, which is no metric of the run
-_MOST_COLUMNS = 12  # of targets, in one table
 _FEW_TARGETS = 3  # they keep their names
 
 
@@ -34,8 +30,8 @@ class Column:
     scale: Scale
     kind: Kind = "score"
     group: str = ""
-    winners: Winners | None = None  # None if no test covers the column
-    is_ranked: bool = field(default=True, kw_only=True)
+    place: Place | None = None  # None if no test can cover the column
+    is_ranked: bool = True
 
     def get_complete(self, method: str) -> float | None:
         """Return a method's value, unless it is over fewer units than the column's."""
@@ -56,25 +52,15 @@ def make_cell(scale: Scale, value: float | None, spread: float | None = None, n:
 
 
 def tabulate_columns(
-    findings: Findings, title: str, columns: Sequence[Column], note: str = "", corner: str = "method"
+    findings: Findings, title: str, columns: Sequence[Column], note: str = "", *, remarks: bool = False
 ) -> Table:
     """Make a table with a row per method."""
     rows = [
-        [Cell(findings.format_method(method)), *(column.cells[method] for column in columns)]
+        [Cell(findings.format_method(method, remarks=remarks)), *(column.cells[method] for column in columns)]
         for method in findings.methods
     ]
-    return Table(title, [corner, *(column.name for column in columns)], rows, note, may_transpose=True)
-
-
-def find_winners(findings: Findings, tests: Iterable[Headline | ShotsTest]) -> Winners:
-    """Return each pair's winner or None, without the tests that could not have found one."""
-    question = findings.question
-    family_size = len(findings.pairs) if question.family == "shots" else 1
-    return {
-        frozenset((test.a, test.b)): get_winner(test)
-        for test in tests
-        if get_winner(test) or could_decide(test, family_size, question.level)
-    }
+    header, groups = ["method", *(column.name for column in columns)], [column.group for column in columns]
+    return Table(title, header, rows, note, groups=["", *groups] if any(groups) else (), may_transpose=True)
 
 
 def read_scores(
@@ -82,12 +68,11 @@ def read_scores(
 ) -> Column:
     """Return the scores at one number of shots, with their intervals or standard deviations."""
     scale, units, cells = findings.scales[metric], findings.count_units(dataset, shots), {}
-    for method in findings.methods:
+    for method in findings.whole.methods:
         score = findings.get_score(dataset, metric, shots, method)
         spread = score.sd if sd else get_half_width(score)
         cells[method] = make_cell(scale, score.mean, spread, score.n if score.n < units else None)
-    tests = (test for test in findings.get_tests(dataset, metric) if test.shots == shots)
-    return Column(format_shots(shots), cells, scale, winners=find_winners(findings, tests))
+    return Column(format_shots(shots), cells, scale, place=Place(dataset.label, shots))
 
 
 def number_stages(stages: Iterable[Sequence[Stage]]) -> tuple[str, list[int]]:
@@ -106,7 +91,8 @@ def read_stages(findings: Findings, dataset: DatasetRecord, shots: Shots) -> lis
     columns = []
     for at, number in enumerate(numbers):
         found = {method: (rows[at].accuracy, rows[at].n) for method, rows in stages.items() if at < len(rows)}
-        columns.append(Column(str(number), _fill_cells(findings, ACCURACY, found), ACCURACY, "stage", axis))
+        cells, place = _fill_cells(findings, ACCURACY, found), Place(dataset.label, shots, at)
+        columns.append(Column(str(number), cells, ACCURACY, "stage", axis, place))
     return columns
 
 
@@ -122,6 +108,7 @@ def read_targets(
             _fill_cells(findings, scale, {row.method: (row.mean, row.n) for row in members}),
             scale,
             "target",
+            place=Place(dataset.label, shots, target),
         )
         for target, members in group_by(rows, lambda row: row.target).items()
     ]
@@ -145,56 +132,17 @@ def abbreviate_targets(targets: Iterable[str]) -> tuple[dict[str, str], str]:
     return headers, legend and f"{legend}."
 
 
-def write_legend(findings: Findings) -> str:
-    """Explain the ± and the stars of a table of scores."""
-    interval = describe_intervals(findings)
-    sentences = [f"Mean ± {interval}." if interval else "The scores have no interval."]
-    if findings.list_deciding_tests():
-        reference = findings.name_method(findings.reference)
-        sentences.append(f"{STAR} differs from {reference} ({describe_significance(findings)}).")
-    return " ".join(sentences)
-
-
-def tabulate_scores(findings: Findings, dataset: DatasetRecord, metric: str) -> Table:
-    """Make the table of one metric by shots, with stars against the reference."""
-    secondary = "" if metric == dataset.tested[0] else ", secondary"
-    title = f"{findings.format_metric(metric)} on {findings.name_dataset(dataset.label)}{secondary}"
-    return _tabulate_starred(
-        findings, dataset, title, {format_shots(shots): (metric, shots) for shots in dataset.shots}
-    )
-
-
-def tabulate_scores_by_dataset(findings: Findings, shots: Shots) -> Table:
-    """Make one table of the verdict's metric with a column per data set, for scores that have no tests."""
-    datasets = [dataset for dataset in findings.datasets if shots in dataset.shots]
-    columns = [
-        replace(read_scores(findings, row, row.tested[0], shots), name=findings.name_dataset(row.label))
-        for row in datasets
-    ]
-    metrics = join_words(dict.fromkeys(findings.format_metric(row.tested[0]) for row in datasets), "or")
-    when = f", {format_shots(shots)}" if len(findings.run.shots) > 1 else ""
-    return tabulate_columns(findings, f"{metrics} by data set{when}", columns)
-
-
-def list_score_tables(findings: Findings, dataset: DatasetRecord) -> list[Table]:
-    """Make a table per metric or, where that makes fewer than half as many, one per number of shots."""
-    metrics = dataset.tested
-    if len(metrics) <= max(3, 2 * len(dataset.shots)):
-        return [tabulate_scores(findings, dataset, metric) for metric in metrics]
-    what, hint, names = "Scores", "", list(map(findings.format_metric, metrics))
-    if all(findings.scales[metric].percent for metric in metrics):
-        what, names = "Scores (%)", list(metrics)
-        if lower := [metric for metric in metrics if not findings.higher_is_better(metric)]:
-            hint = f"; lower is better for {join_words(lower)}"
-    return [
-        _tabulate_starred(
-            findings,
-            dataset,
-            f"{what} on {_name_place(findings, dataset, shots)}. The verdict is on {metrics[0]}{hint}",
-            {name: (metric, shots) for metric, name in zip(metrics, names, strict=True)},
-        )
-        for shots in dataset.shots
-    ]
+def mark_scores(findings: Findings, dataset: DatasetRecord, metric: str, shots: Shots) -> Column:
+    """Return the scores at one number of shots, marked where they differ from the reference's."""
+    column = read_scores(findings, dataset, metric, shots)
+    cells = dict(column.cells)
+    for method in findings.methods:
+        test = findings.get_test(dataset, metric, shots, method)
+        if test and test.better == method:
+            cells[method] = replace(cells[method], mark=BETTER, tone="better")
+        elif test and test.better:
+            cells[method] = replace(cells[method], mark=WORSE, tone="worse")
+    return replace(column, cells=cells)
 
 
 def list_breakdowns(findings: Findings, dataset: DatasetRecord) -> list[Table]:
@@ -215,27 +163,7 @@ def _fill_cells(
     cells = {
         method: make_cell(scale, value, n=n if n < most else None) for method, (value, n) in found.items()
     }
-    return dict.fromkeys(findings.methods, Cell(MISSING)) | cells
-
-
-def _tabulate_starred(
-    findings: Findings, dataset: DatasetRecord, title: str, columns: Mapping[str, tuple[str, Shots]]
-) -> Table:
-    def star(cell: Cell, metric: str, shots: Shots, method: str) -> Cell:
-        test = findings.get_test(dataset, metric, shots, method)
-        if test is None or test.better is None:
-            return cell
-        return replace(cell, mark=STAR, tone="better" if test.better == method else "worse")
-
-    scores = [(read_scores(findings, dataset, *place).cells, place) for place in columns.values()]
-    rows = [
-        [
-            Cell(findings.format_method(method, remarks=True)),
-            *(star(cells[method], *place, method) for cells, place in scores),
-        ]
-        for method in findings.methods
-    ]
-    return Table(title, ["method", *columns], rows)
+    return dict.fromkeys(findings.whole.methods, Cell(MISSING)) | cells
 
 
 def _tabulate_stages(findings: Findings, dataset: DatasetRecord) -> Iterator[Table]:
@@ -249,7 +177,6 @@ def _tabulate_stages(findings: Findings, dataset: DatasetRecord) -> Iterator[Tab
                 findings,
                 f"Accuracy (%) after each stage on {_name_place(findings, dataset, shots)}",
                 [*columns, Column("memory", memory, Scale(higher_is_better=False))],
-                corner=columns[0].group,
             )
 
 
@@ -261,8 +188,8 @@ def _tabulate_episodes(findings: Findings, dataset: DatasetRecord) -> Iterator[T
     scale = findings.scales[metric]
     scale = replace(scale, decimals=2) if scale.percent else scale  # as papers print it
     columns = []
-    for shots, members in group_by(rows, lambda row: row.shots).items():
-        cells = {row.method: make_cell(scale, row.mean, row.half_width) for row in members}
+    for shots in dataset.shots:
+        cells = {row.method: make_cell(scale, row.mean, row.half_width) for row in rows if row.shots == shots}
         columns.append(
             Column(format_shots(shots), dict.fromkeys(findings.methods, Cell(MISSING)) | cells, scale)
         )
@@ -278,33 +205,26 @@ def _tabulate_episodes(findings: Findings, dataset: DatasetRecord) -> Iterator[T
 
 
 def _tabulate_targets(findings: Findings, dataset: DatasetRecord) -> Iterator[Table]:
-    metric, baselines = dataset.tested[0], _match_baselines(findings.run.methods)
+    metric, baselines = dataset.tested[0], _match_baselines(findings.whole.run.methods)
     names, legend = abbreviate_targets(
         row.target for row in findings.analysis.targets if row.dataset == dataset.label
     )
     bars = list(dict.fromkeys(map(findings.name_method, baselines.values())))
     bar = bars[0] if len(bars) == 1 else f"whichever of {join_words(bars)} has the method's settings"
-    harm = f"{HARM} is worse than {bar}: there, adapting did harm. Single pairs are not tested."
+    harm = f"{HARM} is worse than {bar}: there, adapting did harm. That is no test."
     for shots in dataset.shots:
         if not (columns := read_targets(findings, dataset, shots, names)):
             continue
-        size = math.ceil(len(columns) / math.ceil(len(columns) / _MOST_COLUMNS))  # tables of about one size
-        parts = [columns[start : start + size] for start in range(0, len(columns), size)]
         scores = read_scores(findings, dataset, metric, shots)
         means = {method: replace(cell, spread="") for method, cell in scores.cells.items()}
-        parts[-1].append(
-            Column("mean" if len(parts) == 1 else f"mean of {len(columns)}", means, scores.scale)
+        marked = [_mark_harm(column, baselines) for column in (*columns, Column("mean", means, scores.scale))]
+        has_harm = any(cell.mark for column in marked for cell in column.cells.values())
+        yield tabulate_columns(
+            findings,
+            f"{findings.format_metric(metric)} by pair of domains on {_name_place(findings, dataset, shots)}",
+            marked,
+            f"{legend} {harm}".strip() if has_harm else legend,
         )
-        for part in parts:
-            marked = [_mark_harm(column, baselines) for column in part]
-            has_harm = any(cell.mark for column in marked for cell in column.cells.values())
-            yield tabulate_columns(
-                findings,
-                f"{findings.format_metric(metric)} by pair of domains on "
-                f"{_name_place(findings, dataset, shots)}",
-                marked,
-                f"{legend} {harm}".strip() if has_harm else legend,
-            )
 
 
 def _match_baselines(methods: Sequence[Origin]) -> dict[str, str]:

@@ -4,12 +4,11 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from benchkit._utils.notices import count_noun, format_shots_list, join_words
-from benchkit.reports.findings import Findings
+from benchkit.reports.findings import Findings, group_by
 from benchkit.reports.verdict import (
     count_across_families,
     describe_omissions,
     describe_scopes,
-    group_by,
     join_limits,
     list_limits,
 )
@@ -41,7 +40,7 @@ def name_tests(tests: Iterable[Difference]) -> str:
 
 
 def describe_significance(findings: Findings) -> str:
-    """Say what a star or a bold score rests on: the test, its threshold, and what it holds for."""
+    """Say what a mark or a bold score rests on: the test, its threshold, and what it holds for."""
     tests = findings.list_deciding_tests()
     corrected = "adjusted" if findings.question.family == "overall" else "Holm-corrected"
     parts = [
@@ -67,7 +66,9 @@ def describe_intervals(findings: Findings, datasets: Iterable[DatasetRecord] = (
 
 def list_test_notes(findings: Findings) -> list[str]:
     """Return what a reader of the tests must know besides the verdict."""
-    question = findings.question
+    findings, question = findings.whole, findings.question
+    if not findings.pairs:
+        return []
     sentences = _attribute(findings, lambda dataset: _describe_copies(findings, dataset))
     if findings.run.unverified and not findings.has_one_score_per_dataset:
         files = join_words(map(findings.shorten_paths, findings.run.unverified))
@@ -108,15 +109,21 @@ def advise_test_share(findings: Findings) -> str:
     )
 
 
-def describe_limits(findings: Findings) -> str:
-    """Return the verdict's limits and any sanity warning as sentences, for a caption. Empty if none."""
-    limits = join_limits(list_limits(findings))
-    sentences = [f"The scores are as measured{limits}." if limits else "", findings.doubt]
-    return " ".join(filter(None, sentences))
+def describe_part(findings: Findings) -> str:
+    """Say that only a part of the study is shown. Empty if all of it is."""
+    whole = findings.whole
+    if whole is findings:
+        return ""
+    sizes = f"{count_noun(len(whole.methods), 'method')} on {whole.format_where()}"
+    return (
+        f"This is a part of a study of {sizes}, {format_shots_list(whole.run.shots)}. "
+        "Tests, bold and ranks count every method of it."
+    )
 
 
 def describe_design(findings: Findings) -> str:
-    """Return the paragraph on the methods, the data, the scores and the tests."""
+    """Return the paragraph on the methods, the data, the scores and the tests of the whole study."""
+    findings = findings.whole
     sentences = _describe_methods(findings)
     sentences += [_describe_dataset(findings, dataset) for dataset in findings.datasets if dataset.rows]
     if elsewhere := [dataset.label for dataset in findings.datasets if not dataset.rows]:
@@ -141,8 +148,7 @@ def describe_design(findings: Findings) -> str:
         sentences += _describe_tests(findings)
     elif limits := list_limits(findings):
         sentences.append(f"Note that {', and '.join(limits)}.")
-    if findings.pairs:
-        sentences += list_test_notes(findings)
+    sentences += list_test_notes(findings)
     if findings.analysis.across:
         sentences += _describe_across(findings)
     return " ".join(sentences)
@@ -302,6 +308,11 @@ def _describe_tests(findings: Findings) -> list[str]:
     definitions = "; or, by what was recorded, with ".join(_TEST_DEFINITIONS[rule] for rule in rules)
     sentences = [f"We tested {which} at level {question.alpha:g} with {definitions.format(units=units)}."]
     sentences.append(_describe_correction(findings, rules))
+    if len(findings.methods) > 2:
+        sentences.append(
+            "For the table, each score was also tested against the best of its column, with a step-down "
+            "Bonferroni correction for all pairs of that column."
+        )
     if question.margin and question.family == "overall":
         kind = "signed-rank tests" if rules == ["wilcoxon"] else "tests of the same kind"
         family = "pairs and data sets" if len(findings.datasets) > 1 else "pairs"

@@ -1,33 +1,33 @@
-"""Which blocks each output has, and in what order: the report, the terminal, a notebook, an appendix."""
+"""Which blocks each output has, and in what order: the terminal, the report, MLflow, an appendix."""
 
 import shlex
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
+import pandas as pd
+
 from benchkit._utils.notices import count_noun, format_shots, join_words
 from benchkit.reports import tables
 from benchkit.reports.blocks import Block, Code, Folded, Heading, Image, Points, Table, Text
-from benchkit.reports.breakdowns import (
-    list_breakdowns,
-    list_score_tables,
-    tabulate_scores,
-    tabulate_scores_by_dataset,
-    write_legend,
-)
+from benchkit.reports.breakdowns import list_breakdowns
 from benchkit.reports.design import (
     advise_test_share,
     describe_design,
     describe_intervals,
+    describe_part,
     list_test_notes,
-    name_tests,
 )
 from benchkit.reports.findings import Findings
+from benchkit.reports.leaderboard import tabulate_grid, tabulate_leaderboards, tabulate_scores
 from benchkit.reports.paper_table import PaperTable
+from benchkit.reports.sweeps import list_sweeps
 from benchkit.reports.verdict import write_verdict
 from benchkit.results.analysis import Failure
 from benchkit.results.run import DatasetRecord
+from benchkit.stats.errors import count_confusions, read_answers
 
-_MOST_ROWS = 24  # of a table of tests in the terminal
+_MOST_ROWS = 12  # of a table of tests in the terminal, unless the methods are more
+_CONFUSIONS = 8
 
 
 def name_figure(kind: str, findings: Findings, dataset: DatasetRecord) -> str:
@@ -36,225 +36,214 @@ def name_figure(kind: str, findings: Findings, dataset: DatasetRecord) -> str:
 
 
 def write_title(findings: Findings) -> str:
-    """Return the report's title."""
+    """Return what a comparison is called if it has no name."""
     first, *others = map(findings.name_method, findings.methods)
-    datasets = [findings.name_dataset(dataset.label) for dataset in findings.datasets]
     rivals = join_words(others) if len(others) <= 3 else count_noun(len(others), "other method")
-    where = join_words(datasets) if len(datasets) <= 2 else f"{len(datasets)} data sets"
-    return f"{first} against {rivals} on {where}" if others else f"{first} on {where}"
-
-
-def list_blocks(findings: Findings, figures: Container[str]) -> list[Block]:
-    """Return the full report, with those of its figures that were drawn."""
-    blocks = _drop_empty(_generate_report(findings))
-    return [block for block in blocks if not isinstance(block, Image) or block.name in figures]
+    return f"{first}{f' against {rivals}' if others else ''} on {findings.format_where(2)}"
 
 
 def list_terminal_blocks(findings: Findings) -> list[Block]:
-    """Return what the terminal shows. The verdict is last, where the eye lands."""
-    return _drop_empty(_generate_terminal(findings))
+    """Return the one screen of the terminal and of a notebook. The verdict is last, where the eye lands."""
+    failures = [
+        _describe_failure(findings, row) + row.example.partition("\n")[0]
+        for row in findings.analysis.failures
+    ]
+    return _prune(
+        [
+            *_show_answer(findings),
+            *([Heading("Failures (tracebacks are in the report)"), Points(failures)] if failures else []),
+            _join_notes(findings),
+            Text(findings.doubt),
+            Heading("Verdict"),
+            Points(write_verdict(findings), "verdict"),
+        ]
+    )
 
 
-def list_brief_blocks(findings: Findings) -> list[Block]:
-    """Return what a notebook shows."""
-    verdict, doubt = Points(write_verdict(findings)), Text(findings.doubt)
-    return _drop_empty([verdict, doubt, *_list_main_scores(findings), Text(_explain_scores(findings))])
+def list_blocks(findings: Findings, figures: Container[str]) -> list[Block]:
+    """Return the report, with those of its figures that were drawn: the answer, and then folded details."""
+    sections = list(_list_sections(findings))
+    images = [block for section in sections for block in section.blocks if isinstance(block, Image)]
+    drawn = {image.name: image for image in images if image.name in figures}
+    main = next((drawn.pop(name) for name in _list_main_figures(findings) if name in drawn), None)
+    failures = [
+        _describe_failure(findings, row) + "See Failures, below." for row in findings.analysis.failures
+    ]
+    opening: list[Block] = [
+        Heading(findings.question.title or write_title(findings), 1),
+        Points(write_verdict(findings), "verdict"),
+        Points([*map(findings.shorten_paths, findings.analysis.warnings), *failures], "warning"),
+        *_show_answer(findings),
+        _join_notes(findings),
+        *([main] if main else []),
+        Heading("Contents"),
+    ]
+    folded = (Folded(section.title, _prune(section.blocks, drawn)) for section in sections)
+    return _prune([*opening, *folded], figures)
+
+
+def list_mlflow_blocks(findings: Findings) -> list[Block]:
+    """Return the description of a comparison's run."""
+    warnings = Points(list(map(findings.shorten_paths, findings.analysis.warnings)), "warning")
+    grid = [tabulate_grid(findings)] if len(findings.datasets) > 1 else []
+    verdict = Points(write_verdict(findings))
+    return _prune([verdict, _join_notes(findings), warnings, *grid, *tabulate_leaderboards(findings)])
 
 
 def list_appendix_tables(findings: Findings) -> list[Table]:
     """Return the tables for an appendix. Each may be pasted by itself, so each explains its marks."""
     others = [table for dataset in findings.datasets for table in list_breakdowns(findings, dataset)]
-    others += _list_tests_across(findings) or [tables.tabulate_headlines(findings)]
-    if marks := " ".join(findings.explain_marks()):
-        others = [replace(table, note=f"{table.note} {marks}") for table in others]
-    scores = [replace(table, note=_explain_scores(findings)) for table in _list_main_scores(findings)]
-    return [table for table in (*scores, *others) if table.rows]
-
-
-def _drop_empty(blocks: Iterable[Block]) -> list[Block]:
-    def is_empty(block: Block) -> bool:
-        match block:
-            case Table(rows=content) | Points(items=content) | Text(text=content):
-                return not content
-        return False
-
-    return [block for block in blocks if not is_empty(block)]
-
-
-def _join_test_notes(findings: Findings) -> Text:
-    return Text(" ".join(filter(None, [*list_test_notes(findings), advise_test_share(findings)])))
-
-
-def _explain_scores(findings: Findings, between: str = " ") -> str:
-    return between.join([write_legend(findings), *findings.list_footnotes()])
-
-
-def _list_main_scores(findings: Findings) -> list[Table]:
+    others += _list_deciding_tables(findings)
+    marks = " ".join(findings.explain_marks())
+    scores = [tabulate_scores(findings, dataset, dataset.tested[:1]) for dataset in findings.datasets]
     if findings.has_one_score_per_dataset:
-        return [tabulate_scores_by_dataset(findings, shots) for shots in findings.run.shots]
-    return [tabulate_scores(findings, dataset, dataset.tested[0]) for dataset in findings.datasets]
+        scores = [tabulate_grid(findings)]
+    return [
+        *scores,
+        *(replace(table, note=f"{table.note} {marks}".strip()) for table in others if table.rows),
+    ]
 
 
-def _list_tests_across(findings: Findings) -> list[Table]:
-    """Return the tests over the data sets, if they stand in for the tests within each."""
-    if not findings.has_one_score_per_dataset:
-        return []
-    return [tables.tabulate_tests_across(findings, entry) for entry in findings.analysis.across]
+def _prune(blocks: Iterable[Block], figures: Container[str] = ()) -> list[Block]:
+    """Leave out the empty blocks, and all figures but these."""
+
+    def has_content(block: Block) -> bool:
+        match block:
+            case Table(rows=content) | Points(items=content) | Text(text=content) | Folded(blocks=content):
+                return bool(content)
+        return not isinstance(block, Image) or block.name in figures
+
+    return list(filter(has_content, blocks))
+
+
+def _join_notes(findings: Findings) -> Text:
+    notes = [describe_part(findings), *list_test_notes(findings), advise_test_share(findings)]
+    return Text(" ".join(filter(None, notes)))
 
 
 def _describe_failure(findings: Findings, failure: Failure) -> str:
     return (
         f"{findings.name_method(failure.method)} on {findings.name_dataset(failure.dataset)}: "
-        f"{count_noun(failure.trials, 'trial')} with status {failure.status}."
+        f"{count_noun(failure.trials, 'trial')} with status {failure.status}. "
     )
 
 
-def _generate_terminal(findings: Findings) -> Iterator[Block]:
-    dataset, *other_datasets = findings.datasets
-    *scores, last = _list_main_scores(findings) if other_datasets else list_score_tables(findings, dataset)
-    yield from scores
-    yield replace(last, note=_explain_scores(findings, "\n"))
-    if not other_datasets:
-        yield from list_breakdowns(findings, dataset)
-        if any(method.candidates for method in findings.run.methods):
-            yield _abridge(findings, tables.tabulate_chosen(findings, dataset))
-        yield tables.tabulate_costs(findings, dataset)
-    if findings.list_headlines() and not findings.has_one_score_per_dataset:
-        yield _abridge(findings, tables.tabulate_headlines(findings))
-    elif not other_datasets:
-        yield _abridge(findings, tables.tabulate_tests(findings, dataset, dataset.tested[0], full=False))
-    if findings.analysis.across:
-        yield tables.tabulate_mean_ranks(findings)
-    yield from (_abridge(findings, table) for table in _list_tests_across(findings))
+def _list_deciding_tables(findings: Findings) -> list[Table]:
+    if findings.has_one_score_per_dataset:
+        return [tables.tabulate_tests_across(findings, entry) for entry in findings.analysis.across]
+    return [tables.tabulate_tests(findings, findings.list_deciding_tests())]
+
+
+def _show_answer(findings: Findings) -> Iterator[Block]:
+    """Yield the grid, the verdict's tests where they are few, and what a paper printed."""
+    yield tabulate_grid(findings)
+    if len(findings.datasets) == 1 or findings.has_one_score_per_dataset:
+        tests = _list_deciding_tables(findings)
+        if sum(len(table.rows) for table in tests) <= max(_MOST_ROWS, len(findings.methods)):
+            yield from tests
     if experiment := findings.run.experiment:
         yield from (tables.tabulate_published(findings, dataset) for dataset in findings.datasets)
         yield Text(experiment.note)
-    if failures := findings.analysis.failures:
-        yield Heading("Failures (tracebacks are in the report)")
-        yield Points(
-            [_describe_failure(findings, row) + " " + row.example.partition("\n")[0] for row in failures]
-        )
-    if findings.pairs:
-        yield _join_test_notes(findings)
-    yield Text(findings.doubt)
-    yield Heading("Verdict")
-    yield Points(write_verdict(findings), "verdict")
 
 
-def _abridge(findings: Findings, table: Table) -> Block:
-    if len(table.rows) > max(_MOST_ROWS, len(findings.methods)):
-        return Text(f"{table.title}: the report has all {len(table.rows)}.")
-    return table
+def _list_main_figures(findings: Findings) -> list[str]:
+    """Return the figures that could open the report, the most telling first."""
+    names = ["experiment", *(sweep.name for sweep in list_sweeps(findings))]
+    if len(findings.datasets) > 1:
+        return [*names, "differences", f"ranks-{findings.run.shots[0]}"]
+    if len(shots := findings.datasets[0].shots) > 1:
+        return [*names, "curves"]
+    return [*names, f"stages-{shots[0]}", "differences", "curves"]
 
 
-def _generate_report(findings: Findings) -> Iterator[Block]:
-    yield Heading(write_title(findings), 1)
-    yield Heading("Verdict")
-    yield Points(write_verdict(findings), "verdict")
-    yield Points(list(map(findings.shorten_paths, findings.analysis.warnings)), "warning")
-    yield _join_test_notes(findings)
-    yield Points(list(map(findings.shorten_paths, findings.run.notes)))
-    yield Heading("The whole study")
-    study = PaperTable(findings)
-    yield study.tabulate()
-    yield from map(Text, study.advise_author())
-    if findings.list_headlines() and not findings.has_one_score_per_dataset:
-        yield from _show_headlines(findings)
+def _list_sections(findings: Findings) -> Iterator[Folded]:
     if experiment := findings.run.experiment:
-        yield Heading(experiment.title)
-        yield Points([experiment.note] if experiment.note else [])
-        yield Image("experiment", experiment.title)
-        yield from (tables.tabulate_published(findings, dataset) for dataset in findings.datasets)
-    if findings.analysis.across:
-        yield from _show_across(findings)
-    for dataset in findings.datasets:
-        yield from _show_dataset(findings, dataset)
-    if findings.analysis.failures:
-        yield Heading("Failures")
-    for failure in findings.analysis.failures:
-        yield Text(_describe_failure(findings, failure))
-        yield Code(failure.example)
-    yield Heading("Design")
-    yield Text(describe_design(findings))
-    yield from _show_provenance(findings)
+        yield Folded(experiment.title, [Image("experiment", experiment.title)])
+    yield Folded("The table for a paper", [PaperTable(findings).tabulate()])
+    yield Folded("Tests", list(_show_tests(findings)))
+    caption = "The score against a parameter, with its interval, both averaged over the shots."
+    yield Folded("Sweeps", [Image(sweep.name, caption) for sweep in list_sweeps(findings)])
+    yield Folded("Ranks over the data sets", list(_show_across(findings)))
+    most = {dataset.label: dataset.shots[-1] for dataset in findings.datasets}
+    answers = read_answers(findings.run.predictions, most, findings.methods)
+    for dataset in () if findings.has_one_score_per_dataset else findings.datasets:
+        blocks = _show_dataset(findings, dataset, answers.get(dataset.label))
+        yield Folded(f"Details on {findings.name_dataset(dataset.label)}", list(blocks))
+    failures = (
+        (Text(_describe_failure(findings, row)), Code(row.example)) for row in findings.analysis.failures
+    )
+    yield Folded("Failures", [block for blocks in failures for block in blocks])
+    notes = Points(list(map(findings.shorten_paths, findings.run.notes)))
+    yield Folded("Design", [Text(describe_design(findings)), notes])
+    yield Folded("Provenance", list(_show_provenance(findings.whole)))
 
 
-def _show_headlines(findings: Findings) -> Iterator[Block]:
-    yield Heading("Tests")
-    yield tables.tabulate_headlines(findings)
+def _show_tests(findings: Findings) -> Iterator[Block]:
+    if findings.has_one_score_per_dataset:
+        return
     band = f" The band is the margin of {findings.format_margin()}." if findings.question.margin else ""
     yield Image(
         "differences",
-        f"Headline differences and the decisions of the {name_tests(findings.list_headlines())}, with "
-        f"{findings.confidence} confidence intervals that are not corrected for their number.{band}",
+        f"Differences and decisions. The {findings.confidence} confidence intervals are not corrected for "
+        f"their number, so one may miss 0 and yet be undecided.{band}",
     )
-    every = [
-        tables.tabulate_headlines(findings, metric, full=True) for metric in (None, *findings.run.tested)
-    ]
-    yield Folded("Raw p, equivalence, and the secondary metrics", _drop_empty(every))
+    yield tables.tabulate_tests(findings, findings.list_headlines())
+    if len(findings.run.shots) > 1 or not findings.analysis.overall:
+        by_shots = [test for row in findings.datasets for test in findings.get_tests(row, row.tested[0])]
+        yield tables.tabulate_tests(findings, by_shots)
+    for metric in findings.run.tested:
+        table = tables.tabulate_tests(findings, findings.list_headlines(metric))
+        yield replace(table, title=f"Secondary: {table.title}", note="It is no part of the verdict.")
 
 
 def _show_across(findings: Findings) -> Iterator[Block]:
-    yield Heading("Over all data sets")
-    yield tables.tabulate_mean_ranks(findings)
     for entry in findings.analysis.across:
         yield Image(
             f"ranks-{entry.shots}",
             f"Critical-difference diagram at {format_shots(entry.shots)}. A bar joins methods among which "
             "no pairwise test found a difference, which does not make them equal.",
         )
-        table = tables.tabulate_tests_across(findings, entry)
-        yield table if findings.has_one_score_per_dataset else Folded(table.title, [table])
+        yield tables.tabulate_tests_across(findings, entry)
 
 
-def _show_dataset(findings: Findings, dataset: DatasetRecord) -> Iterator[Block]:
-    metric, (first, *others) = dataset.tested[0], list_score_tables(findings, dataset)
-    has_tests = bool(findings.list_deciding_tests())
-    yield Heading(f"Results on {findings.name_dataset(dataset.label)}")
-    yield Image(name_figure("curves", findings, dataset), write_legend(findings))
-    note = _explain_scores(findings)
-    if any(cell.tone for row in first.cells for cell in row):
-        reference = findings.name_method(findings.reference)
-        note += f" Blue is significantly better than {reference}, and orange worse."
-    yield replace(first, note=note)
+def _show_dataset(
+    findings: Findings, dataset: DatasetRecord, answers: pd.DataFrame | None
+) -> Iterator[Block]:
+    def show(kind: str, caption: str) -> Image:
+        return Image(name_figure(kind, findings, dataset), caption)
+
     interval = describe_intervals(findings, [dataset])
-    band = f", with its {interval}," if interval else ""
+    bars = f" A bar is the {interval}." if interval else ""
+    yield show("curves", f"Each method's mean score.{bars}")
+    if metrics := dataset.tested[len(findings.datasets) == 1 :]:  # the grid of one data set has the first
+        yield tabulate_scores(findings, dataset, metrics)
     for shots in dataset.shots:
-        yield Image(
-            name_figure(f"stages-{shots}", findings, dataset),
-            f"After each stage: the accuracy on all stages so far{band} and the memory kept.",
+        yield show(
+            f"stages-{shots}", "After each stage: the accuracy on all stages so far, and the memory kept."
         )
-        yield Image(
-            name_figure(f"matrices-{shots}", findings, dataset),
-            "Each method's accuracy matrix. Down a column, what one stage taught is forgotten.",
+        yield show(
+            f"matrices-{shots}", "Accuracy matrices. Down a column, what one stage taught is forgotten."
         )
     yield from list_breakdowns(findings, dataset)
-    if has_tests and (len(dataset.shots) > 1 or not findings.analysis.overall):
-        yield tables.tabulate_pair_matrix(findings, dataset, metric)
-    yield Image(
-        name_figure("old-new", findings, dataset),
-        "Accuracy on the old classes against accuracy on the new one. "
-        "Markers grow with the shots; top right is best.",
-    )
-    yield from others
-    if has_tests:
-        detailed = [tables.tabulate_tests(findings, dataset, name, full=True) for name in dataset.tested]
-        yield Folded("Every test, with raw p", detailed)
-    averaged = ", averaged over the shots" if len(dataset.shots) > 1 else ""
-    bars = f" A bar is the {interval}{', averaged likewise' if averaged else ''}." if interval else ""
-    yield Image(
-        name_figure("cost", findings, dataset),
-        f"Each method's {metric} against the memory that it kept and its time to fit{averaged}.{bars}",
+    yield show("old-new", "Old classes against the new one. Markers grow with the shots; top right is best.")
+    if answers is not None:
+        shares = count_confusions(answers, _CONFUSIONS, findings.methods)
+        table = tables.tabulate_confusions(findings, shares, dataset.shots[-1])
+        yield replace(table, note=f"{table.note} The command benchkit errors shows the rows behind them.")
+    yield tables.tabulate_hardest(findings, dataset)
+    yield show(
+        "cost", f"The score against the memory kept and the time to fit, averaged over the shots.{bars}"
     )
     yield tables.tabulate_costs(findings, dataset)
-    yield tables.tabulate_hardest(findings, dataset)
     yield tables.tabulate_chosen(findings, dataset)
 
 
 def _show_provenance(findings: Findings) -> Iterator[Block]:
-    yield Heading("Provenance")
+    if findings.run.config:
+        yield Text("This command makes the same table again, if DIR is this report's folder:")
+        yield Code("benchkit compare --config DIR/study.toml")
     if findings.run.command:
-        yield Text("This command repeats the run:")
+        yield Text("The run was made by:")
         yield Code(findings.run.command)
     else:
         yield Text("No command repeats this run: Python objects took part.")

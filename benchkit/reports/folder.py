@@ -1,7 +1,10 @@
 """A comparison's folder: its data files, reports and figures, which are replaced together."""
 
 import importlib
+import json
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from benchkit._utils import files, folders
@@ -12,8 +15,10 @@ from benchkit.reports.design import describe_design
 from benchkit.reports.findings import Findings
 from benchkit.reports.paper_table import PaperTable
 from benchkit.results.folder import DATA_FILES, TALLIES, TRIALS, Occupant, read_occupant, write_run
+from benchkit.results.names import assign_styles
+from benchkit.results.question import Question
 from benchkit.results.run import Run
-from benchkit.results.summary import Summary
+from benchkit.results.summary import Summary, parse_value
 
 FILES = (
     *DATA_FILES,
@@ -24,7 +29,9 @@ FILES = (
     "design.tex",
     "references.bib",
 )
+CONFIG = "study.toml"  # not among FILES, since the folder may hold a user's own of that name
 _FIGURE_FORMATS = ("png", "pdf")
+_MOST_STYLES = 1000  # that are remembered
 
 
 def claim_folder(folder: Path, run_id: str | None = None) -> None:
@@ -41,6 +48,53 @@ def claim_folder(folder: Path, run_id: str | None = None) -> None:
             f"This replaces the comparison in {folder}: {join_words(occupant.methods, most=4)} on "
             f"{join_words(occupant.datasets, most=4)}, from {occupant.created[:16].replace('T', ' ')} UTC."
         )
+
+
+def recall_styles(folder: Path, run: Run, question: Question) -> Question:
+    """Give each method the look that it had in this folder, or else in its latest comparison."""
+    path, known = files.home() / "styles.json", dict[str, int]()
+    with suppress(OSError, ValueError):  # colours are not worth an error
+        known = parse_value(dict[str, int], json.loads(path.read_bytes()))
+    earlier = known | (occupant.styles if (occupant := read_occupant(folder)) else {})
+    styles = assign_styles(run.labels, question.styles if earlier.keys().isdisjoint(run.labels) else earlier)
+    if path.parent.is_dir():
+        others = [item for item in known.items() if item[0] not in styles][-_MOST_STYLES:]
+        with suppress(OSError):
+            files.write_atomically(path, json.dumps(dict(others) | styles))
+    return replace(question, styles=styles)
+
+
+def write_config(findings: Findings) -> str:
+    """Return the config with which `benchkit compare` makes the same table, from the run and its question."""
+
+    def quote(value: object) -> str:
+        return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
+
+    question, options = findings.question, dict(findings.run.config or {})
+    asked = {key: vars(question)[key] for key in ("alpha", "pairs", "family", "test", "spread")}
+    options |= asked | {"margin": question.margin or 0, "run_name": question.title or None}
+    if question.metric:
+        options["metrics"] = list(findings.run.tested)
+    lines = [
+        f"# benchkit compare --config {CONFIG}",
+        "# Files are looked for beside this one, and then from the current folder.",
+    ]
+    if isinstance(methods := options["methods"], list) and question.reference in methods:
+        options["methods"] = sorted(methods, key=lambda method: method != question.reference)
+    elif "reference" in question.reframed:  # it came from a sweep, or from "all"
+        lines.append(
+            f"# Then run benchkit report on the results, with --reference {quote(question.reference)}."
+        )
+    if changed := [flag for flag in ("reference", "metric") if flag in question.reframed]:
+        lines.append(f"# Chosen after the scores were seen: the {join_words(changed)}.")
+    lines += [f"{key} = {quote(value)}" for key, value in options.items() if value is not None]
+    if question.names:
+        lines += [
+            "",
+            "[rename]",
+            *(f"{quote(label)} = {quote(name)}" for label, name in question.names.items()),
+        ]
+    return "\n".join(lines) + "\n"
 
 
 def secure_run(folder: Path, run: Run, summary: Summary) -> None:
@@ -100,13 +154,14 @@ def encode_figures(findings: Findings) -> dict[str, Mapping[str, bytes]]:
 
 def _render_reports(findings: Findings, figures: Mapping[str, Mapping[str, bytes]]) -> dict[str, str]:
     """Return the two reports and the parts for a manuscript, by file name."""
-    blocks, study = document.list_blocks(findings, figures), PaperTable(findings)
+    blocks = document.list_blocks(findings, figures)
     images = {name: formats["png"] for name, formats in figures.items()}
-    citations = (origin.citation for origin in (*findings.run.methods, *findings.datasets))
-    return {
-        "report.html": html.render(blocks, images, document.write_title(findings)),
+    citations = (origin.citation for origin in (*findings.whole.run.methods, *findings.whole.datasets))
+    config = {CONFIG: write_config(findings.whole)} if findings.run.config else {}
+    return config | {
+        "report.html": html.render(blocks, images, findings.question.title or document.write_title(findings)),
         "report.md": markdown.render(blocks),
-        "table.tex": latex.render_tables([study.tabulate()], "tab:results", study.advise_author()),
+        "table.tex": latex.render_tables([PaperTable(findings).tabulate()], "tab:results"),
         "details.tex": latex.render_tables(document.list_appendix_tables(findings)),
         "design.tex": latex.render_paragraph(describe_design(findings)),
         "references.bib": latex.render_references(citations),

@@ -15,7 +15,7 @@ def render(blocks: Sequence[Block], images: Mapping[str, bytes], title: str | No
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
-    inline = {name: base64.b64encode(content).decode() for name, content in images.items()}
+    environment.filters["inline"] = lambda png: f"data:image/png;base64,{base64.b64encode(png).decode()}"
     # At one scale, so that all have letters of one size. A PNG file gives its width at byte 16.
     widths = {name: int.from_bytes(content[16:20]) * 3 // 5 for name, content in images.items()}
-    return environment.from_string(source).render(blocks=blocks, images=inline, widths=widths, title=title)
+    return environment.from_string(source).render(blocks=blocks, images=images, widths=widths, title=title)

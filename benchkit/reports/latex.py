@@ -6,17 +6,16 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
-from benchkit.reports.blocks import HARM, MISSING, STAR, Cell, Table
+from benchkit.reports.blocks import BETTER, HARM, MISSING, WORSE, Cell, Table
 
-_NEEDS = "% Needs \\usepackage{booktabs}. With graphicx too, a table shrinks to a line that is too narrow.\n"
+_NEEDS = "% Needs \\usepackage{booktabs}.\n"
 _CHARACTERS = 80  # about as many fit a page's width
 # Widths are in points.
-_PAGE, _COLUMN = 345, 235  # the text of the class article, which few are narrower than, and one column of two
+_PAGE, _COLUMN = 345, 215  # the text of the class article, and one column of two; few are narrower
 _GAP = 5
 _LEAST_LABEL, _WIDE_LABEL, _LEAST_HEADER = 62, 130, 34
 _MOST_LINES = 46  # in a float, under its caption
 _LONGEST_WORD = 24  # characters that need no place to break
-_PLAIN = 1.25  # times the small type, with wider gaps
 _SMALLER = 0.93  # the type under the small one
 # Where a name may go on in the next line: gladly, if it must, and anywhere.
 _BREAKS = (r"(?<=[ ,@-])|(?=\[)", r"(?<=[/_.=(])(?!\d)", r"(?<=.)(?=.)")
@@ -34,18 +33,20 @@ _SPECIAL = {
     "†": r"$^\dagger$",
     "‡": r"$^\ddagger$",
     "→": r"$\to$",
-    "↓": r"$\downarrow$",
+    HARM: r"$\downarrow$",
+    BETTER: r"$\bigtriangleup$",
+    WORSE: r"$\bigtriangledown$",
 }
-# The estimate may be off in another font, and the page narrower. Without graphicx the table stays as it is.
+# For a data set whose columns are too many for the line. Without graphicx the table stays as it is.
 _SHRINK = (
     r"\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0"
 )
 
 
-def render_tables(tables: Iterable[Table], label: str = "", comments: Iterable[str] = ()) -> str:
-    """Draw tables as floats, each with its title and note as the caption."""
+def render_tables(tables: Iterable[Table], label: str = "") -> str:
+    """Draw tables as floats."""
     floats = [text for table in tables for text in _render_floats(table.fit_width(_CHARACTERS), label)]
-    return _NEEDS + "".join(f"% {comment}\n" for comment in comments) + "\n".join(floats)
+    return _NEEDS + "\n".join(floats)
 
 
 def render_paragraph(paragraph: str) -> str:
@@ -135,11 +136,13 @@ def _render_cell(cell: Cell) -> str:
     if cell.text == MISSING:
         return "--"
     text = re.sub(r"(?<![^ ])-(?=\d)", "$-$", escape(cell.text))  # a hyphen is no minus sign
-    text = {"bold": rf"\textbf{{{text}}}", "italic": rf"\textit{{{text}}}", "": text}[cell.font]
-    if cell.mark == HARM:  # it takes no room, so that the digits stay in line
-        text += rf"\rlap{{{escape(HARM)}}}"
-    scripts = (rf"_{{\pm{cell.spread}}}" if cell.spread else "") + ("^{*}" if cell.mark == STAR else "")
-    return cell.prefix + text + (f"${scripts}$" if scripts else "")
+    if cell.is_bold:
+        text = rf"\textbf{{{text}}}"
+    if cell.spread:
+        text += rf"$_{{\pm{cell.spread}}}$"
+    if cell.mark:  # it takes no room, so that the digits stay in line
+        text += rf"\rlap{{\tiny{escape(cell.mark)}}}"
+    return cell.prefix + text
 
 
 def _size_columns(table: Table) -> list[float]:
@@ -153,7 +156,7 @@ def _size_columns(table: Table) -> list[float]:
 
 
 def _divide_columns(table: Table, widths: Sequence[float], page: float) -> list[list[int]]:
-    """Divide the columns into as few panels as fit, of about one width. A group stays whole if it can."""
+    """Divide the columns into as few panels as fit, of about one width. A data set's group stays whole."""
 
     def measure(columns: Sequence[int]) -> float:
         return sum(widths[at] + _GAP for at in columns)
@@ -164,7 +167,8 @@ def _divide_columns(table: Table, widths: Sequence[float], page: float) -> list[
         range(1, len(widths)), lambda at: table.groups and table.groups[at]
     ):
         columns = list(members)
-        pieces += [columns] if name and measure(columns) <= room else [[at] for at in columns]
+        # A lone group is the heading of the stages.
+        pieces += [columns] if name and len({*table.groups} - {""}) > 1 else [[at] for at in columns]
 
     def fill(limit: float) -> list[list[int]]:
         panels: list[list[int]] = [[]]
@@ -192,11 +196,10 @@ def _render_groups(table: Table, columns: Sequence[int], widths: Sequence[float]
 
 
 def _render_panel(
-    table: Table, rows: Sequence[int], columns: Sequence[int], widths: Sequence[float]
+    table: Table, rows: Sequence[int], columns: Sequence[int], widths: Sequence[float], fits: bool
 ) -> list[str]:
     header = [_stack(table.header[at], widths[at], "[b]{@{}r@{}}") for at in columns]
     lines = [
-        rf"\sbox0{{\begin{{tabular}}{{@{{}}l{'r' * len(columns)}@{{}}}}",
         r"\toprule",
         *(_render_groups(table, columns, widths) if table.groups else []),
         " & ".join([escape(table.header[0]), *header]) + r" \\",
@@ -212,21 +215,31 @@ def _render_panel(
         lines.append(
             " & ".join([_stack(table.cells[row][0].text, widths[0], "[t]{@{}l@{}}"), *cells]) + r" \\"
         )
-    return [*lines, r"\bottomrule", r"\end{tabular}}%", _SHRINK]
+    lines, layout = [*lines, r"\bottomrule"], f"l{'r' * len(columns)}@{{}}"
+    if fits:
+        return [
+            rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}{layout}}}",
+            *lines,
+            r"\end{tabular*}",
+        ]
+    return [rf"\sbox0{{\begin{{tabular}}{{@{{}}{layout}}}", *lines, r"\end{tabular}}%", _SHRINK]
 
 
 def _render_floats(table: Table, label: str) -> list[str]:
-    """Draw a table. What is too wide goes into panels, and what is too long into further floats."""
-    caption = f"{table.title}. {table.note}"
-    widths = _size_columns(table)
-    size, page = "footnotesize", float(_PAGE)
-    if len(_divide_columns(table, widths, page / _SMALLER)) == 1 < len(_divide_columns(table, widths, page)):
-        size, page = "scriptsize", page / _SMALLER
+    """Draw a table that fills one column or the full width, with panels and further floats for the rest."""
+    caption, widths = f"{table.title}. {table.caption}", _size_columns(table)
+    size, page = r"\footnotesize", float(_PAGE)
+    if len(_divide_columns(table, widths, page / _SMALLER)) < len(_divide_columns(table, widths, page)):
+        page /= _SMALLER
+        size = rf"\ifdim\linewidth<{page:.0f}pt\scriptsize\else\footnotesize\fi"
     panels = _divide_columns(table, widths, page)
     numbers = max(sum(widths[at] + _GAP for at in columns) for columns in panels)
     widths[0] = min(widths[0], max(page - numbers, _LEAST_LABEL))
-    most = _MOST_LINES - max(0, len(caption) // 70 - 5)
-    heights = [len(_wrap(row[0].text, widths[0])) for row in table.cells]
+    most = _MOST_LINES - max(0, len(caption + table.note) // 70 - 5)
+    heights = [
+        len(_wrap(row[0].text, widths[0])) + 1.5 * (at in table.sections)
+        for at, row in enumerate(table.cells)
+    ]
     pages = [
         [row for row, _ in members]
         for _, members in itertools.groupby(
@@ -236,25 +249,24 @@ def _render_floats(table: Table, label: str) -> list[str]:
     floats: list[list[str]] = []
     used = math.inf
     for columns, rows in itertools.product(panels, pages):
-        height = sum(heights[row] for row in rows) + (5 if table.groups else 3) + 2 * len(table.sections)
+        height = sum(heights[row] for row in rows) + (5 if table.groups else 3)
         if (used := used + height) > most:
             floats.append([])
             used = height
-        else:
-            floats[-1].append(r"\par\medskip")
-        floats[-1] += _render_panel(table, rows, columns, widths)
-    width = widths[0] + numbers + _GAP * len(widths) / len(panels)
-    is_plain = len(panels) == len(pages) == 1 and _PLAIN * width < _COLUMN
-    gap = min(6.0, _GAP / 2 + max(0, page - widths[0] - numbers) / (4 * max(map(len, panels))))
-    kind = "table" if is_plain or width < _COLUMN else "table*"
+        floats[-1] += [
+            r"\par\medskip",
+            *_render_panel(table, rows, columns, widths, widths[0] + numbers < page + 1),
+        ]
+    if table.note:
+        floats[-1].append(rf"\par\smallskip\raggedright {_escape_prose(table.note)}")
+    kind = "table" if len(panels) == 1 and widths[0] + numbers <= _COLUMN else "table*"
     return [
         "\n".join(
             [
                 rf"\begin{{{kind}}}",
-                r"\centering",
                 rf"\caption{{{_escape_prose(f'{table.title}, continued.' if number else caption)}}}",
                 *([rf"\label{{{label}}}"] if label and not number else []),
-                r"\medskip" if is_plain else rf"\medskip\{size}\setlength{{\tabcolsep}}{{{gap:.1f}pt}}",
+                rf"\centering{size}\setlength{{\tabcolsep}}{{{_GAP / 2}pt}}",
                 *lines,
                 rf"\end{{{kind}}}",
                 "",

@@ -1,50 +1,115 @@
-"""The leaderboard that MLflow shows: each method's overall score, and its test against the reference."""
+"""Who wins where: each method's score on each data set, and its decision against the reference."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
 
-from benchkit._utils.notices import count_noun, format_shots_list, join_words
-from benchkit.reports.blocks import MISSING, Cell
-from benchkit.reports.design import name_tests
-from benchkit.reports.findings import COST_FORMATS, Findings, format_p
+from benchkit._utils.notices import count_noun, format_shots, format_shots_list, join_words
+from benchkit.reports.blocks import BETTER, MISSING, WORSE, Cell, Table
+from benchkit.reports.breakdowns import Column, make_cell, mark_scores, tabulate_columns
+from benchkit.reports.design import describe_intervals, name_tests
+from benchkit.reports.findings import Findings, get_winner, group_by
+from benchkit.reports.tables import describe_costs, describe_test, explain_tests
 from benchkit.reports.verdict import describe_scopes, list_limits
-from benchkit.results.analysis import Decision, Headline, ShotsTest
+from benchkit.results.analysis import Headline, ShotsTest
 from benchkit.results.run import DatasetRecord
 from benchkit.stats.standings import average_complete, compute_merits, find_leaders
 
-Outcome = Decision | Literal["untested", "mixed", "reference"]
-_MIRRORED: dict[Decision, Decision] = {"better": "worse", "worse": "better"}
+_MARKS = {"better": BETTER, "worse": WORSE, "mixed": "↕", "equivalent": "=", "undecided": "?"}
+_COLUMNS = ("score", "decision", "difference", "interval", "Wilcoxon p", "adjusted p")  # of a leaderboard
 
 
 @dataclass(frozen=True)
 class Standing:
-    """A method's row. It is told from the method's side, where the tests are told from the reference's."""
+    """A method on a data set."""
 
     dataset: DatasetRecord
     method: str  # the label
-    outcome: Outcome
+    outcome: str  # a key of `_MARKS`, "untested" or "reference"
+    tests: Sequence[Headline | ShotsTest]  # against the reference
     cells: Mapping[str, Cell]  # by column
 
 
-@dataclass(frozen=True)
-class _Judgement:
-    outcome: Outcome
-    text: str = ""  # where the outcome alone does not say it all
-    lead: float | None = None  # the reference's
-    p: float | None = None
-
-
 def list_standings(findings: Findings) -> list[Standing]:
-    """Return the rows, data set by data set and the best first."""
-    rows = []
+    """Return the standings, data set by data set and the best first."""
+    against = (test for test in findings.list_deciding_tests() if test.a == findings.reference and test.n)
+    tests, rows = group_by(against, lambda test: test.dataset), []
     for dataset in findings.datasets:
-        standings = {method: _make_standing(findings, dataset, method) for method in findings.methods}
-        merits = _compute_merits(findings, dataset, list(standings.values()))
-        order = sorted(standings, key=lambda method: (method not in merits, -merits.get(method, 0)))
-        rows += [standings[method] for method in order]
+        standings = [
+            _make_standing(findings, dataset, method, tests.get(dataset.label, ()))
+            for method in findings.methods
+        ]
+        merits = _compute_merits(findings, standings)
+        rows += sorted(standings, key=lambda row: (row.method not in merits, -merits.get(row.method, 0)))
     return rows
+
+
+def tabulate_grid(findings: Findings) -> Table:
+    """Make the table of methods by data sets or, with one data set, by numbers of shots."""
+    (dataset, *others), title = findings.datasets, findings.format_metrics()
+    if not others:
+        return tabulate_scores(findings, dataset, dataset.tested[:1])
+    columns = []
+    for label, rows in group_by(list_standings(findings), lambda row: row.dataset.label).items():
+        cells = {
+            row.method: replace(
+                row.cells["score"], mark=_MARKS.get(row.outcome, ""), tone=row.cells["decision"].tone
+            )
+            for row in rows
+        }
+        columns.append(
+            Column(findings.name_dataset(label), cells, findings.scales[rows[0].dataset.tested[0]])
+        )
+    if len(findings.run.shots) > 1:
+        title += ", mean over the shots"
+    return tabulate_columns(findings, title, columns, _explain_marks(findings, columns), remarks=True)
+
+
+def tabulate_scores(findings: Findings, dataset: DatasetRecord, metrics: Sequence[str]) -> Table:
+    """Make the table of some metrics at each number of shots."""
+    columns = []
+    for metric in metrics:
+        for shots in dataset.shots:
+            column = mark_scores(findings, dataset, metric, shots)
+            columns.append(replace(column, group=findings.format_metric(metric) if metrics[1:] else ""))
+    what = "Scores" if metrics[1:] else findings.format_metric(metrics[0])
+    interval = describe_intervals(findings, [dataset])
+    note = (f"±: {interval}. " if interval else "") + _explain_marks(findings, columns)
+    title = f"{what} on {findings.name_dataset(dataset.label)}"
+    return tabulate_columns(findings, title, columns, note.strip(), remarks=True)
+
+
+def tabulate_leaderboards(findings: Findings) -> list[Table]:
+    """Make a table for each data set, with the best method first."""
+    tables = []
+    for label, rows in group_by(list_standings(findings), lambda row: row.dataset.label).items():
+        dataset = rows[0].dataset
+        shots = "mean over the shots" if dataset.shots[1:] else format_shots(dataset.shots[0])
+        title = f"{findings.name_dataset(label)}: {findings.format_metric(dataset.tested[0])}, {shots}"
+        cells: list[list[Cell | str]] = [
+            [findings.format_method(row.method), *(row.cells.get(name, MISSING) for name in _COLUMNS)]
+            for row in rows
+        ]
+        tables.append(Table(title, ["method", *_COLUMNS], cells))
+    note = [
+        f"Each method is set against {findings.name_method(findings.reference)}, "
+        f"with a {findings.confidence} confidence interval.",
+        explain_tests(findings, findings.list_deciding_tests()),
+        *findings.explain_marks(),
+    ]
+    return [replace(tables[0], note=" ".join(note)), *tables[1:]]
+
+
+def list_caveats(findings: Findings, row: Standing) -> list[str]:
+    """Return what limits a standing."""
+    origin, lacking = findings.origins[row.method], findings.count_lacking(row.dataset, row.method)
+    caveats = {
+        findings.doubt: findings.doubt and row.tests,
+        "transductive": origin.transductive,
+        "uses class names": origin.uses_names,
+        f"no score in {count_noun(lacking, findings.units[row.dataset.label].kind)}": lacking,
+    }
+    return [*list_limits(findings, row.tests), *(text for text, holds in caveats.items() if holds)]
 
 
 def describe_outcome(findings: Findings) -> dict[str, str]:
@@ -55,34 +120,37 @@ def describe_outcome(findings: Findings) -> dict[str, str]:
     words = sorted(counts, key=lambda word: (word != "better", word != "worse", word))
     outcome = f"against {reference}: " + ", ".join(f"{counts[word]} {word}" for word in words)
     if len(rivals) == 1:
-        rival = rivals[0]
-        outcome = f"{findings.name_method(rival.method)} against {reference}: {rival.cells['decision']}"
+        outcome = (
+            f"{findings.name_method(rivals[0].method)} against {reference}: {rivals[0].cells['decision']}"
+        )
     caveat = "; ".join(filter(None, [*list_limits(findings), findings.doubt]))
     outcome = outcome if rivals else f"only {reference} ran"
     texts = {
         "outcome": f"{outcome}, with a caveat" if caveat else outcome,
         "caveat": caveat,
         "holds": describe_scopes(findings, findings.list_deciding_tests()),
-        "metric": join_words(dict.fromkeys(row.cells["metric"].text for row in rows)),
+        "metric": findings.format_metrics(),
         "top score": _name_leaders(findings, rows),
     }
     return {column: text for column, text in texts.items() if text}
 
 
-def _compute_merits(findings: Findings, dataset: DatasetRecord, rows: list[Standing]) -> dict[str, float]:
-    scores = {
-        row.method: score
-        for row in rows
-        if row.dataset is dataset and (score := row.cells["score"].value) is not None
-    }
-    return compute_merits(scores, findings.higher_is_better(dataset.tested[0]))
+def _explain_marks(findings: Findings, columns: Sequence[Column]) -> str:
+    used = {column.cells[method].mark for column in columns for method in findings.methods}
+    marks = ", ".join(f"{mark} {outcome}" for outcome, mark in _MARKS.items() if mark in used)
+    legend = [f"Against {findings.name_method(findings.reference)}: {marks}."] if marks else []
+    return "\n".join([*legend, *findings.list_footnotes()])
+
+
+def _compute_merits(findings: Findings, rows: Sequence[Standing]) -> dict[str, float]:
+    scores = {row.method: score for row in rows if (score := row.cells["score"].value) is not None}
+    return compute_merits(scores, findings.higher_is_better(rows[0].dataset.tested[0]))
 
 
 def _name_leaders(findings: Findings, rows: list[Standing]) -> str:
+    by_dataset = group_by(rows, lambda row: row.dataset.label).values()
     firsts = Counter(
-        method
-        for dataset in findings.datasets
-        for method in find_leaders(_compute_merits(findings, dataset, rows))
+        method for members in by_dataset for method in find_leaders(_compute_merits(findings, members))
     )
     if not firsts:
         return MISSING
@@ -91,88 +159,48 @@ def _name_leaders(findings: Findings, rows: list[Standing]) -> str:
     return f"{join_words(map(findings.format_method, leaders))} ({detail})"
 
 
-def _make_standing(findings: Findings, dataset: DatasetRecord, method: str) -> Standing:
+def _make_standing(
+    findings: Findings, dataset: DatasetRecord, method: str, against: Sequence[Headline | ShotsTest]
+) -> Standing:
+    """Make a method's standing, given all the tests against the reference on the data set."""
     metric, scale = dataset.tested[0], findings.scales[dataset.tested[0]]
-    headlines = [test for test in findings.list_headlines() if test.dataset == dataset.label]
     # The score is over the shots that the test is over, so that the scores differ by the difference.
-    shots = next((test.shots for test in headlines if test.n), ())
-    score = average_complete(findings.list_means(dataset, metric, method, shots))
-    headline = next((test for test in headlines if (test.a, test.b) == (findings.reference, method)), None)
-    if method == findings.reference:
-        judged = _Judgement("reference")
-    elif headline:
-        judged = _judge_headline(headline)
-    else:
-        judged = _judge_by_shots(findings, dataset, method)
-    difference = None if judged.lead is None else 0 - judged.lead  # -lead would turn 0 into -0
+    shots = next((test.shots for test in against if isinstance(test, Headline)), ())
+    tests = [test for test in against if test.b == method]
+    outcome = "reference" if method == findings.reference else "untested"
     cells = {
         "metric": Cell(findings.format_metric(metric)),
-        "score": Cell(scale.format(score), score),
+        "score": make_cell(scale, findings.average_shots(dataset, metric, method, shots)),
         "reference": Cell(findings.name_method(findings.reference)),
-        "difference": Cell(scale.format_difference(difference), difference),
-        "adjusted p": Cell(format_p(judged.p), judged.p),
-        "decision": Cell(judged.text or judged.outcome),
+        "decision": Cell(outcome),
+        **describe_costs(findings, dataset, method),
     }
-    tests = [
-        test
-        for test in findings.list_deciding_tests()
-        if (test.dataset, test.a, test.b) == (dataset.label, findings.reference, method)
-    ]
-    cells |= _describe_tests(findings, [test for test in tests if test.n])
-    for role, show in COST_FORMATS.items():
-        name = findings.get_metric(dataset, role)
-        if name and (cost := average_complete(findings.list_means(dataset, name, method))) is not None:
-            cells[role] = Cell(show(cost), cost)
-    caveats = list_limits(findings, tests)
-    if findings.doubt and tests:
-        caveats.append(findings.doubt)
-    if findings.origins[method].transductive:
-        caveats.append("transductive")
-    if findings.origins[method].uses_names:
-        caveats.append("uses class names")
-    if lacking := findings.count_lacking(dataset, method):
-        caveats.append(f"no score in {count_noun(lacking, findings.units[dataset.label].kind)}")
-    if caveats:
-        cells["caveat"] = Cell("; ".join(caveats))
-    return Standing(dataset, method, judged.outcome, cells)
-
-
-def _describe_tests(findings: Findings, tests: Sequence[Headline | ShotsTest]) -> dict[str, Cell]:
-    """Return the cells that say how a method was tested against the reference, and what that holds for."""
-    if not tests:
-        return {}
-    cells = {"test": Cell(name_tests(tests)), "holds": Cell(describe_scopes(findings, tests))}
-    test, *others = tests
-    if others:
-        return cells
-    cells["Wilcoxon p"] = Cell(format_p(test.p), test.p)
-    if test.ci_low is not None and test.ci_high is not None:
-        cells["interval"] = Cell(
-            findings.scales[test.metric].format_interval(0 - test.ci_high, 0 - test.ci_low)
+    if tests:
+        cells |= {"test": Cell(name_tests(tests)), "holds": Cell(describe_scopes(findings, tests))}
+    if tests and (isinstance(tests[0], Headline) or len(dataset.shots) == 1):
+        decision, difference, interval, _, p, adjusted = describe_test(
+            findings, findings.orient(tests[0]), metric
+        ).values()
+        cells |= dict(zip(_COLUMNS[1:], (decision, difference, interval, p, adjusted), strict=True))
+        outcome = decision.text
+        if isinstance(tests[0], Headline) and tests[0].limit:
+            cells["needs"] = Cell(f"more {tests[0].limit}")
+    elif tests:
+        outcome, cells["decision"] = _judge_by_shots(
+            method, [test for test in tests if isinstance(test, ShotsTest)]
         )
-    if isinstance(test, Headline) and test.limit:
-        cells["needs"] = Cell(f"more {test.limit}")
-    return cells
+        if len(tests) == len(dataset.shots):
+            lead = average_complete(findings.orient(test).difference for test in tests)
+            cells["difference"] = Cell(scale.format_difference(lead), lead)
+    return Standing(dataset, method, outcome, tests, cells)
 
 
-def _judge_headline(test: Headline) -> _Judgement:
-    outcome: Outcome = _MIRRORED.get(test.decision, test.decision) if test.n else "untested"
-    return _Judgement(outcome, lead=test.difference, p=test.p_adjusted)
-
-
-def _judge_by_shots(findings: Findings, dataset: DatasetRecord, method: str) -> _Judgement:
+def _judge_by_shots(method: str, tests: Sequence[ShotsTest]) -> tuple[str, Cell]:
     """Sum up the tests at each number of shots, for a question without headlines."""
-    found = (findings.get_test(dataset, dataset.tested[0], shots, method) for shots in dataset.shots)
-    tests = [test for test in found if test and test.n]
-    winners: dict[Outcome, str] = {"better": method, "worse": findings.reference}
-    when = {
-        word: shots
-        for word, winner in winners.items()
-        if (shots := [test.shots for test in tests if test.better == winner])
-    }
-    outcome: Outcome = "mixed" if len(when) > 1 else next(iter(when), "undecided" if tests else "untested")
-    text = "; ".join(f"{word} {format_shots_list(shots)}" for word, shots in when.items())
-    lead = average_complete(test.difference for test in tests) if len(tests) == len(dataset.shots) else None
-    if len(dataset.shots) > 1:
-        return _Judgement(outcome, text, lead)
-    return _Judgement(outcome, lead=lead, p=tests[0].p_adjusted if tests else None)
+    decided = group_by(filter(get_winner, tests), lambda test: "better" if test.better == method else "worse")
+    outcome = "mixed" if len(decided) > 1 else next(iter(decided), "undecided")
+    texts = (
+        f"{word} {format_shots_list([test.shots for test in decided[word]])}" for word in sorted(decided)
+    )
+    cell = Cell("; ".join(texts) or outcome)
+    return outcome, replace(cell, tone=outcome) if outcome == "better" or outcome == "worse" else cell

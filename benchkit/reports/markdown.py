@@ -8,7 +8,6 @@ from benchkit.reports.blocks import Block, Code, Folded, Heading, Image, Points,
 
 # Not every renderer honours a backslash before these, but all of them read an entity.
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "|": "&#124;", "$": "&#36;", "~": "&#126;"}
-_FONTS = {"": "", "bold": "**", "italic": "*"}
 _SPECIAL = re.compile(r"[&<>|$~\\`*\[\]#]|(?<![^\W_])_|_(?![^\W_])")
 
 
@@ -23,11 +22,6 @@ def _escape_line(text: str) -> str:
     return re.sub(r"^(\d*)([-+.)=])", r"\1\\\2", escape(text))
 
 
-def points(items: Sequence[str]) -> str:
-    """Draw a list."""
-    return "\n".join(f"- {_escape_line(item)}" for item in items)
-
-
 def _render_table(table: Table) -> str:
     rule = [":--" if column < table.labels else "--:" for column in range(len(table.header))]
     names = zip_longest(table.groups, table.header, fillvalue="")
@@ -35,11 +29,10 @@ def _render_table(table: Table) -> str:
     for row, cells in enumerate(table.cells):
         if row in table.sections:
             rows.append([f"*{escape(table.sections[row])}*", *[""] * (len(cells) - 1)])
-        rows.append([_FONTS[cell.font] + escape(str(cell)) + _FONTS[cell.font] for cell in cells])
+        rows.append([f"**{escape(str(cell))}**" if cell.is_bold else escape(str(cell)) for cell in cells])
     body = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    return "\n\n".join(
-        filter(None, [table.title and f"### {escape(table.title)}", body, _escape_line(table.note)])
-    )
+    below = _escape_line(f"{table.caption} {table.note}")
+    return "\n\n".join(filter(None, [table.title and f"### {escape(table.title)}", body, below]))
 
 
 def _render_block(block: Block) -> str:
@@ -49,14 +42,15 @@ def _render_block(block: Block) -> str:
         case Text(text):
             return _escape_line(text)
         case Points(items, kind):
-            return points([f"Warning: {item}" for item in items] if kind == "warning" else items)
+            opening = "- **Warning:** " if kind == "warning" else "- "
+            return "\n".join(opening + _escape_line(item) for item in items)
         case Code(text):
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
             return f"{fence}\n{text.rstrip()}\n{fence}"
         case Image(name, caption):
             return f"![{name}](figures/{name}.png)\n\n{_escape_line(caption)}"
-        case Folded(_, inner):
-            return render(inner).rstrip()
+        case Folded(title, inner):
+            return render([Heading(title), *inner]).rstrip()
     return _render_table(block)
 
 

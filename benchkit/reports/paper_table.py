@@ -1,10 +1,10 @@
-"""The one table of the whole study. It shows the verdict's own tests, and makes none.
+"""The one table of the whole study, in which each score stands against the best of its column.
 
 Its columns are those that its field prints: data sets, shots, stages or pairs of domains.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -13,206 +13,151 @@ import pandas as pd
 
 from benchkit._utils.notices import format_shots, join_words
 from benchkit.protocols import Shots
-from benchkit.reports.blocks import Cell, Font, Table
+from benchkit.reports.blocks import Cell, Table
 from benchkit.reports.breakdowns import (
     Column,
     Kind,
     abbreviate_targets,
-    find_winners,
     make_cell,
     read_scores,
     read_stages,
     read_targets,
 )
-from benchkit.reports.design import describe_intervals, describe_limits, describe_significance
+from benchkit.reports.design import describe_intervals, describe_part, name_tests
 from benchkit.reports.findings import Findings, Scale
+from benchkit.reports.verdict import describe_scopes, join_limits, list_limits
 from benchkit.results.run import DatasetRecord
-from benchkit.stats.standings import Standing, average_complete, average_ranks, find_leaders, judge_standing
+from benchkit.stats.standings import (
+    Place,
+    Standing,
+    average_complete,
+    average_ranks,
+    judge_standing,
+    list_blocks,
+)
 
 _MEAN, _RANK = "Mean", "Rank"
 _RANK_SCALE = Scale(higher_is_better=False, decimals=2)
 _MOST_TARGETS = 24  # over several data sets or shots. Beyond it, only their means are shown
-_TOO_FEW = "the data are too few for even a loss in every unit to be significant"
-_RANKED_NAMES: dict[Kind, str] = {
-    "stage": "stages",
-    "target": "pairs of domains",
-    "score": "columns of scores",
-}
-_UNTESTED_NAMES: dict[Kind, str] = {
-    "stage": "single stages",
-    "target": "single pairs of domains",
-    "mean": "the overall mean",
-    "rank": "the rank",
-}
+_RANKED_NAMES: dict[Kind, str] = {"stage": "stages", "target": "pairs of domains", "score": "scores"}
 
 
 class PaperTable:
-    """The columns of the study, and each method's standing in each."""
+    """The columns of the study, and each method's standing in each, among all methods of the study."""
 
     def __init__(self, findings: Findings) -> None:
-        self.findings = findings
-        # Transductive methods stand apart: each block has its own best and its own ranks.
-        blocks = (
-            [row.label for row in findings.run.methods if row.transductive == kind] for kind in (False, True)
-        )
-        self.blocks = [block for block in blocks if block]
-        self.methods = [method for block in self.blocks for method in block]
+        self.findings, self.blocks = findings, list_blocks(findings.whole.run)
+        self.methods = [method for block in list_blocks(findings.run) for method in block]
         self.columns, self.legend = _list_columns(findings)
         self.ranked = [column for column in self.columns if column.is_ranked]
         if len(self.ranked) > 1 and max(map(len, self.blocks)) > 1:
             self.columns.append(self._rank())
+        self._behind = {
+            (Place(row.dataset, row.shots, row.part), row.method): row.behind
+            for row in findings.analysis.against_best
+        }
         self.standings = [self._judge(column) for column in self.columns]
-        self.has_tests = any(column.winners for column in self.columns)  # with the power to decide
 
     def tabulate(self) -> Table:
-        """Make the table, with its caption as the title and the note."""
+        """Make the table."""
+
+        def style(column: Column, method: str, standing: Standing) -> Cell:
+            is_bold = standing in ("best", "not behind") and column.kind != "rank"
+            return replace(column.cells[method], is_bold=is_bold)
+
+        judged = list(zip(self.columns, self.standings, strict=True))
         rows = [
             [
                 Cell(self.findings.format_method(method, remarks=True)),
-                *(
-                    replace(column.cells[method], font=self._choose_font(column, standings[method]))
-                    for column, standings in zip(self.columns, self.standings, strict=True)
-                ),
+                *(style(column, method, standings[method]) for column, standings in judged),
             ]
             for method in self.methods
         ]
-        groups = ["", *(column.group for column in self.columns)]
+        groups, (first, *others) = (
+            ["", *(column.group for column in self.columns)],
+            list_blocks(self.findings.run),
+        )
         return Table(
             self._write_title(),
             ["Method", *(column.name for column in self.columns)],
             rows,
-            self._write_caption(),
+            self._write_note(),
             groups=groups if any(groups) else (),
-            sections={len(self.blocks[0]): "Transductive"} if len(self.blocks) > 1 else {},
+            sections={len(first): "Transductive"} if others else {},
+            caption=self._write_caption(),
         )
-
-    def advise_author(self) -> list[str]:
-        """Say how more cells could be judged. That is for the author, and so no part of the caption."""
-        advice = {
-            "unpaired": "To test every pair, run benchkit report on the folder with --pairs all. "
-            "More pairs need more data.",
-            "too few": "More splits or more data, or fewer methods and columns, give the tests more power.",
-        }
-        if not self.findings.list_deciding_tests():
-            return []
-        return [advice[reason] for reason in self._list_reasons()]
 
     def _rank(self) -> Column:
         ranks: dict[str, float] = {}
         for block in self.blocks:
             ranks |= average_ranks([column.compute_merits(block) for column in self.ranked])
-        cells = {method: make_cell(_RANK_SCALE, ranks.get(method)) for method in self.methods}
+        cells = {method: make_cell(_RANK_SCALE, ranks.get(method)) for method in self.findings.whole.methods}
         return Column(_RANK, cells, _RANK_SCALE, "rank")
 
     def _judge(self, column: Column) -> dict[str, Standing]:
         standings: dict[str, Standing] = {}
         for block in self.blocks:
             merits = column.compute_merits(block)
-            standings |= {method: judge_standing(method, merits, column.winners or {}) for method in block}
+            for method in block:
+                is_behind = self._behind.get((column.place, method)) if column.place else None
+                standings[method] = judge_standing(method, merits, is_behind)
         return standings
-
-    def _choose_font(self, column: Column, standing: Standing) -> Font:
-        if standing in ("best", "not behind"):
-            return "bold"
-        return "italic" if standing == "untested" and column.winners is not None and self.has_tests else ""
-
-    def _list_untested(self) -> Iterator[tuple[Column, str, list[str]]]:
-        """Yield each cell that has no test against the best of its column and block, with those best."""
-        for column, standings in zip(self.columns, self.standings, strict=True):
-            for block in self.blocks:
-                leaders = find_leaders(column.compute_merits(block))
-                yield from ((column, method, leaders) for method in block if standings[method] == "untested")
-
-    def _list_reasons(self) -> list[Literal["unpaired", "too few"]]:
-        """Return why some cells of tested columns could not be judged."""
-        pairs = set(map(frozenset, self.findings.pairs))
-        were_asked = {
-            not self.has_tests or any(frozenset((method, leader)) in pairs for leader in leaders)
-            for column, method, leaders in self._list_untested()
-            if column.winners is not None
-        }
-        return ["too few" if was_asked else "unpaired" for was_asked in sorted(were_asked)]
 
     def _write_title(self) -> str:
         findings, dataset = self.findings, self.findings.datasets[0]
-        what = join_words(
-            dict.fromkeys(findings.format_metric(row.tested[0]) for row in findings.datasets), "or"
-        )
+        title = findings.format_metrics()
         if any(column.kind == "stage" for column in self.columns):
             which = "each" if any(column.kind == "stage" for column in self.ranked) else "the last"
-            what = f"Accuracy (%) after {which} stage, and {what},"
-        where = (
-            f"{len(findings.datasets)} data sets"
-            if findings.datasets[1:]
-            else _name_dataset(findings, dataset)
-        )
+            title = f"Accuracy (%) after {which} stage, and {title}"
+        if len(findings.datasets) == 1:
+            title += f" on {_name_dataset(findings, dataset)}"
         # Scores from elsewhere that name no shots are stored as "all", which says nothing of their training.
         is_known = findings.run.shots != ["all"] or all(row.rows for row in findings.datasets)
-        when = f", {format_shots(dataset.shots[0])}" if is_known and len(findings.run.shots) == 1 else ""
-        return f"{_spell(what)} on {where}{when}"
+        if is_known and len(findings.run.shots) == 1:
+            title += f", {format_shots(dataset.shots[0])}"
+        return _spell(title)
 
     def _write_caption(self) -> str:
-        findings = self.findings
-        cells = [cell for column in self.columns for cell in column.cells.values()]
-        sentences = [self.legend]
-        if any(cell.spread for cell in cells):
+        findings, sentences = self.findings, []
+        if any(cell.spread for column in self.columns for cell in column.cells.values()):
             is_sd = findings.question.spread == "sd"
-            spread = "standard deviation over the splits" if is_sd else describe_intervals(findings)
-            sentences.append(f"± gives the {spread}.")
+            sentences.append(
+                f"±: {'standard deviation over the splits' if is_sd else describe_intervals(findings)}."
+            )
+        if self._behind:
+            tests = findings.list_deciding_tests() or findings.whole.list_deciding_tests()
+            sentences.append(
+                f"Bold: the best, and those not significantly worse ({name_tests(tests)}, adjusted p < "
+                f"{findings.question.level:g}, {describe_scopes(findings, tests)})."
+            )
+        elif findings.pairs:
+            sentences.append("Bold: the best, with too little data for a test.")
+        if limits := join_limits(list_limits(findings)):
+            sentences.append(f"The scores are as measured{limits}.")
+        return " ".join(filter(None, [*sentences, findings.doubt]))
+
+    def _write_note(self) -> str:
+        findings, sentences = self.findings, [self.legend]
         if self.columns[-1].kind == "rank":
-            sentences.append(f"{_RANK} is the average over {self._name_ranked()}; 1 is best.")
+            names = join_words(dict.fromkeys(_RANKED_NAMES[column.kind] for column in self.ranked))
+            sentences.append(f"{_RANK} is the mean over the {len(self.ranked)} {names}; 1 is best.")
         if gaps := dict.fromkeys(findings.name_dataset(label) for label, _ in _list_gaps(findings)):
             sentences.append(f"The mean and the rank leave out {join_words(gaps)}, where a score is missing.")
-        sentences += [*self._explain_fonts(), describe_limits(findings)]
-        if any(cell.n is not None for cell in cells):
+        untested = [
+            f"{column.group} {column.name}".strip()
+            for column, standings in zip(self.columns, self.standings, strict=True)
+            if column.kind != "rank" and any(standings[method] == "untested" for method in self.methods)
+        ]
+        if untested and self._behind:
+            sentences.append(
+                f"A score that no test could judge is not bold ({join_words(untested, most=3)})."
+            )
+        if any(column.cells[method].n is not None for column in self.columns for method in self.methods):
             sentences.append("A score with its own n lacks some units, and is not compared or averaged.")
         sentences += findings.list_footnotes()
         if len(self.blocks) > 1:
-            sentences.append(
-                "Transductive methods are compared and ranked among themselves, and so are the others."
-            )
-        return " ".join(filter(None, sentences))
-
-    def _name_ranked(self) -> str:
-        kinds = dict.fromkeys(column.kind for column in self.ranked)
-        names = join_words(_RANKED_NAMES[kind] for kind in kinds)
-        skips_stages = "stage" not in kinds and any(column.kind == "stage" for column in self.columns)
-        return f"the {len(self.ranked)} {names}{' other than Last' if skips_stages else ''}"
-
-    def _explain_fonts(self) -> list[str]:
-        findings = self.findings
-        judged = [
-            column
-            for column, standings in zip(self.columns, self.standings, strict=True)
-            if "best" in standings.values()
-        ]
-        if not judged:
-            return []
-        best = "a column's best value"
-        if any(
-            column.cells[method].text == column.cells[leaders[0]].text
-            for column, method, leaders in self._list_untested()
-        ):
-            best += " before rounding"
-        if not findings.list_deciding_tests():
-            return [f"Bold marks only {best}: a single score cannot be tested."]
-        if not self.has_tests:
-            return [f"Bold marks only {best}: {_TOO_FEW} ({describe_significance(findings)})."]
-        sentences = [
-            f"Bold marks {best}, and each one that a test against it did not find worse "
-            f"({describe_significance(findings)}), which does not make them equal."
-        ]
-        reasons = {
-            "unpaired": f"only pairs with {findings.name_method(findings.reference)} were tested",
-            "too few": _TOO_FEW,
-        }
-        if why := ", or ".join(reasons[reason] for reason in self._list_reasons()):
-            sentences.append(f"Italics could not be judged: {why}.")
-        if kinds := dict.fromkeys(
-            _UNTESTED_NAMES[column.kind] for column in judged if column.winners is None
-        ):
-            sentences.append(f"No test covers {join_words(kinds, 'or')}: there, only the best is bold.")
-        return sentences
+            sentences.append("Transductive methods are compared and ranked among themselves.")
+        return " ".join(filter(None, [*sentences, describe_part(findings)]))
 
 
 def make_frame(findings: Findings, what: Literal["value", "standing"]) -> pd.DataFrame:
@@ -234,13 +179,13 @@ def make_frame(findings: Findings, what: Literal["value", "standing"]) -> pd.Dat
         pd.Index(list(map(findings.format_method, study.methods)), name="method"),
         pd.MultiIndex.from_tuples(levels) if table.groups else list(table.header[1:]),
     )
-    frame.attrs["caption"] = f"{table.title}. {table.note}".strip()
+    frame.attrs["caption"] = " ".join(filter(None, [f"{table.title}.", table.caption, table.note]))
     return frame
 
 
 def _spell(text: str) -> str:
-    """Write a metric as words, with a capital unless it starts with an abbreviation such as auc."""
-    return re.sub(r"^[a-z](?=\w{3})", lambda initial: initial.group().upper(), text).replace("_", " ")
+    """Start with a capital, unless the text starts with an abbreviation such as auc."""
+    return re.sub(r"^[a-z](?=\w{3})", lambda initial: initial.group().upper(), text)
 
 
 def _name_dataset(findings: Findings, dataset: DatasetRecord) -> str:
@@ -258,9 +203,11 @@ def _list_gaps(findings: Findings) -> list[tuple[str, Shots]]:
 def _list_columns(findings: Findings) -> tuple[list[Column], str]:
     """Return all columns but the rank, and the legend of their headers."""
     places = [(dataset, shots) for dataset in findings.datasets for shots in dataset.shots]
-    targets = {(row.dataset, row.shots, row.target) for row in findings.analysis.targets}
+    shown = {(dataset.label, shots) for dataset, shots in places}
+    targets = [row for row in findings.analysis.targets if row.method == findings.reference]
+    targets = [row for row in targets if (row.dataset, row.shots) in shown]
     shows_targets = len(places) < len(targets) and (len(places) == 1 or len(targets) <= _MOST_TARGETS)
-    names, legend = abbreviate_targets(row.target for row in findings.analysis.targets if shows_targets)
+    names, legend = abbreviate_targets(row.target for row in targets if shows_targets)
     gaps, blocks = _list_gaps(findings), []
     for dataset, shots in places:
         metric = dataset.tested[0]
@@ -273,7 +220,7 @@ def _list_columns(findings: Findings) -> tuple[list[Column], str]:
             parts += read_targets(findings, dataset, shots, names)
         score = replace(
             read_scores(findings, dataset, metric, shots, sd=findings.question.spread == "sd"),
-            name=_MEAN if parts and parts[0].kind == "target" else _spell(metric),
+            name=_MEAN if parts and parts[0].kind == "target" else _spell(metric.replace("_", " ")),
             is_ranked=not any(part.is_ranked for part in parts),
         )
         is_gap = (dataset.label, shots) in gaps
@@ -304,14 +251,7 @@ def _average(findings: Findings, scores: Sequence[Column]) -> Column:
     scale = scores[0].scale
     cells = {
         method: make_cell(scale, average_complete(score.get_complete(method) for score in scores))
-        for method in findings.methods
+        for method in findings.whole.methods
     }
-    # On one data set the headline tests this very mean; Wilcoxon's only if all shots have the same units.
-    units, *others = findings.analysis.units
-    tests = [
-        test
-        for test in findings.list_headlines()
-        if not others and (test.test != "wilcoxon" or len(set(units.counts)) == 1)
-    ]
-    winners = find_winners(findings, tests) if tests else None
-    return Column(_MEAN, cells, scale, "mean", winners=winners, is_ranked=False)
+    is_whole = len(scores) == sum(len(dataset.shots) for dataset in findings.whole.datasets)
+    return Column(_MEAN, cells, scale, "mean", place=Place() if is_whole else None, is_ranked=False)

@@ -8,20 +8,13 @@ from rich.cells import cell_len, chop_cells
 
 from benchkit._utils.notices import escape_controls, width, wrap_text
 from benchkit.reports.blocks import Block, Code, Folded, Heading, Image, Points, Table, Text
-from benchkit.reports.document import list_terminal_blocks
-from benchkit.reports.findings import Findings
 
 _GAP = "  "
 # A name folds to the first width if all numbers then fit the line, and otherwise to the second.
 _LEAST_LABEL, _USUAL_LABEL = 12, 24
 
 
-def render(findings: Findings) -> str:
-    """Return a comparison as the command prints it."""
-    return render_blocks(list_terminal_blocks(findings))
-
-
-def render_blocks(blocks: Iterable[Block]) -> str:
+def render(blocks: Iterable[Block]) -> str:
     """Draw blocks, with an empty line after each but a heading."""
     parts = (_render_block(block) + ("\n" if isinstance(block, Heading) else "\n\n") for block in blocks)
     return "".join(parts).rstrip("\n")
@@ -38,7 +31,9 @@ def render_table(table: Table) -> str:
     parts = []
     for columns in _divide_columns(widths, table.labels):
         lines = []
-        for row in (header, *rows):
+        for number, row in enumerate((header, *rows), start=-1):
+            if number in table.sections:
+                lines.append(wrap_text(f"{table.sections[number]}:"))
             for pieces in zip_longest(*(_fold(row[at], widths[at]) for at in columns), fillvalue=""):
                 cells = (
                     _pad(text, widths[at], at < table.labels)
@@ -60,7 +55,7 @@ def _render_block(block: Block) -> str:
         case Code(text):
             return escape_controls(text)
         case Folded(blocks=inner):
-            return render_blocks(inner)
+            return render(inner)
     return render_table(block)
 
 

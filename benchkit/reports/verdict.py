@@ -1,21 +1,18 @@
 """The verdict: who wins where, and what that holds for, in at most five lines however large the study."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Callable, Container, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from benchkit._utils.notices import count_noun, format_shots_list, join_words, sort_shots
 from benchkit.protocols import Shots
-from benchkit.reports.findings import Findings, format_p, get_winner
+from benchkit.reports.findings import Findings, format_p, get_winner, group_by
 from benchkit.results.analysis import Across, Difference, Headline, Scope, ShotsTest
 from benchkit.results.run import ELSEWHERE
 from benchkit.stats.standings import find_leaders
 from benchkit.stats.wilcoxon import count_units_needed
 
 Test = Headline | ShotsTest
-Key = TypeVar("Key", bound=Hashable)
-Item = TypeVar("Item")
 
 # For each scope: what a claim holds for, and what it takes to narrow an interval that splits cannot.
 _SCOPES: dict[Scope, tuple[str, str]] = {
@@ -52,7 +49,7 @@ class _Claim:
 
 def write_verdict(findings: Findings) -> list[str]:
     """Return the verdict's lines."""
-    if len(findings.methods) == 1:
+    if not findings.pairs:
         reference = findings.name_method(findings.reference)
         return [f"Only {reference} ran, so nothing was tested. Add a method to compare."]
     tests = findings.list_deciding_tests()
@@ -73,10 +70,7 @@ def write_verdict(findings: Findings) -> list[str]:
     ]
     first, *rest = [" ".join(sentences) for sentences in lines if sentences] or ["nothing could be tested."]
     metrics = join_words(dict.fromkeys(dataset.tested[0] for dataset in findings.datasets), "or")
-    where = f"{len(findings.datasets)} data sets"
-    if len(findings.datasets) == 1:
-        where = findings.name_dataset(findings.datasets[0].label)
-    return [f"On {where}, by {metrics}: {first}", *rest]
+    return [f"On {findings.format_where()}, by {metrics}: {first}", *rest]
 
 
 def describe_scopes(findings: Findings, tests: Iterable[Test]) -> str:
@@ -145,14 +139,6 @@ def explain_too_few(units: int, pairs: int, level: float, kind: str = "split") -
         f"With {count_noun(units, kind)}, no difference can reach p < {level:g}{corrected}; "
         f"Wilcoxon's test takes at least {count_noun(needed, kind)}."
     )
-
-
-def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    """Group items by a key, in the order in which the keys first occur."""
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
 
 
 def _describe_scope(findings: Findings, test: Test) -> str:
@@ -361,7 +347,7 @@ def _tell_exceptions(findings: Findings, tests: Sequence[ShotsTest]) -> list[str
     if len(_group_pairs([_make_claim(findings, test) for test in tests])) > _MOST_ASIDES:
         limits = join_limits(list_limits(findings, tests))
         return [
-            f"{len(tests)} tests at one number of shots have a result of their own (see the stars){limits}."
+            f"{len(tests)} tests at one number of shots have a result of their own (see the report){limits}."
         ]
     return _tell_by_scope(findings, tests, _tell_differences)
 
@@ -383,6 +369,7 @@ def _tell_equivalents(findings: Findings, claims: Sequence[_Claim]) -> list[str]
 
 
 def _tell_undecided(findings: Findings, claims: Sequence[_Claim]) -> list[str]:
+    claims = [replace(claim, test=findings.orient(claim.test)) for claim in claims]
     if len(claims) <= _MOST_ASIDES:
         records = [_Record((claim.test.a,), (claim.test.b,), (claim,)) for claim in claims]
     elif len(records := _group_pairs(claims)) > _MOST_ASIDES:
@@ -430,7 +417,7 @@ def _tell_across(findings: Findings) -> list[str]:
     entries = findings.analysis.across
     if not entries:
         text = "The data sets share no metric, shots and complete methods, so there is no test over them."
-        return [text] if len(findings.datasets) > 1 else []
+        return [text] if len(findings.datasets) > 1 and not findings.whole.analysis.across else []
     looks = count_across_families(findings)
     claims = [
         _Claim(test, test.better, entry.metric, p, None, entry.shots if len(entries) > 1 else None)
@@ -438,30 +425,22 @@ def _tell_across(findings: Findings) -> list[str]:
         for test in entry.tests
         if test.better and (p := (test.p_holm or 0) * looks) < findings.question.level
     ]
-    leaders = dict.fromkeys(
-        method
-        for entry in entries
-        for method in find_leaders({method: -rank for method, rank in entry.mean_ranks.items()})
-    )
-    ranked = f"the best mean rank goes to {_name_methods(findings, leaders)}"
     sets = max(entry.n_independent for entry in entries)
-    needed = min(count_units_needed(len(entry.tests) * looks, findings.question.level) for entry in entries)
+    pairs = min(len(entry.tests) for entry in findings.whole.analysis.across)
+    needed = count_units_needed(pairs * looks, findings.question.level)
+    answer = "no pair differs significantly."
     if claims:
-        answer = _end_sentence(
-            _tell_differences(findings, claims), "on data sets like these", list_limits(findings)
-        )
+        clauses = _tell_differences(findings, claims)
+        answer = _end_sentence(clauses, "on data sets like these", list_limits(findings))
     elif sets < needed:
-        few = "1 data set is" if sets == 1 else f"{sets} data sets are"
-        answer = f"{ranked}, but {few} too few for a test, which takes {needed}."
-    else:
-        answer = f"no pair differs significantly; {ranked}."
+        answer = f"{'1 is' if sets == 1 else f'{sets} are'} too few for a test, which takes {needed}."
     opening = "over" if findings.has_one_score_per_dataset else "Over"
-    return [f"{opening} the sets, {answer}", *describe_omissions(findings, entries)]
+    return [f"{opening} the data sets, {answer}", *describe_omissions(findings, entries)]
 
 
 def count_across_families(findings: Findings) -> int:
     """Return the number of tests over the data sets, one per number of shots, that share the level."""
-    return len(findings.analysis.across) if findings.question.family == "overall" else 1
+    return len(findings.whole.analysis.across) if findings.question.family == "overall" else 1
 
 
 def describe_omissions(findings: Findings, entries: Sequence[Across]) -> list[str]:
@@ -480,7 +459,7 @@ def describe_omissions(findings: Findings, entries: Sequence[Across]) -> list[st
 
 
 def _list_caveats(findings: Findings, tests: Sequence[Test]) -> list[str]:
-    if not tests:
+    if findings.has_one_score_per_dataset:
         return ["With one score per data set, no single set can be tested."]
     caveats = []
     lacking = [

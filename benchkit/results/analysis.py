@@ -101,6 +101,19 @@ class ShotsTest(Contrast):
 
 
 @dataclass(frozen=True)
+class AgainstBest:
+    """A score's test against the best of its column in the paper's table."""
+
+    dataset: str | None  # None, with no shots, for the mean of all the scores
+    shots: Shots | None
+    part: int | str | None  # a stage's number or a target, if the column has only that
+    method: str
+    best: str
+    p_adjusted: float  # for the best having been picked
+    behind: bool  # by this test, or by one of `tests` or `overall` on the same scores
+
+
+@dataclass(frozen=True)
 class Friedman:
     """Friedman's test of the ranks over the data sets."""
 
@@ -230,5 +243,6 @@ class Analysis:
     stages: Sequence[Stage] = ()
     targets: Sequence[TargetScore] = ()
     episodes: Sequence[EpisodeScore] = ()
+    against_best: Sequence[AgainstBest] = ()
     reversals: Sequence[Headline] = ()  # by balanced accuracy, where it has another winner than the verdict
     majorities: Mapping[str, float] = field(default_factory=dict)  # by data set, where no score is far above

@@ -1,7 +1,7 @@
 """Writing a run to its folder, and reading it back."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -38,6 +38,7 @@ class Occupant:
     methods: Sequence[str]
     datasets: Sequence[str]
     shots: Sequence[Shots]
+    styles: Mapping[str, int]
 
 
 def write_run(draft: Path, run: Run, summary: Summary, with_table: bool = True) -> None:
@@ -56,8 +57,9 @@ def read_occupant(folder: Path) -> Occupant | None:
     try:
         summary = json.loads((folder / SUMMARY).read_bytes())
         methods, datasets = ([row["label"] for row in summary[key]] for key in ("methods", "datasets"))
-        return Occupant(summary["id"], summary["created"], methods, datasets, summary["options"]["shots"])
-    except (OSError, ValueError, LookupError, TypeError):
+        shots, styles = summary["options"]["shots"], dict(summary.get("question", {}).get("styles", {}))
+        return Occupant(summary["id"], summary["created"], methods, datasets, shots, styles)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return None
 
 

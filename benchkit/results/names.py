@@ -1,5 +1,6 @@
 """The names under which methods and data sets are shown. Their labels stay the keys of all that is stored."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -28,6 +29,29 @@ class Names:
 def name_run(run: Run, given: Mapping[str, str]) -> Names:
     """Return the names of a run's methods and data sets, with those that the user gave."""
     return Names(*(name_entries(entries, given) for entries in list_entries(run)))
+
+
+def find_label(typed: str, names: Mapping[str, str], kind: str, hint: str = "") -> str:
+    """Return the label that was typed, or that of the name that was, in any case if that is needed."""
+    spellings = [*zip(names, names, strict=True), *((name, label) for label, name in names.items())]
+    for spelling, label in sorted(spellings, key=lambda pair: pair[0] != typed):
+        if spelling.lower() == typed.lower():
+            return label
+    raise BadInput(
+        f"These results have no {kind} '{typed}'.{suggest_name(typed, dict(spellings))} "
+        f"They have {join_words(names.values())}.{hint}"
+    )
+
+
+def assign_styles(labels: Sequence[str], earlier: Mapping[str, int]) -> dict[str, int]:
+    """Give each method the number of its look in figures: the one that it had, or else the first free one.
+
+    If two had the same, the later in `earlier` keeps it.
+    """
+    holders = {style: label for label, style in earlier.items() if label in labels}
+    kept = {label: style for style, label in holders.items()}
+    free = (style for style in itertools.count() if style not in holders)
+    return {label: kept[label] if label in kept else next(free) for label in labels}
 
 
 def list_entries(run: Run) -> list[Entries]:

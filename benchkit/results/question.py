@@ -4,10 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from benchkit._utils.notices import join_words, suggest_name
-from benchkit.protocols import BadInput
 from benchkit.protocols.basics import Family, Pairs, Spread, Test
-from benchkit.results.names import list_entries, name_run, revise_names
+from benchkit.results.names import assign_styles, find_label, list_entries, name_run, revise_names
 from benchkit.results.run import Run
 
 _POINTS = 1.0  # the default margin of a metric in per cent
@@ -31,6 +29,8 @@ class Question:
     alpha_share: float | None = None  # what this look spends of alpha; None for equal shares
     test_share: float | None = None  # of the data that a split of imported scores tests, if the user gave it
     rank_every_set: bool = False  # as formats 1 and 2 did: copies count apart, and a gap drops the method
+    title: str = ""  # the comparison's name
+    styles: Mapping[str, int] = field(default_factory=dict)  # the number of each method's colour and marker
 
     @property
     def level(self) -> float:
@@ -57,14 +57,13 @@ def revise_question(
 ) -> Question:
     """Return the question with the fields that are not None in place of its own."""
     names = revise_names(question.names, rename or {}, list_entries(run))
-    if reference and reference not in run.labels:
-        labels = {name: label for label, name in name_run(run, names).methods.items()}
-        reference = labels.get(reference, reference)
     changes = {name: value for name, value in others.items() if value is not None}
     hint = " To add one, run the comparison again with --metrics: cached trials are not refitted."
     for dataset in run.datasets:
-        metric = metric and _match_name(metric, dataset.metrics, "metric", hint)
-    reference = _match_name(reference, run.labels, "method") if reference else question.reference
+        metric = metric and find_label(metric, {name: name for name in dataset.metrics}, "metric", hint)
+    reference = (
+        find_label(reference, name_run(run, names).methods, "method") if reference else question.reference
+    )
     asked = {
         "reference": None if reference == question.reference else reference,
         "metric": None if metric == (question.metric or run.tested[0]) else metric,
@@ -96,6 +95,7 @@ def revise_question(
         margin=margin or None,
         reframed=flags,
         names=names,
+        styles=assign_styles(run.labels, question.styles),
         **changes,
     )
 
@@ -126,13 +126,3 @@ def _get_default_margin(run: Run, metric: str) -> float | None:
 
 def _share_units(run: Run, metric: str, other: str) -> bool:
     return metric == other or (run.metrics[metric].percent and run.metrics[other].percent)
-
-
-def _match_name(typed: str, names: Sequence[str], kind: str, hint: str = "") -> str:
-    for name in sorted(names, key=lambda name: name != typed):
-        if name.lower() == typed.lower():
-            return name
-    raise BadInput(
-        f"These results have no {kind} '{typed}'.{suggest_name(typed, names)} "
-        f"They have {join_words(names)}.{hint}"
-    )

@@ -152,6 +152,7 @@ class Provenance:
     table_sha256: str
     experiment: ExperimentRecord | None = None
     unverified: Sequence[str] = ()  # the files of scores whose rows are taken on trust
+    config: Mapping[str, Json] | None = None  # the options that decide the fits, if a config can hold them
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ import json
 import sqlite3
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -61,28 +62,28 @@ class Cache:
         self._store = Store(
             self.path, _SCHEMA, lambda error: StorageError(cannot_write(self.path.parent, error))
         )
-        self._is_current: dict[bytes, bool] = {}
+        self._current: dict[bytes, str | None] = {}  # by digest: the dependencies, unless they have changed
 
     def get(self, key: bytes, wants_scores: bool, check: Callable[[str], bool]) -> Prediction | None:
         """Return a prediction that was stored under `key`, and whose dependencies pass `check`."""
 
         def is_current(connection: sqlite3.Connection, digest: bytes) -> bool:
-            if digest not in self._is_current:
+            if digest not in self._current:
                 row = connection.execute("SELECT facts FROM imports WHERE digest = ?", (digest,)).fetchone()
                 if row and _digest(str(row[0])) != digest:
                     raise ChecksumError("an entry's dependencies do not match their digest")
-                self._is_current[digest] = bool(row) and check(row[0])
-            return self._is_current[digest]
+                self._current[digest] = row[0] if row and check(row[0]) else None
+            return self._current[digest] is not None
 
         def read(connection: sqlite3.Connection) -> Prediction | None:
             query = "SELECT key, content, checksum FROM answers WHERE key > ? AND key < ?"
             for whole, content, checksum in connection.execute(query, (key, key + b"\xff" * 33)).fetchall():
                 if not isinstance(content, bytes) or zlib.crc32(whole + content) != checksum:
                     raise ChecksumError("an entry does not match its checksum")
-                if is_current(connection, whole[len(key) :]):
+                if is_current(connection, digest := whole[len(key) :]):
                     prediction, scored = _decode(content)
                     if scored or not wants_scores:
-                        return prediction
+                        return replace(prediction, imports=self._current[digest] or "")
             return None
 
         return self._store.run(read)

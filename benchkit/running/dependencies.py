@@ -140,6 +140,16 @@ class CodeIndex:
         return _PYTHON if file.startswith(_STANDARD) and "-packages" not in file else ""
 
 
+def list_distributions(packages: Iterable[str]) -> dict[str, str]:
+    """Return the versions of the installed distributions that hold these top-level packages, by name."""
+    indexes, versions = [_list_records(folder) for folder in sys.path], {}
+    for package in packages:
+        for record in next((index[package] for index in indexes if package in index), ()):
+            name, _, version = record.parent.stem.partition("-")
+            versions[name.lower().replace("_", "-")] = version
+    return dict(sorted(versions.items()))
+
+
 def _list_records(folder: str) -> dict[str, list[Path]]:
     """List the distributions in a folder, by the top-level names that they hold."""
     records: dict[str, list[Path]] = {}

@@ -1,9 +1,11 @@
 """Describing a finished comparison as a `Run`, with what it takes to repeat it."""
 
 import contextlib
+import json
 import os
 import platform
 import shlex
+import sys
 import uuid
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -23,7 +25,7 @@ from benchkit.registry.parameters import get_values
 from benchkit.registry.specs import format_value, join_names
 from benchkit.results import table
 from benchkit.results.run import Counts, DatasetRecord, Design, MetricRecord, Origin, Run
-from benchkit.running.dependencies import NUMERIC
+from benchkit.running.dependencies import NUMERIC, list_distributions
 from benchkit.running.fingerprints import digest_code
 from benchkit.running.record import Record, make_tables
 
@@ -38,6 +40,7 @@ def describe_run(plan: Plan, record: Record) -> Run:
     results = [result for recorder in recorders for result in recorder.results]
     trials, measurements, predictions = make_tables(recorders)
     settings = {key: format_value(value) for key, value in options.set.items()}
+    config = _list_settings(plan)
     return Run(
         id=uuid.uuid4().hex,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -51,7 +54,8 @@ def describe_run(plan: Plan, record: Record) -> Run:
             options.targets,
             options.timeout,
         ),
-        command=_write_command(plan),
+        command=_write_command(config, options) if config else None,
+        config=config,
         methods=[
             Origin(
                 entry.label,
@@ -84,7 +88,7 @@ def describe_run(plan: Plan, record: Record) -> Run:
         broken_metrics={name: why for recorder in recorders for name, why in recorder.scorer.errors.items()},
         notes=plan.notes,
         input_warnings=plan.warnings,
-        versions=_list_versions(plan),
+        versions=_list_versions(plan, record),
         table_sha256=table.compute_checksum(trials),
         table=trials,
         measurements=measurements,
@@ -174,7 +178,8 @@ def _is_setting(value: object) -> bool:
     return isinstance(value, str | int | float | os.PathLike | None)
 
 
-def _list_versions(plan: Plan) -> dict[str, str]:
+def _list_versions(plan: Plan, record: Record) -> dict[str, str]:
+    """Return the versions of the plugins' packages and files, and of all that was imported where they ran."""
     packages = [entry.package for entry in plan.entries] + [
         dataset.provider.package for dataset in plan.datasets
     ]
@@ -182,32 +187,47 @@ def _list_versions(plan: Plan) -> dict[str, str]:
     for name in dict.fromkeys([DISTRIBUTION, *NUMERIC.values(), *packages]):
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
+    # Fits in this process may use any module that it has loaded.
+    modules = {*sys.modules} if plan.options.jobs == 0 and not plan.options.scheduler else set()
+    modules |= {
+        fact[1] for facts in record.imports for fact in json.loads(facts) if fact[0] == "module" and fact[-1]
+    }
+    versions |= list_distributions({module.partition(".")[0] for module in modules})
     return versions | {file.path.name: f"sha256:{file.sha256}" for file in plan.files}
 
 
-def _write_command(plan: Plan) -> str | None:
-    """Return the command that gives the same results, or None if Python objects took part."""
+def _list_settings(plan: Plan) -> dict[str, Json] | None:
+    """Return the options that decide the fits, as a config has them, or None if Python objects took part."""
     options = plan.options
     typed = [entry.typed for entry in plan.entries] + [dataset.provider.typed for dataset in plan.datasets]
     if not all(typed + [isinstance(item, str | None) for item in (options.scenario, *options.metrics)]):
         return None
-    words = ["--methods", ",".join(map(str, options.methods))]
-    words += [word for dataset in plan.datasets for word in ("--dataset", dataset.label)]
-    words += ["--scenario", str(options.scenario or plan.scenarios[0])]
-    words += [
-        word for key, value in options.set.items() for word in ("--set", f"{key}={format_value(value)}")
-    ]
-    words += ["--tune"] if options.tune else []
-    lists = {
-        "--shots": ",".join(map(str, options.shots)),
-        "--classes": join_names(options.classes),
-        "--metrics": ",".join(map(str, options.metrics)),
+    settings = {
+        "methods": options.methods,
+        "dataset": [dataset.label for dataset in plan.datasets],
+        "scenario": options.scenario or plan.scenarios[0],
+        "set": [f"{key}={format_value(value)}" for key, value in options.set.items()],
+        "tune": options.tune or None,
+        "selection": options.selection if options.tune else None,
+        **{
+            key: vars(options)[key]
+            for key in ("shots", "classes", "metrics", "splits", "seed", "targets", "timeout")
+        },
+        "plugin": list(map(str, options.plugin)),
     }
-    words += [word for flag, text in lists.items() if text for word in (flag, text)]
-    words += ["--splits", str(options.splits), "--seed", str(options.seed)]
+    return {key: value for key, value in _to_json(settings).items() if value not in (None, [])}
+
+
+def _write_command(config: Mapping[str, Json], options: Options) -> str:
+    """Return the command that gives the same results, under the same names."""
     given, defaults = vars(options), vars(Options())
-    for key in ("selection", "targets", "alpha", "pairs", "family", "test", "margin", "timeout"):
-        if given[key] != defaults[key]:
-            words += [f"--{key}", str(given[key])]
-    words += [word for path in options.plugin for word in ("--plugin", str(path))]
+    asked = {key: given[key] for key in ("alpha", "pairs", "family", "test", "margin", "spread")}
+    values = {**config, **{key: value for key, value in asked.items() if value != defaults[key]}}
+    values["rename"] = [f"{label}={name}" for label, name in options.rename.items()]
+    words = []
+    for key, value in values.items():
+        items = list(map(str, value if isinstance(value, list) else [value]))
+        if key in ("methods", "shots", "classes", "metrics"):
+            items = [join_names(items) if key == "classes" else ",".join(items)]
+        words += ["--tune"] if key == "tune" else [word for item in items for word in (f"--{key}", item)]
     return shlex.join(["benchkit", "compare", *words])

@@ -230,6 +230,7 @@ class Record:
     data_hashes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     adapting: set[str] = field(default_factory=set)  # the data sets whose trials have two domains
     transductive: set[str] = field(default_factory=set)  # the methods that read test rows as unlabelled ones
+    imports: set[str] = field(default_factory=set)  # the distinct reports of what the fits depended on
 
     def expect(self, job: Job) -> None:
         """Note the trials of a job that is about to run."""
@@ -248,6 +249,8 @@ class Record:
     def add(self, job: Job, fit: Fit, prediction: Prediction) -> None:
         """Score one of a job's fits."""
         trial = job.trials[fit.problem]
+        if prediction.imports:
+            self.imports.add(prediction.imports)
         if prediction.read_unlabelled and trial.transductive:
             self.transductive.add(fit.method)
         self.datasets[job.dataset.label].add(

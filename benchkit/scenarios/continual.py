@@ -37,8 +37,12 @@ class Continual:
 
     def describe_data(self, data: Data, split: Split) -> list[str]:
         base, *later = np.diff([0, *self._list_ends(len(np.unique(data.y)))]).tolist()
-        sizes = ", then ".join(f"{len(list(run))} of {size}" for size, run in itertools.groupby(later))
-        return [f"Stages: 1 of {base} classes, then {sizes}.", sampling.describe_division(data)]
+        runs = ((size, len(list(run))) for size, run in itertools.groupby(later))
+        sizes = (
+            f"{size} in each of {count} more" if count > 1 else f"{size} in one more" for size, count in runs
+        )
+        stages = f"There are {base} classes in the first stage, then {', then '.join(sizes)}."
+        return [stages, sampling.describe_division(data)]
 
     def rehearse(self, data: Data) -> "Continual":
         increment = self.increment and min(self.increment, max(len(np.unique(data.y)) // 2, 1))

@@ -12,6 +12,7 @@ from benchkit.stats import breakdowns, diagnostics
 from benchkit.stats.paired import decide_metric
 from benchkit.stats.ranks import rank_methods
 from benchkit.stats.samples import Samples, collect_samples
+from benchkit.stats.standings import compare_with_best
 
 _EARLY_SHARE = 1 / 20  # of alpha, for each look but the last
 
@@ -36,7 +37,7 @@ def analyse(run: Run, question: Question) -> Analysis:
         for shots in dataset.shots
         for method in run.labels
     ]
-    return Analysis(
+    analysis = Analysis(
         units=[_count_units(dataset, samples) for dataset in run.datasets],
         scores=scores,
         overall=sorted(overall, key=lambda test: labels.index(test.dataset)),
@@ -53,6 +54,7 @@ def analyse(run: Run, question: Question) -> Analysis:
         reversals=diagnostics.find_reversals(run, question, samples, overall),
         majorities=diagnostics.find_majorities(run, scores),
     )
+    return replace(analysis, against_best=compare_with_best(run, question, samples, analysis))
 
 
 def _count_units(dataset: DatasetRecord, samples: Samples) -> Units:

@@ -77,11 +77,13 @@ def compare_units(sample: Sample, a: str, b: str, alpha: float, higher_is_better
     return PairTest(found, sample.ids[both], differences, ranks.signed, favoured)
 
 
-def _compare_methods(run: Run, question: Question, cells: Sequence[Scores]) -> list[PairTest]:
-    """Test the question's pairs on the mean over some numbers of shots."""
+def compare_pairs(
+    run: Run, question: Question, cells: Sequence[Scores], pairs: Sequence[tuple[str, str]], higher: bool
+) -> list[PairTest]:
+    """Test pairs on the mean over some numbers of shots. `higher` says that higher scores are better."""
     sample, shots = average_shots(cells)
-    higher, tests = run.metrics[cells[0].metric].higher_is_better, []
-    for a, b in list_pairs(run.labels, question.pairs):
+    tests = []
+    for a, b in pairs:
         test = compare_units(sample, a, b, question.alpha, higher)
         rule, scope, estimate = infer(run, question, cells, (a, b))
         found = replace(test.found, test=rule, scope=scope)
@@ -110,11 +112,14 @@ def decide_metric(
     """Return a metric's tests at each number of shots, and its headline tests over all of them."""
     columns: list[tuple[Scores, list[PairTest]]] = []
     headlines: list[PairTest] = []
+    pairs, higher = list_pairs(run.labels, question.pairs), run.metrics[metric].higher_is_better
     for dataset in (dataset for dataset in run.datasets if metric in dataset.tested):
         cells = [samples[dataset.label, shots, metric] for shots in dataset.shots]
-        columns += [(cell, _compare_methods(run, question, [cell])) for cell in cells]
+        columns += [(cell, compare_pairs(run, question, [cell], pairs, higher)) for cell in cells]
         if question.family == "overall":
-            headlines += columns[-1][1] if len(cells) == 1 else _compare_methods(run, question, cells)
+            headlines += (
+                columns[-1][1] if len(cells) == 1 else compare_pairs(run, question, cells, pairs, higher)
+            )
 
     adjusted: dict[PairTest, float | None] = {}
     if question.family == "shots":

@@ -5,17 +5,32 @@ mean over other rows, so the caller leaves it out.
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy.special import stdtr
 
-from benchkit.results.analysis import Difference
+from benchkit.protocols import Shots
+from benchkit.results.analysis import AgainstBest, Analysis
+from benchkit.results.question import Question
+from benchkit.results.run import Run
+from benchkit.stats.paired import PairTest, compare_pairs
 from benchkit.stats.ranks import compute_mean_ranks
+from benchkit.stats.samples import MeasurementIndex, Samples, Scores
 from benchkit.stats.wilcoxon import count_units_needed
 
 Standing = Literal["best", "not behind", "behind", "untested", "left out"]
-Winners = Mapping[frozenset[str], str | None]  # the significant winner of each tested pair, if it has one
+
+
+class Place(NamedTuple):
+    """Which scores a column holds, as in `AgainstBest`."""
+
+    dataset: str | None = None
+    shots: Shots | None = None
+    part: int | str | None = None
 
 
 def average_known(values: Iterable[float | None]) -> float | None:
@@ -52,26 +67,138 @@ def average_ranks(columns: Sequence[Mapping[str, float]]) -> dict[str, float]:
     return compute_mean_ranks(complete, True)[0] if len(complete) > 1 else {}
 
 
-def judge_standing(method: str, merits: Mapping[str, float], winners: Winners) -> Standing:
-    """Place a method against the best of a column, by the tests that were made there."""
+def list_blocks(run: Run) -> list[list[str]]:
+    """Return the methods that compete with one another. Transductive ones have a best of their own."""
+    blocks = ([row.label for row in run.methods if row.transductive == kind] for kind in (False, True))
+    return [block for block in blocks if block]
+
+
+def judge_standing(method: str, merits: Mapping[str, float], is_behind: bool | None) -> Standing:
+    """Place a method in a column. `is_behind` is None if it has no test against the best."""
     if method not in merits or len(merits) < 2:
         return "left out"
-    leaders = find_leaders(merits)
-    if method in leaders:
+    if method in find_leaders(merits):
         return "best"
-    pairs = [frozenset((method, leader)) for leader in leaders]
-    outcomes = {winners[pair] for pair in pairs if pair in winners}
-    if not outcomes:
-        return "untested"
-    return "behind" if outcomes & set(leaders) else "not behind"
+    return "untested" if is_behind is None else "behind" if is_behind else "not behind"
 
 
-def could_decide(test: Difference, family_size: int, level: float) -> bool:
-    """Tell whether a test that found no winner had the power to find one.
+def correct_for_best(p_values: Sequence[float]) -> list[float]:
+    """Adjust the two-sided p-values of all other methods against the one that scored best.
 
-    Otherwise a hopeless method would pass for level with the best. What max-T needs depends on the scores,
-    and shows where even a win in every unit was not enough.
+    Any of the k methods could have come first, so the smallest p is multiplied by all k(k-1)/2 pairs. While r
+    methods are left, a truly best one among them can lose by chance to any of k-1 others, which makes at most
+    r(k-1) one-sided tests. Stepping down so, the chance to call any truly best method worse is at most alpha.
     """
-    if test.ci_low is None or test.n in (test.wins, test.losses):
-        return False
-    return test.test != "wilcoxon" or test.n >= count_units_needed(family_size, level)
+    rivals, order = len(p_values), np.argsort(p_values, kind="stable")
+    adjusted = np.empty(rivals)
+    adjusted[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(rivals + 1, 1, -1) * rivals / 2)
+    return list(np.minimum(adjusted, 1).tolist())
+
+
+def compare_with_best(
+    run: Run, question: Question, samples: Samples, analysis: Analysis
+) -> list[AgainstBest]:
+    """Test every complete score of the verdict's metric against the best of its column and block."""
+    # The table must not show as level what the verdict calls worse.
+    losses = {
+        (Place(test.dataset, test.shots), test.metric, test.better, test.worse) for test in analysis.tests
+    }
+    for test in analysis.overall if len(run.datasets) == 1 else ():
+        if pair := {"better": (test.a, test.b), "worse": (test.b, test.a)}.get(test.decision):
+            losses.add((Place(), test.metric, *pair))
+    found = []
+    for place, sets in _list_columns(run, samples, analysis):
+        for block in list_blocks(run):
+            metric = sets[0][0].metric
+            beaten = {loser for loser in block for rival in block if (place, metric, rival, loser) in losses}
+            found += _test_column(run, question, place, sets, block, beaten)
+    return found
+
+
+def _list_columns(
+    run: Run, samples: Samples, analysis: Analysis
+) -> Iterator[tuple[Place, list[list[Scores]]]]:
+    """Yield each column with the scores that it averages, by data set."""
+    sets = [[samples[row.label, shots, row.tested[0]] for shots in row.shots] for row in run.datasets]
+    cells = [cell for members in sets for cell in members]
+    for cell in cells:
+        where = (cell.dataset.label, cell.shots)
+        yield Place(*where), [[cell]]
+        for step in sorted(
+            {stage.stage for stage in analysis.stages if (stage.dataset, stage.shots) == where}
+        ):
+            yield Place(*where, step), [[_select_stage(cell, step)]]
+        if cell.dataset.adapts:
+            yield from ((Place(*where, target), [[part]]) for target, part in _split_targets(run, cell))
+    are_independent = not any(entry.copies or entry.datasets_left_out for entry in analysis.across)
+    if len(cells) > 1 and len({cell.metric for cell in cells}) == 1 and are_independent:
+        yield Place(), sets
+
+
+def _select_stage(cell: Scores, step: int) -> Scores:
+    stage, values = replace(cell, metric="accuracy", step=step), {}
+    for method, whole in cell.values.items():
+        grid = stage.get_grid("step", method)  # its first key is the accuracy on all classes so far
+        known = ~np.isnan(whole) & (grid is not None and grid.n[:, 0] > 0)
+        values[method] = np.where(known, np.nan if grid is None else grid.values[:, 0], np.nan)
+    return replace(stage, values=values)
+
+
+def _split_targets(run: Run, cell: Scores) -> Iterator[tuple[str, Scores]]:
+    """Yield the scores on each target. Blocks of rows are kept only for their mean, so they get none."""
+    table, no_blocks = run.table, MeasurementIndex(run.measurements[:0])
+    where = (cell.dataset.label, cell.shots, cell.metric, "ok")
+    rows = table[(table[["dataset", "shots", "metric", "status"]] == where).all(axis=1)]
+    for target, members in rows[rows["target"] != ""].groupby("target", sort=False):
+        wide = members.pivot(index="split", columns="method", values="value")
+        wide = wide.reindex(index=pd.Index(cell.splits), columns=run.labels)
+        values = {method: wide[method].to_numpy(float) for method in run.labels}
+        yield str(target), replace(cell, values=values, index=no_blocks)
+
+
+def _test_column(
+    run: Run,
+    question: Question,
+    place: Place,
+    sets: Sequence[Sequence[Scores]],
+    block: Sequence[str],
+    beaten: set[str],
+) -> list[AgainstBest]:
+    cells = [cell for members in sets for cell in members]
+    higher = isinstance(place.part, int) or run.metrics[cells[0].metric].higher_is_better
+    means = {
+        method: math.fsum(cell.compute_mean(cell.values[method]) or 0 for cell in cells)
+        for method in block
+        if all(len(units := cell.by_unit.values[method]) and not np.isnan(units).any() for cell in cells)
+    }
+    if len(means) < 2:
+        return []
+    best = find_leaders(compute_merits(means, higher))[0]
+    pairs = [(best, method) for method in means if method != best]
+    by_pair = list(
+        zip(*(compare_pairs(run, question, members, pairs, higher) for members in sets), strict=True)
+    )
+    raw = [_pool_tests(tests, [len(members) for members in sets]) for tests in by_pair]
+    needed = count_units_needed(math.comb(len(means), 2), question.level)
+    found = []
+    adjusted = correct_for_best([1 if p is None else p for p in raw])
+    for (test, *_), p, p_adjusted in zip(by_pair, raw, adjusted, strict=True):
+        is_behind = p_adjusted < question.level or test.found.b in beaten
+        # Where Wilcoxon's test could not have decided, a hopeless method must not pass for level.
+        has_power = test.estimate or (test.found.n >= needed and test.found.wins < test.found.n)
+        if p is not None and (is_behind or has_power):
+            found.append(AgainstBest(*place, test.found.b, best, p_adjusted, is_behind))
+    return found
+
+
+def _pool_tests(tests: Sequence[PairTest], weights: Sequence[int]) -> float | None:
+    """Return the p-value of a lead in the weighted mean over independent data sets, if it has a test."""
+    if len(tests) == 1:
+        test = tests[0]
+        return test.p if test.p is None or test.favoured == test.found.a else 1.0
+    estimates = [test.estimate for test in tests if test.estimate]
+    if len(estimates) < len(tests):
+        return None
+    lead = np.dot(weights, [estimate.mean for estimate in estimates])
+    error = np.linalg.norm(np.multiply(weights, [estimate.standard_error for estimate in estimates]))
+    return float(2 * stdtr(min(estimate.df for estimate in estimates), -abs(lead) / error))

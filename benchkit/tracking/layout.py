@@ -2,24 +2,25 @@
 
 import hashlib
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 from benchkit._utils.notices import format_shots
 from benchkit.protocols import BadInput, Shots
-from benchkit.reports import document, markdown
+from benchkit.reports import document
+from benchkit.reports.blocks import MISSING
 from benchkit.reports.findings import Findings
-from benchkit.reports.leaderboard import describe_outcome, list_standings
-from benchkit.reports.verdict import write_verdict
+from benchkit.reports.leaderboard import describe_outcome, list_caveats, list_standings
 from benchkit.results.analysis import Difference
 from benchkit.results.run import DatasetRecord
 from benchkit.results.summary import list_options
 
 COMPARISON_TAG, KIND_TAG, NAME_TAG = "benchkit.comparison", "benchkit.kind", "benchkit.name"
-SUMMARY_TAG = "benchkit.summary"  # the key of the summary run whose question a run answers
-ROW_TAG = "benchkit.row"  # in the leaderboard
+SUMMARY_TAG = "benchkit.summary"  # shared by a summary run and the methods' runs that were logged with it
 # The leaderboard's columns that are metrics too. No other key has a dot, so these cannot take the place of
 # a user's `score`. A slash would put their charts above the curves.
 STANDING_METRICS = {
@@ -31,7 +32,8 @@ STANDING_METRICS = {
     "memory": "standing.memory_bytes",
 }
 _MAX_VALUE = 5000  # MLflow cuts a parameter at 6,000 characters
-_MAX_VERDICT = 6500  # and a description at 8,000
+# The parameters that tell apart the runs of one comparison: a summary's question, and a method's place.
+_IDENTITY = ("methods", "metrics", "alpha", "pairs", "family", "margin", "test", "method", "dataset")
 
 Point = tuple[str, float, int]  # a metric's key, value and step
 
@@ -45,17 +47,16 @@ class TrackedRun:
     params: dict[str, str]
     metrics: list[Point]
     datasets: Sequence[DatasetRecord]
-    # These are no part of the key, so a run that an earlier release logged without them is recognised.
-    extra_tags: dict[str, str]
-    extra_metrics: list[Point]
 
-    @property
-    def key(self) -> str:
-        """A hash of the content, by which logging it a second time adds nothing."""
-        # An earlier release did not log the test's name. Another test shows in the p-values.
-        params = {key: value for key, value in self.params.items() if key != "test"}
-        content = json.dumps([self.name, self.tags, params, sorted(self.metrics)], sort_keys=True)
-        return hashlib.sha256(content.encode()).hexdigest()[:32]
+    def is_logged_as(self, data: Any) -> bool:
+        """Tell whether a stored run has the same place, question and scores, whatever its names."""
+        # Releases before the crossed test did not name theirs.
+        params = {"test": "wilcoxon"} | data.params if "test" in self.params else data.params
+        latest = {key: value for key, value, _ in sorted(self.metrics, key=lambda point: point[2])}
+        return all(params.get(key) == self.params.get(key) for key in _IDENTITY) and all(
+            math.isclose(latest[key], data.metrics[key], rel_tol=1e-6, abs_tol=1e-12)
+            for key in (latest.keys() & data.metrics.keys()) - set(STANDING_METRICS.values())
+        )
 
 
 def filter_tags(tags: Mapping[str, str]) -> str:
@@ -72,15 +73,28 @@ def sanitize_key(name: str) -> str:
     return name if part == name else f"{part}-{_hash_name(name)}"
 
 
-def distinguish_keys(keys: Sequence[str]) -> dict[str, str]:
-    """Return the key to store for each of a run's. MySQL ignores accents and case, so those add a hash."""
-    spellings = Counter(key.lower() for key in set(keys))
-    return {
-        key: key
-        if key.isascii() and (key.islower() or spellings[key.lower()] == 1)
-        else f"{key}-{_hash_name(key)}"
-        for key in keys
-    }
+def _make_run(
+    name: str,
+    tags: Mapping[str, object],
+    params: Mapping[str, object],
+    metrics: Sequence[Point],
+    datasets: Sequence[DatasetRecord],
+) -> TrackedRun:
+    """Make a run that any store takes. MySQL ignores accents and case in keys, so those add a hash."""
+    keys = {*tags, *params, *(key for key, _, _ in metrics)}
+    spellings = Counter(key.lower() for key in keys)
+
+    def distinguish(key: str) -> str:
+        is_distinct = key.isascii() and (key.islower() or spellings[key.lower()] == 1)
+        return key if is_distinct else f"{key}-{_hash_name(key)}"
+
+    return TrackedRun(
+        name[:250],
+        format_values({distinguish(key): value for key, value in tags.items()}),
+        format_values({distinguish(key): value for key, value in params.items()}),
+        [(distinguish(key), value, step) for key, value, step in metrics],
+        datasets,
+    )
 
 
 def _hash_name(name: str) -> str:
@@ -105,7 +119,7 @@ def summary_run(findings: Findings) -> TrackedRun:
     tags, params = _describe_common(findings, "summary")
     params |= list_options(run, findings.question) | {"command": run.command}
     metrics = [(f"trials/{kind}", float(count), 0) for kind, count in vars(run.trials).items()]
-    extra_tags, extra_metrics = describe_outcome(findings), []
+    tags |= describe_outcome(findings)
     for dataset in findings.datasets:
         where = f"{sanitize_key(dataset.label)}/" if len(findings.datasets) > 1 else ""
         params[f"{where}data_sha256"] = dataset.sha256[0]
@@ -113,76 +127,52 @@ def summary_run(findings: Findings) -> TrackedRun:
             pair, step = where + _name_pair(test), _get_step(dataset, test.shots)
             fields = "difference p p_holm p_adjusted" if headlines else "difference p p_holm"
             metrics += _list_points(test, fields, "", pair, step)
-            extra_metrics += _list_points(test, "p_crossed ci_low ci_high", "", pair, step)
         for headline in headlines:
             if headline.dataset == dataset.label:
                 pair = where + _name_pair(headline)
                 tags[f"decision/{pair}"] = headline.decision
-                metrics += _list_points(headline, "difference p p_adjusted", "overall_", pair)
-                extra_metrics += _list_points(headline, "p_crossed ci_low ci_high", "overall_", pair)
-                for field in ("test", "scope", "limit"):
-                    if value := getattr(headline, field):
-                        extra_tags[f"{field}/{pair}"] = value
-    name = f"Summary: {document.write_title(findings)}"
-    return TrackedRun(
-        name,
-        tags,
-        format_values(params),
-        metrics,
-        findings.datasets,
-        format_values(extra_tags),
-        extra_metrics,
-    )
+                fields = "difference ci_low ci_high p p_crossed p_adjusted"
+                metrics += _list_points(headline, fields, "overall_", pair)
+    return _make_run(f"Summary: {document.write_title(findings)}", tags, params, metrics, findings.datasets)
 
 
 def method_runs(findings: Findings) -> list[TrackedRun]:
     """Return a run per method and data set, in the leaderboard's order."""
-    origins, runs = {method.label: method for method in findings.run.methods}, []
-    for row, standing in enumerate(list_standings(findings), start=1):
-        dataset, method = standing.dataset, origins[standing.method]
+    runs = []
+    for standing in list_standings(findings):
+        dataset, method = standing.dataset, findings.origins[standing.method]
         tags, params = _describe_common(findings, "method")
         params |= {"method": method.label, "package": method.package, "dataset": dataset.label}
         params |= {"data_sha256": dataset.sha256[0], "shots": dataset.shots}
         params |= format_parameters(method.parameters) | format_parameters(dataset.scenario, "scenario")
-        if method.transductive:
-            tags["benchkit.transductive"] = "true"
-        if method.remarks:
-            tags["benchkit.remarks"] = " ".join(method.remarks)[:_MAX_VALUE]
         # The tags hold the numbers as the report writes them, since MLflow's table rounds nothing.
-        texts = {column: cell.text for column, cell in standing.cells.items()}
-        values = [
+        tags |= {"difference": MISSING, "adjusted p": MISSING}
+        tags |= {column: cell.text for column, cell in standing.cells.items()}
+        optional = {
+            "benchkit.transductive": "true" if method.transductive else "",
+            "benchkit.remarks": " ".join(method.remarks),
+            "caveat": "; ".join(list_caveats(findings, standing)),
+        }
+        tags |= {key: text for key, text in optional.items() if text}
+        metrics = _list_curves(findings, dataset, method.label) + [
             (STANDING_METRICS[column], cell.value, 0)
             for column, cell in standing.cells.items()
             if column in STANDING_METRICS and cell.value is not None
         ]
-        runs.append(
-            TrackedRun(
-                method.label if len(findings.datasets) == 1 else f"{method.label} on {dataset.label}",
-                tags,
-                format_values(params),
-                _list_curves(findings, dataset, method.label),
-                [dataset],
-                format_values(texts) | {ROW_TAG: f"{row:05}"},  # tags sort as text
-                values,
-            )
-        )
+        where = f" on {findings.name_dataset(dataset.label)}" if len(findings.datasets) > 1 else ""
+        runs.append(_make_run(findings.name_method(method.label) + where, tags, params, metrics, [dataset]))
     return runs
 
 
-def retest_run(method_run: TrackedRun, summary_key: str) -> TrackedRun:
-    """Return the method's row under another question, without its curves, which must not show twice."""
-    params = {key: method_run.params[key] for key in ("method", "dataset")}
-    tags = method_run.tags | {KIND_TAG: "retest", SUMMARY_TAG: summary_key}
-    return replace(method_run, tags=tags, params=params, metrics=[])
-
-
-def describe_verdict(findings: Findings) -> str:
-    """Return the verdict and the warnings as Markdown. If they are too long, whole points are left out."""
-    warnings = [f"Warning: {findings.shorten_paths(text)}" for text in findings.analysis.warnings]
-    verdict = markdown.points([*write_verdict(findings), *warnings])
-    if len(verdict) > _MAX_VERDICT:
-        return verdict[:_MAX_VERDICT].rpartition("\n")[0] + "\n- The report has the rest."
-    return verdict
+def list_curves(findings: Findings) -> dict[str, str]:
+    """Return the file of each data set's curves, by a link's text. MLflow's own charts hide runs past ten."""
+    files = {}
+    for dataset in findings.datasets:
+        shots, *others = dataset.shots
+        kind = f"stages-{shots}" if not others and findings.list_stages(dataset, shots) else "curves"
+        where = f" on {findings.name_dataset(dataset.label)}" if len(findings.datasets) > 1 else ""
+        files[f"Curves{where}"] = f"figures/{document.name_figure(kind, findings, dataset)}.png"
+    return files
 
 
 def _describe_common(findings: Findings, kind: str) -> tuple[dict[str, str], dict[str, object]]:

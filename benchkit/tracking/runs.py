@@ -1,18 +1,23 @@
 """Logging a comparison exactly once, however often or abruptly it is tried, and fetching it again."""
 
+import hashlib
 import json
 import os
 import time
+import uuid
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from benchkit._utils.folders import list_unedited
 from benchkit._utils.notices import describe_error, redact, strip_credentials, warn
 from benchkit.protocols import BadInput
-from benchkit.reports import document
+from benchkit.reports import document, markdown
 from benchkit.reports.findings import Findings
-from benchkit.results.folder import PREDICTIONS, TRIALS
+from benchkit.results.folder import PREDICTIONS, SUMMARY, TRIALS
 from benchkit.tracking import layout, ui
 from benchkit.tracking.errors import (
     RefusalError,
@@ -27,8 +32,9 @@ from benchkit.tracking.store import ARTIFACTS_TAG, Store, artifact_root, local_p
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-_KEY_TAG, _OWNER_TAG, _PROBE_TAG = "benchkit.key", "benchkit.owner", "benchkit.probe"
-_DESCRIPTION_TAG = "mlflow.note.content"
+_OWNER_TAG, _PROBE_TAG = "benchkit.owner", "benchkit.probe"
+_MAX_DESCRIPTION = 7900  # MLflow refuses more than 8,000 characters
+_MOST_CURVES = 6  # links in a menu
 # The predictions hold a label for each of the user's rows, and a store is often shared.
 _PRIVATE_FILES = {PREDICTIONS}
 _SERVED = ("mlflow-artifacts:", "dbfs:")  # the server moves these files, and may list them only for a run
@@ -47,15 +53,13 @@ def check(store: Store, experiment: str) -> None:
         ) from None
 
 
-def log(
-    store: Store, experiment: str, findings: Findings, folder: Path, name: str | None = None
-) -> dict[str, str]:
-    """Log the runs that the store lacks, and return the links to the leaderboard, report and curves."""
+def log(store: Store, experiment: str, findings: Findings, folder: Path) -> dict[str, str]:
+    """Log a comparison or bring it up to date, and return the links to the leaderboard, report and curves."""
     with store.connect(patient=True, log=True) as client:
         experiment_id = retry_on_conflict(_open_experiment, store, client, experiment)
         _drop_unfinished(client, experiment_id, store.owner)
         try:
-            return _log_missing(store, client, experiment_id, findings, folder, name)
+            return _log_comparison(store, client, experiment_id, findings, folder)
         except BaseException as error:
             if not is_unavailable(error):
                 with suppress(Exception):  # the next command tries again
@@ -84,7 +88,7 @@ def find_summary(client: "MlflowClient", run_id: str) -> Any:
         return run
     wanted = {COMPARISON_TAG: tags.get(COMPARISON_TAG, ""), KIND_TAG: "summary"}
     if summaries := search(client, [run.info.experiment_id], wanted):
-        return max(summaries, key=lambda summary: summary.data.tags.get(_KEY_TAG) == tags.get(SUMMARY_TAG))
+        return max(summaries, key=lambda summary: summary.data.tags.get(SUMMARY_TAG) == tags.get(SUMMARY_TAG))
     raise BadInput(f"The MLflow run {run_id} belongs to no benchkit comparison. Give a summary run's id.")
 
 
@@ -151,65 +155,87 @@ def _probe_artifacts(location: str, store: Store) -> str | None:
     return None
 
 
-def _log_missing(
-    store: Store,
-    client: "MlflowClient",
-    experiment_id: str,
-    findings: Findings,
-    folder: Path,
-    name: str | None,
+def _log_comparison(
+    store: Store, client: "MlflowClient", experiment_id: str, findings: Findings, folder: Path
 ) -> dict[str, str]:
-    finished = search(client, [experiment_id], {COMPARISON_TAG: findings.run.id})
-    logged = {run.data.tags.get(_KEY_TAG): run for run in finished}
+    """Log a summary run for each question, and each method's run once. What is there gets the new names."""
+    logged = search(client, [experiment_id], {COMPARISON_TAG: findings.run.id})[::-1]
+    summaries = [run for run in logged if run.data.tags[KIND_TAG] == "summary"]
     summary = layout.summary_run(findings)
-    key, existing = summary.key, logged.get(summary.key)
-    if name and existing:
-        client.update_run(existing.info.run_id, name=name)
-        for run in finished:
-            if run.data.tags.get(SUMMARY_TAG) == existing.data.tags.get(SUMMARY_TAG):
-                retry_on_conflict(client.set_tag, run.info.run_id, NAME_TAG, name)
-    # Without a new name, the comparison keeps the one that it has under this question or another.
-    summaries = [run for run in (existing, *finished) if run and run.data.tags[KIND_TAG] == "summary"]
-    name = name or next(filter(None, (run.data.tags.get(NAME_TAG) for run in summaries)), None)
+    existing = next((run for run in summaries if summary.is_logged_as(run.data)), None)
+    earlier_names = (run.data.tags.get(NAME_TAG) for run in (existing, *summaries) if run)
+    name = findings.question.title or next(filter(None, earlier_names), "")
+    number = summaries.index(existing) if existing else len(summaries)
+    title = (name or summary.name)[:235] + f", question {number + 1}" if number else name or summary.name
+    group = (existing and existing.data.tags.get(SUMMARY_TAG)) or uuid.uuid4().hex
+    shared = {SUMMARY_TAG: group, _OWNER_TAG: store.owner}
+    summary = replace(summary, name=title, tags=summary.tags | ({NAME_TAG: name} if name else {}))
 
     # The summary starts first and ends last, so that a finished one stands for a whole comparison.
-    tags = {SUMMARY_TAG: key, _OWNER_TAG: store.owner} | ({NAME_TAG: name} if name else {})
-    summary_id = existing.info.run_id if existing else _start(client, experiment_id, summary, tags, name)
-    pages = ui.Links(store, experiment_id, ui.save_views(client, experiment_id, key, findings))
-    links = pages.to_comparison(summary_id, summary.tags | tags)
-    menu = ui.write_menu(links | {"runs": pages.to_rows(key)})
-    tags |= {NAME_TAG: name or document.write_title(findings)[:250], _DESCRIPTION_TAG: menu}
-    # The best goes last, so that even MLflow's plain list, with the newest first, is in order.
+    summary_id = existing.info.run_id if existing else _start(client, experiment_id, summary, shared)
+    pages, curves = ui.describe_experiment(store, client, experiment_id), layout.list_curves(findings)
+    files = {"leaderboard": ui.LEADERBOARD, "report": "report.html"}
+    links = pages.to_files(summary_id, files)
+    methods = [run for run in logged if run.data.tags[KIND_TAG] == "method"]
+    # The best goes last, so that MLflow's plain list, with the newest first, is in order.
     for row in reversed(layout.method_runs(findings)):
-        if row.key in logged and logged[row.key].data.tags.get(SUMMARY_TAG) != key:
-            row = layout.retest_run(row, key)
-        if row.key not in logged:
+        named = {NAME_TAG: name or document.write_title(findings)[:250]}
+        if found := next((run for run in methods if row.is_logged_as(run.data)), None):
+            is_same_question = found.data.tags.get(SUMMARY_TAG) == group
+            _update(client, found, replace(row, tags=row.tags | named if is_same_question else named))
+        else:
+            tags = shared | named | {ui.DESCRIPTION_TAG: ui.write_menu(links)}
             client.set_terminated(_start(client, experiment_id, row, tags))
-    if not existing:
-        client.set_tag(summary_id, _DESCRIPTION_TAG, f"{menu}\n\n{layout.describe_verdict(findings)}")
-        # A user's own files and notes stay private, but the report follows an edited table.
-        for file in sorted({TRIALS, *list_unedited(folder)} - _PRIVATE_FILES):
-            client.log_artifact(summary_id, str(folder / file), PurePosixPath(file).parent.name or None)
+
+    more = pages.to_files(
+        summary_id, {"report": files["report"]} | dict(islice(curves.items(), _MOST_CURVES))
+    )
+    body = markdown.render(document.list_mlflow_blocks(findings))
+    page = f"{ui.write_menu(more | {'all comparisons': pages.to_overviews()['comparisons']})}\n\n{body}"
+    client.log_text(summary_id, page, ui.LEADERBOARD)
+    # A user's own files and notes stay private, but the report follows an edited table. The summary goes
+    # last, since it says which other files a reader needs.
+    for file in sorted({TRIALS, *list_unedited(folder)} - _PRIVATE_FILES, key=lambda file: file == SUMMARY):
+        client.log_artifact(summary_id, str(folder / file), PurePosixPath(file).parent.name or None)
+    _describe(client, summary_id, f"{ui.write_menu(links)}\n\n{body}", existing.data.tags if existing else {})
+    if existing:
+        _update(client, existing, summary)
+    else:
         client.set_terminated(summary_id)
-    return links
+    return links | pages.to_files(summary_id, {"curves": next(iter(curves.values()))})
 
 
-def _start(
-    client: "MlflowClient", experiment_id: str, run: TrackedRun, tags: dict[str, str], name: str | None = None
-) -> str:
+def _describe(client: "MlflowClient", run_id: str, text: str, tags: Mapping[str, str]) -> None:
+    """Write a run's description, unless it has one that somebody may have edited."""
+
+    def digest(description: str) -> str:
+        return hashlib.sha256(description.encode()).hexdigest()[:16]
+
+    if len(text) > _MAX_DESCRIPTION:
+        text = text[:_MAX_DESCRIPTION].rpartition("\n")[0] + "\n\nThe leaderboard has the rest."
+    if not tags.get(ui.DESCRIPTION_TAG) or digest(tags[ui.DESCRIPTION_TAG]) == tags.get(ui.WRITTEN_TAG):
+        retry_on_conflict(client.set_tag, run_id, ui.DESCRIPTION_TAG, text)
+    retry_on_conflict(client.set_tag, run_id, ui.WRITTEN_TAG, digest(text))
+
+
+def _update(client: "MlflowClient", stored: Any, run: TrackedRun) -> None:
+    """Give a stored run the name and the tags that it has now."""
+    if stored.info.run_name != run.name:
+        client.update_run(stored.info.run_id, name=run.name)
+    for key, value in run.tags.items() - stored.data.tags.items():
+        retry_on_conflict(client.set_tag, stored.info.run_id, key, value)
+
+
+def _start(client: "MlflowClient", experiment_id: str, run: TrackedRun, tags: dict[str, str]) -> str:
     """Write a run, leave it running, and return its id."""
     from mlflow.entities import Dataset, DatasetInput, Metric, Param
 
-    tags = run.tags | run.extra_tags | tags | {_KEY_TAG: run.key}
-    points = run.metrics + run.extra_metrics
-    keys = layout.distinguish_keys([*tags, *run.params, *(key for key, _, _ in points)])
-    tags = {keys[key]: value for key, value in tags.items()}
-    run_id = client.create_run(experiment_id, tags=tags, run_name=(name or run.name)[:250]).info.run_id
+    run_id = client.create_run(experiment_id, tags=run.tags | tags, run_name=run.name).info.run_id
     now = int(time.time() * 1000)
     client.log_batch(
         run_id,
-        [Metric(keys[key], float(value), now, int(step)) for key, value, step in points],
-        [Param(keys[key], value) for key, value in run.params.items()],
+        [Metric(key, float(value), now, int(step)) for key, value, step in run.metrics],
+        [Param(key, value) for key, value in run.params.items()],
         synchronous=True,
     )
     inputs = []

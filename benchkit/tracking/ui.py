@@ -1,7 +1,7 @@
-"""MLflow's UI: the saved views that give its table of runs our columns, the links into it, and its server.
+"""MLflow's UI: the links into it, two saved views, and its server.
 
-A view is a tag of the experiment. That is no public API, so nothing else depends on one. The UI skips a
-view if its link has a filter or an order too, so a link holds either the view or those.
+A comparison's pages are files of its summary run, which MLflow shows the same after a reload. A view is a tag
+of the experiment. That is no public API, so nothing else depends on one.
 """
 
 import json
@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 import urllib.request
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -23,124 +23,76 @@ from urllib.parse import quote, urlencode
 from benchkit._utils.machine import Guarded
 from benchkit._utils.notices import redact, strip_credentials
 from benchkit.protocols import BadInput
-from benchkit.reports.findings import Findings
-from benchkit.tracking import layout
+from benchkit.reports.markdown import escape
 from benchkit.tracking.errors import TrackingError, retry_on_conflict
-from benchkit.tracking.layout import COMPARISON_TAG, KIND_TAG, NAME_TAG, ROW_TAG, SUMMARY_TAG, filter_tags
+from benchkit.tracking.layout import KIND_TAG, NAME_TAG, filter_tags
 from benchkit.tracking.store import UI_PORT, Store, artifact_root, read_pages
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-MAX_LEADERBOARDS = 100  # MLflow reads all of an experiment's tags for each page and each new run
-_VIEW_TAG, _LEADERBOARD = "mlflow.sharedViewState.", "benchkit-leaderboard-"
-_PREVIEW = {"isPreview": "true"}  # or the browser would keep the link's filter for every later visit
+DESCRIPTION_TAG, LEADERBOARD = "mlflow.note.content", "leaderboard.md"
+WRITTEN_TAG = "benchkit.description"  # the hash of a run's description, as benchkit wrote it
+_VIEW_TAG = "mlflow.sharedViewState."
 _START_SECONDS = 180
 _EXPERIMENTS_PER_SEARCH = 100  # the most that some servers take
-# The first columns of a standing, with their widths in pixels. The decision's limits stand right beside it.
-_TEST_COLUMNS = {
-    "score": 65,
-    "difference": 95,
-    "decision": 95,
-    "caveat": 150,
-    "holds": 170,
-    "adjusted p": 95,
-    "test": 80,
+# For each view: the kind of its runs, its order, and the tags that are its columns, with widths in pixels.
+_VIEWS = {
+    "comparisons": (
+        "summary",
+        "attributes.start_time",
+        {"outcome": 340, "caveat": 220, "top score": 220, "metric": 170},
+    ),
+    "methods": (
+        "method",
+        "params.`method`",
+        {
+            NAME_TAG: 190,
+            "score": 65,
+            "decision": 95,
+            "difference": 95,
+            "reference": 95,
+            "caveat": 150,
+            "metric": 150,
+        },
+    ),
 }
-_LATER_COLUMNS = ("interval", "needs", "Wilcoxon p", "time", "memory", "metric")
 
 
-def _make_view(
-    query: str, order: str, ascending: bool, name_width: int, tags: dict[str, int], params: dict[str, int]
-) -> dict[str, Any]:
-    """Return a view's state. `tags` and `params` give the columns in order, with their widths in pixels."""
-    widths = {"attributes.`Run Name`": name_width, "runDateAndNestInfo": 40}  # Created cannot be hidden
-    widths |= {f"tags.`{key}`": width for key, width in tags.items()}
-    widths |= {f"params.`{key}`": width for key, width in params.items()}
-    return {
-        "searchFilter": query,
+def describe_experiment(store: Store, client: "MlflowClient", experiment_id: str) -> "Links":
+    """Give an experiment the views and the description that it lacks, and return the links to its pages."""
+    from mlflow.exceptions import MlflowException
+
+    saved = set(client.get_experiment(experiment_id).tags)
+    links = Links(store, experiment_id, saved)
+    # A server may refuse such tags. The runs matter more.
+    with suppress(MlflowException):
+        for name in _VIEWS:
+            if (key := f"{_VIEW_TAG}benchkit-{name}") not in saved:
+                retry_on_conflict(client.set_experiment_tag, experiment_id, key, _write_view(name))
+                saved.add(key)
+    # A fresh browser opens an experiment on its traces, where only this leads on.
+    with suppress(MlflowException):
+        if DESCRIPTION_TAG not in saved:
+            text = f"Comparisons of methods, by benchkit: {write_menu(links.to_overviews())}"
+            retry_on_conflict(client.set_experiment_tag, experiment_id, DESCRIPTION_TAG, text)
+    return links
+
+
+def _write_view(name: str) -> str:
+    kind, order, tags = _VIEWS[name]
+    widths = {"attributes.`Run Name`": 280, "runDateAndNestInfo": 40}  # Created cannot be hidden
+    widths |= {f"tags.`{key}`": width for key, width in tags.items()} | {"params.`dataset`": 250}
+    state = {
+        "searchFilter": filter_tags({KIND_TAG: kind}),
         "orderByKey": order,
-        "orderByAsc": ascending,
+        "orderByAsc": kind == "method",
         "selectedColumns": list(widths),
         "columnOrder": list(widths),
         "columnWidths": widths,
     }
-
-
-_OVERVIEWS = {
-    "comparisons": _make_view(
-        filter_tags({KIND_TAG: "summary"}),
-        "attributes.start_time",
-        ascending=False,
-        name_width=290,
-        tags={"outcome": 340, "caveat": 220, "holds": 220, "top score": 220, "metric": 170},
-        params={"scenario": 110, "dataset": 300, "methods": 300},
-    ),
-    "methods": _make_view(
-        filter_tags({KIND_TAG: "method"}),
-        "params.`method`",
-        ascending=True,
-        name_width=260,
-        tags={NAME_TAG: 190} | _TEST_COLUMNS | {"reference": 95, "metric": 150},
-        params={"dataset": 200},
-    ),
-}
-
-
-def make_leaderboard(findings: Findings, summary_key: str) -> dict[str, Any]:
-    """Return the view of one comparison's methods, with columns as wide as their cells."""
-
-    def fit(texts: Iterable[str], least: int = 70, padding: int = 25) -> int:
-        return min(340, max([least, *(padding + 7 * len(text) for text in texts)]))
-
-    rows, several = layout.method_runs(findings), len(findings.datasets) > 1
-    columns = [*_TEST_COLUMNS, *_LATER_COLUMNS]
-    cells = {key: [row.extra_tags[key] for row in rows if key in row.extra_tags] for key in columns}
-    return _make_view(
-        _filter_rows(summary_key),
-        # Scores on different data sets do not compare, so each set has a block of its own.
-        f"tags.`{ROW_TAG}`" if several else f"metrics.`{layout.STANDING_METRICS['score']}`",
-        ascending=several or not findings.higher_is_better(findings.datasets[0].tested[0]),
-        name_width=fit((row.name for row in rows), 130, padding=45),
-        tags={key: fit([key, *texts]) for key, texts in cells.items() if texts} | {NAME_TAG: 250},
-        params={key: fit((row.params[key] for row in rows), 90) for key in ("method", "dataset")},
-    )
-
-
-def _filter_rows(summary_key: str) -> str:
-    return f"{filter_tags({SUMMARY_TAG: summary_key})} and tags.`{KIND_TAG}` != 'summary'"
-
-
-def save_views(client: "MlflowClient", experiment_id: str, summary_key: str, findings: Findings) -> set[str]:
-    """Add the missing views, remove the oldest leaderboards, and return the keys of the experiment's tags."""
-    from mlflow.exceptions import MlflowException
-
-    tags, now = client.get_experiment(experiment_id).tags, int(time.time() * 1000)
-    # Only a view with a name enters the UI's menu, which holds 40: leaderboards would crowd out the user's.
-    views = {
-        f"{_VIEW_TAG}benchkit-{name}": state | {"name": name.capitalize(), "state": json.dumps(state)}
-        for name, state in _OVERVIEWS.items()
-    }
-    views[_VIEW_TAG + _LEADERBOARD + summary_key] = make_leaderboard(findings, summary_key)
-    older = [key for key in tags if key.startswith(_VIEW_TAG + _LEADERBOARD) and key not in views]
-    older.sort(key=lambda key: _read_creation_time(tags[key]), reverse=True)
-    saved = set(tags)
-    # A server may refuse such tags, or be too old to remove one. The runs matter more.
-    with suppress(MlflowException):
-        for key in views.keys() - saved:
-            view = json.dumps(views[key] | {"createdAt": now})
-            retry_on_conflict(client.set_experiment_tag, experiment_id, key, view)
-            saved.add(key)
-        for key in older[MAX_LEADERBOARDS - 1 :]:
-            client.delete_experiment_tag(experiment_id, key)
-    return saved
-
-
-def _read_creation_time(view: str) -> float:
-    try:
-        return float(json.loads(view)["createdAt"])
-    except (ValueError, LookupError, TypeError):
-        return 0
+    about = {"name": name.capitalize(), "state": json.dumps(state), "createdAt": int(time.time() * 1000)}
+    return json.dumps(state | about)
 
 
 @dataclass(frozen=True)
@@ -153,29 +105,18 @@ class Links:
     port: int = UI_PORT
 
     def to_overviews(self) -> dict[str, str]:
-        """Link to all runs, and to the views of all comparisons and all methods."""
-        views = {name: link for name in _OVERVIEWS if (link := self._to_view(f"benchkit-{name}"))}
-        # The filter is empty, since the browser remembers the last one.
-        return {"runs": self._to_runs(searchFilter="", compareRunsMode="TABLE")} | views
-
-    def to_comparison(self, run_id: str, tags: Mapping[str, str]) -> dict[str, str]:
-        """Link to a comparison's leaderboard, report and curves, given its summary run's id and tags."""
-        links = {}
-        if summary_key := tags.get(SUMMARY_TAG):
-            links["leaderboard"] = self._to_view(_LEADERBOARD + summary_key) or self.to_rows(summary_key)
-        methods = filter_tags({COMPARISON_TAG: tags[COMPARISON_TAG], KIND_TAG: "method"})
-        return links | {
-            "report": self._to_runs(f"/{run_id}/artifacts/report.html"),
-            "curves": self._to_runs(searchFilter=methods, compareRunsMode="CHART", **_PREVIEW),
+        """Link to all comparisons and to all methods' results, by a view or else by a filter."""
+        # Without isPreview, the browser would keep the filter for every later visit.
+        return {
+            name: self._to_runs(viewStateShareKey=f"benchkit-{name}")
+            if f"{_VIEW_TAG}benchkit-{name}" in self.experiment_tags
+            else self._to_runs(searchFilter=filter_tags({KIND_TAG: kind}), isPreview="true")
+            for name, (kind, _, _) in _VIEWS.items()
         }
 
-    def to_rows(self, summary_key: str) -> str:
-        """Link to the leaderboard's runs in its order, without its view."""
-        order = {"orderByKey": f"tags.`{ROW_TAG}`", "orderByAsc": "true"}
-        return self._to_runs(searchFilter=_filter_rows(summary_key), **order, **_PREVIEW)
-
-    def _to_view(self, key: str) -> str | None:
-        return self._to_runs(viewStateShareKey=key) if _VIEW_TAG + key in self.experiment_tags else None
+    def to_files(self, run_id: str, files: Mapping[str, str]) -> dict[str, str]:
+        """Link to files of a run, under the names given."""
+        return {name: self._to_runs(f"/{run_id}/artifacts/{path}") for name, path in files.items()}
 
     def _to_runs(self, page: str = "", **query: str) -> str:
         return _link(self.store, self.port, f"experiments/{self.experiment_id}/runs{page}", **query)
@@ -189,7 +130,9 @@ def _link(store: Store, port: int, route: str, **query: str) -> str:
 
 def write_menu(links: Mapping[str, str]) -> str:
     """Return the links as Markdown, relative so that they hold on any port."""
-    return " · ".join(f"[{name.capitalize()}]({link[link.index('#/') :]})" for name, link in links.items())
+    return " · ".join(
+        f"[{escape(name[0].upper() + name[1:])}]({link[link.index('#/') :]})" for name, link in links.items()
+    )
 
 
 def find_links(store: Store, experiment: str | None, port: int = UI_PORT) -> dict[str, str]:
@@ -214,7 +157,9 @@ def find_links(store: Store, experiment: str | None, port: int = UI_PORT) -> dic
         latest = max(candidates, key=lambda run: run.info.start_time)
         tags = client.get_experiment(latest.info.experiment_id).tags
     links = Links(store, latest.info.experiment_id, tags, port)
-    return links.to_overviews() | links.to_comparison(latest.info.run_id, latest.data.tags)
+    # Earlier releases logged no leaderboard.
+    pages = {"leaderboard": LEADERBOARD} if WRITTEN_TAG in latest.data.tags else {}
+    return links.to_overviews() | links.to_files(latest.info.run_id, pages | {"report": "report.html"})
 
 
 def serve(

@@ -13,9 +13,11 @@ from benchkit.reports.plots.scores import (
     draw_matrices,
     draw_old_against_new,
     draw_stages,
+    draw_sweep,
 )
 from benchkit.reports.plots.style import encode_figure, use_style
 from benchkit.reports.plots.verdicts import draw_differences, draw_ranks
+from benchkit.reports.sweeps import list_sweeps
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,7 +37,8 @@ def draw_figures(findings: Findings) -> Iterator[tuple[str, "Figure"]]:
                 draw_old_against_new(findings, dataset, (old, new)),
             )
         for shots in dataset.shots:
-            if stages := findings.list_stages(dataset, shots):
+            every = findings.list_stages(dataset, shots)
+            if stages := {method: every[method] for method in findings.methods if method in every}:
                 title = f"{findings.name_dataset(dataset.label)}, {format_shots(shots)}"
                 yield name_figure(f"stages-{shots}", findings, dataset), draw_stages(findings, stages, title)
                 yield (
@@ -44,5 +47,7 @@ def draw_figures(findings: Findings) -> Iterator[tuple[str, "Figure"]]:
                 )
         if any(findings.get_metric(dataset, role) for role in COST_FORMATS):
             yield name_figure("cost", findings, dataset), draw_cost(findings, dataset)
+    for sweep in list_sweeps(findings):
+        yield sweep.name, draw_sweep(findings, sweep)
     for entry in findings.analysis.across:
         yield f"ranks-{entry.shots}", draw_ranks(findings, entry)

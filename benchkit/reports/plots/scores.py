@@ -1,4 +1,4 @@
-"""The figures of scores: against the shots, against one another, against cost, and from stage to stage."""
+"""The figures of scores: against shots, a parameter, one another and cost, and from stage to stage."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,16 +10,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullFormatter, NullLocator
 from numpy.typing import NDArray
 
-from benchkit._utils.notices import escape_controls, format_bytes, format_shots
-from benchkit.protocols import Shots
+from benchkit._utils.notices import escape_controls, format_bytes, format_shots, format_shots_list
 from benchkit.reports.breakdowns import number_stages
 from benchkit.reports.findings import COST_FORMATS, Findings, get_half_width
-from benchkit.reports.plots.style import COLOURS, WIDTH, fold, fold_apart, get_look, make_figure
+from benchkit.reports.plots.style import WIDTH, fold, fold_apart, get_look, make_figure, make_legend
+from benchkit.reports.sweeps import Sweep
 from benchkit.results.analysis import Stage
 from benchkit.results.run import DatasetRecord
 
 _MOST_CURVES = 6  # in one panel
 Stages = Mapping[str, Sequence[Stage]]  # by method
+Look = Mapping[str, Any]
 _MOST_MARKERS = 12  # on a line
 _MOST_NUMBERED = 13  # cells across the figure that have room for their numbers
 
@@ -34,15 +35,10 @@ def _get_series(
     return means, margins
 
 
-def _is_starred(findings: Findings, dataset: DatasetRecord, shots: Shots, method: str) -> bool:
-    test = findings.get_test(dataset, dataset.tested[0], shots, method)
-    return test is not None and test.better is not None
-
-
 def _clip_limits(findings: Findings, metric: str, limits: tuple[float, float]) -> tuple[float, float]:
     """Return an axis's limits, less what a wide interval adds below 0% or above 100%."""
     low, high = limits
-    margin = 0.07 * (min(high, 100) - max(low, 0))  # room for a star
+    margin = 0.04 * (min(high, 100) - max(low, 0))
     is_share = findings.scales[metric].percent and margin > 0
     means = [row.mean for row in findings.analysis.scores if row.metric == metric and row.mean is not None]
     if not is_share or not all(0 <= mean <= 1 for mean in means):
@@ -51,36 +47,18 @@ def _clip_limits(findings: Findings, metric: str, limits: tuple[float, float]) -
 
 
 def _draw_curve(
-    axes: Axes, findings: Findings, dataset: DatasetRecord, method: str, shift: float = 0, **look: Any
+    axes: Axes, ticks: Sequence[object], series: Sequence[NDArray], shift: float, look: Look
 ) -> None:
-    metric = dataset.tested[0]
-    mean, margin = _get_series(findings, dataset, metric, method)
-    look = get_look(findings, method) | look
-    # Evenly spaced, since shots such as 1, 2, 5, 50 would crowd at the left.
-    x = np.arange(len(mean)) + shift
-    axes.errorbar(x, mean, margin, markersize=4.5, linewidth=1.4, elinewidth=0.8, capsize=2, **look)
-    tops = mean + margin
-    if len(findings.methods) > _MOST_CURVES:  # in a small panel, the reference's curve would hide the star
-        tops = np.fmax(tops, np.add(*_get_series(findings, dataset, metric, findings.reference)))
-    for shots, at, top in zip(dataset.shots, x, tops, strict=True):
-        if _is_starred(findings, dataset, shots, method):
-            axes.annotate(
-                "*",
-                (at, _place_star(findings, metric, top)),
-                xytext=(0, -1),
-                textcoords="offset points",
-                ha="center",
-                size=13,
-                color=look["color"],
-            )
-    axes.set_xticks(range(len(mean)), list(map(str, dataset.shots)))
-    axes.set_xlim(-0.4, len(mean) - 0.6)
-    axes.margins(y=0.12)
+    """Draw means and their margins at evenly spaced ticks, since 1, 2, 5, 50 would crowd at the left."""
+    x = np.arange(len(ticks)) + shift
+    axes.errorbar(x, *series, markersize=4.5, linewidth=1.4, elinewidth=0.8, capsize=2, **look)
+    axes.set_xticks(range(len(ticks)), [fold(str(tick), 10) for tick in ticks])
+    axes.set_xlim(-0.4, len(ticks) - 0.6)
 
 
-def _place_star(findings: Findings, metric: str, end: float) -> float:
-    """Return the interval's end, unless that is past 100% and so off the axis."""
-    return min(end, 100) if findings.scales[metric].percent else end
+def _shift(index: int, count: int) -> float:
+    """Return how far to move one of some curves sideways, so that their intervals do not hide one another."""
+    return min(0.05, 0.4 / count) * (index - (count - 1) / 2)
 
 
 def _draw_one_size(findings: Findings, dataset: DatasetRecord) -> Figure:
@@ -93,9 +71,6 @@ def _draw_one_size(findings: Findings, dataset: DatasetRecord) -> Figure:
     for row, method in enumerate(methods):
         (mean,), (margin,) = _get_series(findings, dataset, metric, method)
         axes.errorbar(mean, row, xerr=margin, markersize=5, capsize=2, **get_look(findings, method))
-        if _is_starred(findings, dataset, shots, method):
-            right = _place_star(findings, metric, mean + margin)
-            axes.annotate("*", (right, row), xytext=(4, -6), textcoords="offset points", size=13)
     axes.set_yticks(range(len(methods)), labels, size=8)
     axes.set(ylim=(len(methods) - 0.5, -0.5), xlabel=fold(findings.format_metric(metric), 32))
     figure.suptitle(fold(f"{findings.name_dataset(dataset.label)}, {format_shots(shots)}", 52), size=9.5)
@@ -113,7 +88,8 @@ def draw_curves(findings: Findings, dataset: DatasetRecord) -> Figure:
         figure = make_figure(findings, 2.9)
         axes = figure.subplots()
         for index, method in enumerate(methods):
-            _draw_curve(axes, findings, dataset, method, shift=0.05 * (index - (len(methods) - 1) / 2))
+            series = _get_series(findings, dataset, metric, method)
+            _draw_curve(axes, dataset.shots, series, _shift(index, len(methods)), get_look(findings, method))
         axes.set_ylim(_clip_limits(findings, metric, axes.get_ylim()))
         axes.set(
             xlabel="shots",
@@ -121,42 +97,44 @@ def draw_curves(findings: Findings, dataset: DatasetRecord) -> Figure:
             title=fold(findings.name_dataset(dataset.label), 46),
         )
         return figure
-    columns, titles = 3, fold_apart(list(map(findings.format_method, methods[1:])), 19)
+    rivals = [method for method in methods if method != findings.reference]
+    columns, titles = 3, fold_apart(list(map(findings.format_method, rivals)), 19)
     lines = max(title.count("\n") + 1 for title in titles)
-    rows = math.ceil((len(methods) - 1) / columns)
+    rows = math.ceil(len(rivals) / columns)
     figure = Figure((WIDTH, 0.8 + (1.05 + 0.14 * lines) * rows), layout="constrained")
     panels = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
-    for axes, method, title in zip(panels, methods[1:], titles, strict=False):
+    grey = {"color": "#999999", "linestyle": ":"}
+    for axes, method, title in zip(panels, rivals, titles, strict=False):
         _draw_curve(
-            axes,
-            findings,
-            dataset,
-            findings.reference,
-            -0.06,
-            color="#777777",
-            linestyle=":",
-            markerfacecolor="white",
+            axes, dataset.shots, _get_series(findings, dataset, metric, findings.reference), -0.06, grey
         )
-        _draw_curve(
-            axes,
-            findings,
-            dataset,
-            method,
-            0.06,
-            color=COLOURS[1],
-            marker="s",
-            linestyle="-",
-            markerfacecolor=None,
-        )
+        series = _get_series(findings, dataset, metric, method)
+        _draw_curve(axes, dataset.shots, series, 0.06, get_look(findings, method))
         axes.set_title(title, size=8)
         axes.tick_params(labelsize=8)
     panels[0].set_ylim(_clip_limits(findings, metric, panels[0].get_ylim()))
-    for axes in panels[len(methods) - 1 :]:
+    for axes in panels[len(rivals) :]:
         axes.remove()
     where, reference = findings.name_dataset(dataset.label), findings.name_method(findings.reference)
-    figure.suptitle(fold(f"{where}: each method (squares) against {reference} (circles)", 52), size=9.5)
+    figure.suptitle(fold(f"{where}: each method against {reference} (grey)", 52), size=9.5)
     figure.supxlabel("shots", x=0.5, ha="center", size=9)
     figure.supylabel(escape_controls(findings.format_metric(metric)), size=9)
+    return figure
+
+
+def draw_sweep(findings: Findings, sweep: Sweep) -> Figure:
+    """Draw the scores against a swept parameter, averaged over the shots."""
+    looks = [get_look(findings, next(iter(points.values()))[1]) for points in sweep.lines.values()]
+    figure = make_legend(list(sweep.lines), looks, 2.9)
+    axes, metric = figure.subplots(), sweep.dataset.tested[0]
+    for index, (points, look) in enumerate(zip(sweep.lines.values(), looks, strict=True)):
+        series = np.full((2, len(sweep.values)), np.nan)
+        for at, (dataset, method) in points.items():
+            series[:, at] = np.mean(_get_series(findings, dataset, metric, method), axis=1)
+        _draw_curve(axes, sweep.values, list(series), _shift(index, len(looks)), look)
+    axes.set_ylim(_clip_limits(findings, metric, axes.get_ylim()))
+    title = fold(f"{sweep.where} {format_shots_list(sweep.dataset.shots)}", 46)
+    axes.set(xlabel=fold(sweep.parameter, 46), ylabel=fold(findings.format_metric(metric), 36), title=title)
     return figure
 
 
@@ -195,7 +173,7 @@ def _list_ticks(low: float, high: float) -> list[float]:
 def draw_cost(findings: Findings, dataset: DatasetRecord) -> Figure:
     """Draw the score against the memory kept and against the time to fit."""
     metric = dataset.tested[0]
-    figure = make_figure(findings, 2.5 if len(findings.methods) <= _MOST_CURVES else 3.2, lines=False)
+    figure = make_figure(findings, 2.5 if len(findings.methods) <= _MOST_CURVES else 3.2, linestyle="")
     panels = figure.subplots(1, 2, sharey=True)
     for axes, (role, title) in zip(panels, (("memory", "memory kept"), ("time", "fit time")), strict=True):
         cost, unit = findings.get_metric(dataset, role), COST_FORMATS[role]

@@ -93,8 +93,8 @@ def _find_difference(name: str, other: str) -> int:
 
 
 def get_look(findings: Findings, method: str) -> dict[str, Any]:
-    """Return a method's colour, marker and dash, which are the same in every figure."""
-    index = findings.methods.index(method)
+    """Return a method's colour, marker and dash, which stay in every figure, and when methods are added."""
+    index = findings.styles[method]
     return {
         "color": COLOURS[index % len(COLOURS)],
         "marker": _MARKERS[index % len(_MARKERS)],
@@ -103,17 +103,20 @@ def get_look(findings: Findings, method: str) -> dict[str, Any]:
     }
 
 
-def make_figure(findings: Findings, height: float, lines: bool = True) -> Figure:
+def make_figure(findings: Findings, height: float, **changes: Any) -> Figure:
     """Make an empty figure with the legend of the methods below it."""
-    labels = fold_apart([findings.format_method(method) for method in findings.methods], 52)
+    names = [findings.format_method(method) for method in findings.methods]
+    return make_legend(names, [get_look(findings, method) | changes for method in findings.methods], height)
+
+
+def make_legend(names: Sequence[str], looks: Sequence[dict[str, Any]], height: float) -> Figure:
+    """Make an empty figure with a legend below it."""
+    labels = fold_apart(names, 52)
     longest = max(len(line) for label in labels for line in label.split("\n"))
     columns = max(1, min(len(labels), 3, 62 // (longest + 7)))
     columns = math.ceil(len(labels) / math.ceil(len(labels) / columns))  # evenly filled
     rows = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
     figure = Figure((WIDTH, height + 0.18 * rows), layout="constrained")
-    looks: list[dict[str, Any]] = [
-        get_look(findings, method) | ({} if lines else {"linestyle": ""}) for method in findings.methods
-    ]
     handles = [Line2D([], [], **look) for look in looks]
     legend = figure.legend(
         handles,

@@ -21,17 +21,13 @@ _LOOKS = {
 }
 
 
-def _get_row_height(labels: list[str]) -> float:
-    return 0.08 + 0.135 * max(label.count("\n") + 1 for label in labels)
-
-
 def _place_rows(findings: Findings, tests: list[Headline]) -> list[tuple[float, str, Headline | None]]:
     """Return each row's middle, in lines, and its label. Several data sets each get a heading."""
     entries: list[tuple[str, Headline | None]] = []
     for dataset, members in itertools.groupby(tests, lambda test: test.dataset):
         if len(findings.datasets) > 1:
             entries.append((findings.name_dataset(dataset), None))
-        entries += [(findings.format_pair(test.a, test.b), test) for test in members]
+        entries += [(findings.format_pair(test), test) for test in map(findings.orient, members)]
     labels = fold_apart([label for label, _ in entries], 30)
     heights = [label.count("\n") + 1 for label in labels]
     gap = min(0.7, max(0.0, (_MOST_LINES - sum(heights)) / len(heights)))
@@ -73,7 +69,8 @@ def draw_differences(findings: Findings) -> Figure:
     axes.set_ylim(bottom, -0.2)
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="y", visible=False)
-    figure.supxlabel(fold(f"first minus second: {findings.format_metric(metric)}", 52), size=9)
+    rival = "the second" if findings.question.pairs == "all" else findings.name_method(findings.reference)
+    figure.supxlabel(fold(f"{findings.format_metric(metric)}, minus that of {rival}", 52), size=9)
     if (shown := sum(test is not None for *_, test in rows)) < len(tests):
         axes.set_title(f"{shown} of {len(tests)} comparisons")
     return figure
@@ -84,18 +81,20 @@ def draw_ranks(findings: Findings, entry: Across) -> Figure:
     ranks, groups = entry.mean_ranks, entry.groups
     order = list(ranks)
     labels = fold_apart(list(map(findings.format_method, order)), 26)
-    figure = Figure((WIDTH, 1.2 + _get_row_height(labels) * len(order)), layout="constrained")
+    height = 0.08 + 0.135 * max(label.count("\n") + 1 for label in labels)
+    figure = Figure((WIDTH, 1.2 + height * len(order)), layout="constrained")
     axes, side = figure.subplots(1, 2, sharey=True, width_ratios=(12, min(12, 1.5 + 0.6 * len(groups))))
     axes.plot(list(ranks.values()), range(len(order)), "o", color=COLOURS[1])
     for place, rank in enumerate(ranks.values()):
         axes.annotate(f"{rank:.2f}", (rank, place), xytext=(7, -3), textcoords="offset points", size=8)
     axes.set_yticks(range(len(order)), labels, size=8)
     axes.set(
-        xlim=(0.8, 1.2 * len(order) + 0.1), ylim=(len(order) - 0.5, -0.5), xlabel="mean rank (1 is best)"
+        xlim=(0.8, 1.2 * max(ranks.values()) + 0.5),
+        ylim=(len(order) - 0.5, -0.5),
+        xlabel="mean rank (1 is best)",
     )
-    figure.suptitle(
-        fold(f"{entry.metric}, {entry.n_independent} data sets, {format_shots(entry.shots)}", 52), size=9.5
-    )
+    title = f"{findings.format_metric(entry.metric)}, {entry.n_independent} data sets"
+    figure.suptitle(fold(f"{title}, {format_shots(entry.shots)}", 52), size=9.5)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     for column, group in enumerate(groups):
         # Dots mark the members: groups from pairwise tests can skip a method in between.

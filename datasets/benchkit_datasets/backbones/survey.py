@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,6 +16,7 @@ from benchkit._utils.notices import count_noun
 from benchkit_datasets.backbones.class_names import embed_class_names, embed_saved_names
 from benchkit_datasets.backbones.extraction import Items, embed
 from benchkit_datasets.backbones.resolve import (
+    VERSION,
     Backbone,
     Kind,
     describe_backbone,
@@ -28,6 +30,7 @@ from benchkit_datasets.common.rows import check_duplicates, describe_classes, ma
 
 _SHOTS = (1, 2, 5, 10, 20)
 _MANY_CLASSES, _TARGETS = 20, 10
+_THUMBNAIL = 128  # pixels
 
 
 @dataclass(kw_only=True)
@@ -100,6 +103,7 @@ def join_features(survey: Data) -> Data:
         notes=[*survey.notes, *(note for data in made.values() for note in data.notes)],
         warnings=[*survey.warnings, *(warning for data in made.values() for warning in data.warnings)],
         extractors={},
+        examples=None,
     )
 
 
@@ -146,8 +150,23 @@ def make_survey(
         if data.task is None
         else {},
         extractors={name: partial(_extract, items, backbone) for name, backbone in backbones.items()},
+        examples=partial(_read_examples, items),
         class_names=partial(embed_class_names, backbones),
     )
+
+
+def _read_examples(items: Items, rows: Data) -> list[tuple[str, bytes]]:
+    """Return the text of each row of a survey, or its image's name and thumbnail."""
+    examples = []
+    with items.open(_THUMBNAIL, VERSION) as read:
+        for number in rows.X[:, 0].astype(np.int64).tolist():
+            if isinstance(item := read(number), str):
+                examples.append((item, b""))
+                continue
+            item.thumbnail((_THUMBNAIL, _THUMBNAIL))
+            item.save(png := io.BytesIO(), "PNG")
+            examples.append((items.name(number), png.getvalue()))
+    return examples
 
 
 def _extract(items: Items, backbone: Backbone, rows: Data) -> Data:
@@ -159,7 +178,7 @@ def _extract(items: Items, backbone: Backbone, rows: Data) -> Data:
         f"these {backbone.noun}s or their classes in its pretraining, so a class that is new to a method "
         "may not be new to it."
     )
-    return replace(rows, X=X, views={}, notes=[note], warnings=[], extractors={})
+    return replace(rows, X=X, views={}, notes=[note], warnings=[], extractors={}, examples=None)
 
 
 def _shrink_designs(y: NDArray[Any]) -> dict[str, dict[str, Any]]:

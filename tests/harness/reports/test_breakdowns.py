@@ -44,12 +44,12 @@ def test_stages_are_columns_by_their_classes_or_else_by_their_number(compare):
     stages = results.stages.pivot_table("accuracy", "method", "classes").loc[["ncm", "lda"]]
     assert list(results.table["Classes so far"]) == ["2", "3", "4"]
     assert np.allclose(results.table["Classes so far"], 100 * stages)
-    assert set(results.standings["Classes so far"].to_numpy().flat) <= {"best", "untested"}
+    assert "untested" not in set(results.standings["Classes so far"].to_numpy().flat)
 
     run, question, analysis = parse_summary(results.summary, results.trials)
     same_classes = replace(analysis, stages=[replace(stage, classes=4) for stage in analysis.stages])
     findings = Findings(run, question, same_classes)
-    assert list_breakdowns(findings, findings.datasets[0])[0].header == ["stage", "0", "1", "2", "memory"]
+    assert list_breakdowns(findings, findings.datasets[0])[0].header == ["method", "0", "1", "2", "memory"]
     assert np.allclose(make_frame(findings, "value")["Stage"], 100 * stages)
     with plots.use_style():
         figure = dict(plots.draw_figures(findings))["stages-all"]
@@ -66,6 +66,7 @@ def test_pairs_of_domains_are_columns_and_harm_is_marked(compare):
     means = results.trials.query("metric == 'accuracy'").pivot_table("value", "method", "target", sort=False)
     assert list(results.table) == ["F→L", "F→W", "L→F", "L→W", "W→F", "W→L", "Mean", "Rank"]
     assert np.allclose(results.table.iloc[:, :6], 100 * means)
+    assert "untested" not in set(results.standings.iloc[:, :7].to_numpy().flat)
     findings = Findings(*parse_summary(results.summary, results.trials))
     (table,) = list_breakdowns(findings, findings.datasets[0])
     is_harmed = (means.loc["coral"] < means.loc["source-only"] - 1e-9).tolist()

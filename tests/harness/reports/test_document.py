@@ -1,11 +1,14 @@
 """All outputs of one comparison tell the same."""
 
 import json
+import os
 import re
+import shlex
 import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.text import Text
 from sklearn.dummy import DummyClassifier
@@ -21,12 +24,21 @@ def decided(module_cli):
     return printed, benchkit.load(module_cli.folder / "out")
 
 
-def test_the_terminal_is_plain_and_narrow(decided):
+def test_the_terminal_is_one_plain_screen(decided):
     printed, _ = decided
     assert max(len(line) for line in printed.splitlines()) <= 80 and "\x1b" not in printed
+    assert len(printed.splitlines()) <= 30
 
 
-def test_the_verdict_the_stars_and_the_figures_agree(decided):
+def test_with_several_data_sets_each_cell_has_its_score_and_its_decision(make_scores):
+    base, lead = np.full(10, 0.5), np.linspace(0.05, 0.06, 10)
+    gaps = {"p": lead, "q": -lead, "r": lead - 0.055, "s": np.tile([0.1, -0.1], 5)}
+    scores = pd.concat(make_scores({"a": base, "b": base + gap}, dataset=name) for name, gap in gaps.items())
+    lines = [" ".join(line.split()) for line in repr(benchkit.load(scores)).splitlines()]
+    assert lines[1] == "method p q r s" and lines[4] == "b 55.5 ▲ 44.5 ▼ 50.0 = 50.0 ?" and len(lines) < 20
+
+
+def test_the_verdict_the_marks_and_the_figures_agree(decided):
     _, results = decided
     assert results.overall.query("metric == 'accuracy'")["decision"].tolist() == ["worse", "equivalent"]
     assert re.search(
@@ -37,26 +49,29 @@ def test_the_verdict_the_stars_and_the_figures_agree(decided):
     texts = {
         name: [text.get_text() for text in figure.findobj(Text)] for name, figure in results.figures().items()
     }
-    assert texts["curves"].count("*") == 2 and {"worse", "equivalent"} <= set(texts["differences"])
-    assert (results.folder / "details.tex").read_text().count("^{*}$") == 2
+    assert {"better", "equivalent"} <= set(texts["differences"]) and "worse" not in texts["differences"]
+    assert (results.folder / "details.tex").read_text().count(r"\tiny$\bigtriangleup$") == 2
     assert "<table>" in results._repr_html_() and "equivalent" in results._repr_html_()
 
 
-def test_every_table_of_tests_has_wilcoxons_p_beside_the_deciding_one(decided):
+def test_every_table_of_tests_has_the_methods_side_and_wilcoxons_p(decided):
     printed, results = decided
     test = results.overall.iloc[0]
     assert test["p"] == 2 / 2**8 != test["p_adjusted"]
+    adjusted = f"{test['p_adjusted']:.3g}"
     pages = [(results.folder / name).read_text() for name in ("report.html", "report.md", "details.tex")]
     for page in (printed, *pages):
-        assert re.search(rf"0/0/8.*0\.00781.*{test['p_adjusted']:.3g}.*worse", page)
+        assert re.search(
+            rf"keeper.*better.*\+{-100 * test.difference:.2f}.*8/0/0.*0\.00781.*{adjusted}", page
+        )
         assert "crossed test" in " ".join(page.split()) and "Nadeau" not in page
-    tables = [table for table in re.findall("(?s)<table>.*?</table>", pages[0]) if "0/0/8" in table]
-    assert len(tables) > 4 and all("Wilcoxon p" in table for table in tables)
+    tables = [table for table in re.findall("(?s)<table>.*?</table>", pages[0]) if "8/0/0" in table]
+    assert len(tables) > 2 and all("Wilcoxon p" in table for table in tables) and "0/0/8" not in pages[0]
 
 
 def test_the_page_is_whole_and_stands_alone(decided):
     page = (decided[1].folder / "report.html").read_text()
-    assert all(text in page for text in ("edge of the grid", "Hardest classes", "Secondary: "))
+    assert all(text in page for text in ("edge of the grid", "Commonest confusions", "Secondary: "))
     assert not re.search(r"""(src|href)=["'](?!data:)""", page)
 
 
@@ -77,11 +92,38 @@ def test_another_question_leaves_the_trials_alone_and_is_disclosed(decided, cli)
     assert "--metrics" in cli.run("report out --metric auc", 2).stderr
 
 
-@pytest.mark.slow
-def test_the_stored_command_repeats_the_run(shell):
-    first = shell.compare("--methods mean,keeper --splits 1 --shots 2 --targets 1 --jobs 1")
-    repeat = first["command"].removeprefix("benchkit ")
-    assert json.loads(shell.run(f"{repeat} --json --no-track --jobs 1").stdout)["trials"]["run"] == 0
+@pytest.mark.long
+def test_the_config_and_the_command_repeat_the_table(cli):
+    shutil.copy(cli.toys, "mine.py")
+    name = 'Ada\'s "best" \\ é 🙂'
+    design = "--plugin mine.py --dataset blobs --methods mean,keeper --set noise=2 --splits 3 --shots 2 --targets 2"
+    quick = "--jobs 0 --no-track --no-cache"
+    cli.run(f"compare {design} --rename {shlex.quote('mean=' + name)} --spread sd {quick} --out first")
+    cli.run(f"{benchkit.load('first').summary['command'].removeprefix('benchkit')} {quick} --out typed")
+    assert Path("typed/table.tex").read_text() == Path("first/table.tex").read_text()
+    cli.run("report first --reference keeper --alpha 0.2 --rename blobs=Blobs --run-name Mine")
+    cli.run(f"compare --config first/study.toml {quick} --out second")
+    assert Path("second/table.tex").read_text() == Path("first/table.tex").read_text()
+    assert list(benchkit.load("second").table.index) == ["keeper", name]
+    assert "<h1>Mine</h1>" in Path("second/report.html").read_text()
+
+
+def test_the_versions_cover_what_a_method_imports_in_a_worker_also_from_the_cache(shell):
+    site = shell.folder / "site"
+    (info := site / "odd_library-1.2.3.dist-info").mkdir(parents=True)
+    (info / "RECORD").write_text("odd.py,,\n")
+    (site / "odd.py").write_text("")
+    (shell.folder / "lazy.py").write_text(
+        "from sklearn.dummy import DummyClassifier\n"
+        "class Lazy(DummyClassifier):\n"
+        "    def fit(self, X, y):\n"
+        "        import odd\n"
+        "        return super().fit(X, y)\n"
+    )
+    for fitted in (1, 0):
+        line = "--methods lazy.Lazy --scenario holdout --splits 1 --shots 2 --jobs 1"
+        summary = shell.compare(line, env={"PYTHONPATH": f"{site}{os.pathsep}{shell.folder}"})
+        assert summary["trials"]["run"] == fitted and summary["versions"]["odd-library"] == "1.2.3"
 
 
 @pytest.mark.long

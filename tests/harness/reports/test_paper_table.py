@@ -1,5 +1,6 @@
 """The table of the whole study, on scores that are made up so that each test's outcome is known."""
 
+import json
 import re
 from pathlib import Path
 
@@ -28,23 +29,30 @@ def get_standings(results):
     return results.standings.iloc[:, 0].to_dict()
 
 
-def test_only_a_test_against_the_best_puts_a_method_behind_it_or_in_bold(four):
-    by_default = benchkit.load(four)
-    assert get_standings(by_default) == {
-        "base": "behind",
-        "top": "best",
-        "close": "untested",
-        "poor": "untested",
-    }
-    assert "only pairs with base were tested" in by_default.table.attrs["caption"]
-    for results in (benchkit.load(four, pairs="all"), benchkit.load(four, reference="top")):
-        assert get_standings(results) == {
-            "base": "behind",
-            "top": "best",
-            "close": "not behind",
-            "poor": "behind",
-        }
-        assert "Italics" not in results.table.attrs["caption"]
+@pytest.mark.parametrize("asked", [{}, {"pairs": "all"}, {"reference": "poor"}])
+def test_every_cell_is_tested_against_the_best_whatever_the_pairs(asked, four):
+    expected = {"base": "behind", "top": "best", "close": "not behind", "poor": "behind"}
+    assert get_standings(benchkit.load(four, **asked)) == expected
+
+
+def test_a_part_keeps_the_whole_studys_tests_and_ranks(four, cli):
+    places = [("x", 1), ("x", 5), ("y", 1), ("y", 5)]
+    whole = benchkit.report(pd.concat(four.assign(dataset=d, shots=n) for d, n in places), out="out")
+    printed = cli.run("report out --methods poor,BASE --datasets y --shots 5").stdout
+    assert "top" not in printed.split() and f"{whole.tests['p_adjusted'].iloc[-1]:.3g}" in printed
+    table = Path("out/table.tex").read_text()
+    assert re.findall(r"(?m)^(\w+) & \d", table) == ["poor", "base"] and "textbf" not in table
+    assert "part of a study of 4 methods" in table
+    assert json.loads(Path("out/summary.json").read_text()) == whole.summary
+    part = benchkit.load("out", methods=["base", "poor"], datasets="y")
+    assert part.table["Rank"].tolist() == [3, 4] and "close" not in part.verdict
+    assert set(part.figures()) == {"differences", "curves"}
+    for flags, cause in (
+        ("--methods bse", "Did you mean"),
+        ("--shots 2", "1 and 5"),
+        ("--shots 5 --track", "whole"),
+    ):
+        assert cause in cli.run(f"report out {flags}", 2).stderr
 
 
 def test_lower_is_better(four):
@@ -55,7 +63,7 @@ def test_lower_is_better(four):
 def test_too_few_units_put_nobody_in_bold_beside_the_best(four):
     results = benchkit.load(four.query("split < 5"), reference="top")
     assert sorted(get_standings(results).values()) == ["best", "untested", "untested", "untested"]
-    assert "Bold marks only" in results.table.attrs["caption"]
+    assert "too little data" in results.table.attrs["caption"]
 
 
 def test_a_loss_in_every_unit_is_never_bold(make_scores):
@@ -65,7 +73,7 @@ def test_a_loss_in_every_unit_is_never_bold(make_scores):
     }
     results = benchkit.load(make_scores(methods), pairs="all")
     assert results.overall.iloc[0][["b", "wins", "decision"]].tolist() == ["poor", 7, "undecided"]
-    assert get_standings(results)["poor"] == "untested" and "too few" in results.table.attrs["caption"]
+    assert get_standings(results)["poor"] == "untested" and "too little" in results.table.attrs["caption"]
 
 
 @pytest.mark.filterwarnings("ignore:Some scores have no partner")
@@ -104,35 +112,26 @@ def test_every_format_has_the_same_numbers_in_the_same_type(four):
     cells = zip(
         results.table.iloc[:, :2].to_numpy().flat, results.standings.iloc[:, :2].to_numpy().flat, strict=True
     )
-    fonts = {"best": "bold", "not behind": "bold", "untested": "italic", "behind": "plain"}
-    expected = [(fonts[standing], pytest.approx(value, abs=0.051)) for value, standing in cells]
-    assert {font for font, _ in expected} == {"bold", "italic", "plain"}
-    marks = {
-        "b": "bold",
-        "strong": "bold",
-        "bf": "bold",
-        "i": "italic",
-        "em": "italic",
-        "it": "italic",
-        "": "plain",
-    }
+    expected = [(standing != "behind", pytest.approx(value, abs=0.051)) for value, standing in cells]
+    assert {is_bold for is_bold, _ in expected} == {True, False}
     rendered = MarkdownIt().enable("table").render(Path("out/report.md").read_text())
     found = [
-        re.findall(r"<td[^>]*>(?:<(\w+)>)?([\d.]+) ±", page.partition("</table>")[0])
+        re.findall(
+            r"<td[^>]*>(?:<(\w+)>)?([\d.]+) ±", page.partition("for a paper")[2].partition("</table>")[0]
+        )
         for page in (Path("out/report.html").read_text(), rendered)
     ]
     found.append(re.findall(r"& (?:\\text(..)\{)?([\d.]+)\}?\$_", Path("out/table.tex").read_text()))
     for cells in found:
-        assert [(marks[mark], float(value)) for mark, value in cells] == expected
+        assert [(bool(mark), float(value)) for mark, value in cells] == expected
 
 
-def test_a_folder_of_format_1_has_the_table_of_its_own_tests():
+def test_the_table_never_shows_as_level_what_the_verdicts_own_tests_call_worse():
     results = benchkit.load(RELEASED / "two-datasets")
-    assert "Holm-corrected" in results.table.attrs["caption"]
     tests = results.tests.query("dataset == 'digits' and shots == 5").dropna(subset="better")
     column = results.standings["digits", "5 shots"]
     won = tests[tests["better"] == column.index[column == "best"][0]]
-    assert set(column.index[column == "behind"]) == {*won["a"], *won["b"]} - set(won["better"]) != set()
+    assert set(column.index[column == "behind"]) >= {*won["a"], *won["b"]} - set(won["better"]) != set()
 
 
 @pytest.mark.long

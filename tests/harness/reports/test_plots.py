@@ -18,6 +18,40 @@ def test_the_users_matplotlib_settings_change_no_figure(make_scores, figures):
     assert len({(results.folder / "figures/curves.png").read_bytes() for results in (plain, styled)}) == 1
 
 
+def get_colours(results):
+    legend = results.figures()["curves"].legends[0]
+    pairs = zip(legend.get_texts(), legend.legend_handles, strict=True)
+    return {text.get_text(): (line.get_color(), line.get_marker()) for text, line in pairs}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("out", [None, "out"])
+def test_methods_keep_their_colours_when_one_is_added_or_another_leads(out, compare):
+    before = get_colours(compare("mean,keeper", targets=1, out=out))
+    results = compare("ncm,mean,keeper", targets=1, out=out)
+    after = get_colours(results)
+    assert before.items() < after.items() and len(set(after.values())) == 3
+    assert get_colours(benchkit.load(results.folder, reference="keeper")) == after
+
+
+@pytest.mark.long
+def test_a_swept_parameter_is_a_column_and_an_axis(compare):
+    results = compare("keeper,mean[noise=[4,0.5,1]]", dataset="blobs[count=[3,4]]", targets=1)
+    scores = results.scores.query("metric == 'accuracy'")
+    assert scores.query("method == 'keeper'")["noise"].isna().all()
+    means = 100 * scores.pivot_table("mean", "noise", "count")
+    figures = results.figures()
+    axes = figures["sweep-noise-2"].axes[0]
+    assert axes.get_xlabel() == "noise" and [tick.get_text() for tick in axes.get_xticklabels()] == [
+        "0.5",
+        "1",
+        "4",
+    ]
+    assert list(axes.lines[0].get_ydata()) == pytest.approx(means[4].tolist())
+    by_count = figures["sweep-data-count"].axes[0].containers[1][0]
+    assert list(by_count.get_ydata()) == pytest.approx(means.loc[4].tolist())
+
+
 @pytest.mark.slow
 def test_a_back_end_that_is_not_installed_does_no_harm(monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "inline-of-some-notebook")

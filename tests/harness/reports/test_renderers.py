@@ -12,7 +12,7 @@ from matplotlib.text import Text
 
 import benchkit
 from benchkit.reports import latex
-from benchkit.reports.blocks import STAR, Cell, Table
+from benchkit.reports.blocks import BETTER, Cell, Table
 from benchkit.reports.terminal import render_table
 
 NAMES = ["<script>alert(1)</script>", "a_b & 50%", "[bold]", "$x^$", "=1+1", "_a|b*c*\\"]
@@ -51,14 +51,12 @@ def nasty(module_cli, make_store, drawing):
     return cli
 
 
-def compile_paper(folder, packages, more=""):
+def compile_paper(folder, packages, more="", layout="onecolumn"):
     """Run pdflatex on the parts for a manuscript, and return its log."""
     if not shutil.which("pdflatex"):
         pytest.skip("pdflatex is not installed")
     body = "".join(rf"\input{{out/{name}.tex}}\clearpage" for name in ("design", "table", "details"))
-    paper = (
-        rf"\documentclass{{article}}\usepackage{{{packages}}}\begin{{document}}{body}{more}\end{{document}}"
-    )
+    paper = rf"\documentclass[{layout}]{{article}}\usepackage{{{packages}}}\begin{{document}}{body}{more}\end{{document}}"
     Path(folder, "paper.tex").write_text(paper)
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
@@ -138,12 +136,31 @@ def test_twelve_methods_on_six_data_sets_fit_the_page(method, dataset, shots, pa
     assert table.count(r"_{\pm") == 12 * 6 * len(shots) and panels in (None, table.count("toprule"))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("datasets", "kind"), [(["digits"], "table"), (["digits", "EuroSAT", "Scenes"], "table*")]
+)
+def test_in_two_columns_a_table_fills_one_or_both_under_a_short_caption(datasets, kind, make_study):
+    benchkit.report(
+        make_study([f"Method {n}" for n in range(8)], datasets, [1, 5]), test_share=0.2, out="out"
+    )
+    assert "Overfull" not in compile_paper(".", "booktabs", layout="twocolumn")
+    table = Path("out/table.tex").read_text()
+    assert rf"\begin{{{kind}}}" in table and table.count("toprule") == 1 and "textit" not in table
+    assert len(re.search(r"\\caption.*", table)[0]) < 220  # two lines of the full width
+
+
+def test_a_data_set_is_never_split_between_panels(make_study):
+    benchkit.report(make_study(["a", "b"], list("pqr"), range(1, 11), splits=2), out="out")
+    assert re.findall(r"multicolumn\{(\d+)\}\{c\}\{\w", Path("out/table.tex").read_text()) == ["10"] * 3
+
+
 def test_a_name_is_never_taken_for_a_score_with_marks():
     table = Table(
-        "", ["method", "best"], [["a", "b ±1*"], ["b", Cell("2.0", 2.0, "0.5", 3, STAR, font="bold")]]
+        "", ["method", "best"], [["a", "b ±1*"], ["b", Cell("2.0", 2.0, "0.5", 3, BETTER, is_bold=True)]]
     )
     text = latex.render_tables([table])
-    assert r"b $\pm$1{*}" in text and r"(n=3) \textbf{2.0}$_{\pm0.5}^{*}$" in text
+    assert r"b $\pm$1{*}" in text and r"(n=3) \textbf{2.0}$_{\pm0.5}$\rlap" in text
 
 
 @pytest.mark.parametrize(

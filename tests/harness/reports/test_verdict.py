@@ -10,7 +10,9 @@ from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 
 import benchkit
+from benchkit.reports import markdown
 from benchkit.reports.design import describe_design
+from benchkit.reports.document import list_mlflow_blocks
 from benchkit.reports.findings import Findings
 from benchkit.reports.paper_table import PaperTable
 from benchkit.reports.verdict import write_verdict
@@ -39,7 +41,7 @@ def test_each_decision_is_told(make_scores):
     assert "margin" not in tell(RISE, margin=0.2)
     assert "b is significantly better than a" in tell(-RISE)
     assert "a and b are equivalent within 1 point, on these runs" in tell(RISE - 0.003)
-    assert "a against b is undecided (-1.33 to +2.53 points), on these runs" in tell(20 * (RISE - 0.0027))
+    assert "b against a is undecided (-2.53 to +1.33 points), on these runs" in tell(20 * (RISE - 0.0027))
 
 
 def test_it_says_who_wins_where(make_scores):
@@ -84,7 +86,7 @@ def test_every_scope_has_words_of_its_own_in_the_claim_the_caption_and_the_desig
     for scope in get_args(Scope):
         findings = revise(results, scope=scope, test="crossed")
         phrases[scope] = re.fullmatch(r".* better than b \(.*?\), (.*)\.", write_verdict(findings)[0])[1]
-        for text in (PaperTable(findings).tabulate().note, describe_design(findings)):
+        for text in (PaperTable(findings).tabulate().caption, describe_design(findings)):
             assert phrases[scope] in text and "crossed test" in text and "Wilcoxon" not in text
     assert len(set(phrases.values())) == len(phrases)
     assert "with these source rows" in phrases["target_rows"] and "on these rows" in phrases["these_rows"]
@@ -129,7 +131,7 @@ def test_a_headline_that_differs_from_one_number_of_shots_says_that_it_is_an_ave
         make_scores({"a": BASE + gaps, "b": BASE}, shots=n) for n, gaps in ((1, swing), (2, LEAD))
     )
     first, second = benchkit.load(scores).summary["verdict"]
-    assert "better than b at 2 shots" in first and second.startswith("Averaged over the shots, a against b")
+    assert "better than b at 2 shots" in first and second.startswith("Averaged over the shots, b against a")
 
 
 @pytest.fixture
@@ -145,7 +147,7 @@ def test_with_one_score_per_data_set_the_test_over_the_sets_leads(one_score_per_
     assert "best is significantly better than fair and weak" in results.summary["verdict"][0]
     assert repr(results).count("accuracy (%)") == 1  # one table, and not one per data set
     for text in (repr(results), Path("out/report.md").read_text(), Path("out/details.tex").read_text()):
-        assert "12/0/0" in text and not re.search("undecided|0/0/1|splits", text.partition("Design")[0])
+        assert "12/0/0" in text and not re.search("undecided|1/0/0|splits", text.partition("Design")[0])
 
 
 def test_a_gap_drops_its_data_set_and_says_so(one_score_per_set):
@@ -163,12 +165,12 @@ def test_a_method_with_many_gaps_is_said_not_to_be_ranked(one_score_per_set):
 def test_the_level_over_data_sets_is_divided_among_the_shots(make_study):
     scores = make_study(["a", "b"], list("pqrstu"), [1, 5], splits=1)
     assert "b is significantly better than a" in benchkit.load(scores.query("shots == 1")).verdict
-    assert "6 data sets are too few for a test, which takes 7" in benchkit.load(scores).verdict
+    assert "6 are too few for a test, which takes 7" in benchkit.load(scores).verdict
 
 
 def test_a_valid_test_over_the_sets_is_told_beside_those_within_them(make_study):
     verdict = benchkit.load(make_study(["a", "b"], list("pqrstuv"), [1])).verdict
-    assert "Over the sets, b is significantly better than a" in verdict
+    assert "Over the data sets, b is significantly better than a" in verdict
 
 
 def test_copies_of_a_data_set_are_said_to_count_once(compare):
@@ -203,9 +205,13 @@ def test_wilcoxons_test_says_that_subjects_count_alike(compare):
 def list_quotable(findings):
     """Return the texts that get quoted by themselves, but for the verdict."""
     rows = layout.method_runs(findings)
-    (rival,) = (row for row in rows if row.extra_tags["decision"] != "reference")
-    tags = (rival.extra_tags["caveat"], layout.summary_run(findings).extra_tags["caveat"])
-    return [PaperTable(findings).tabulate().note, layout.describe_verdict(findings).replace("\\", ""), *tags]
+    (rival,) = (row for row in rows if row.tags["decision"] != "reference")
+    tags = (rival.tags["caveat"], layout.summary_run(findings).tags["caveat"])
+    return [
+        PaperTable(findings).tabulate().caption,
+        markdown.render(list_mlflow_blocks(findings)).replace("\\", ""),
+        *tags,
+    ]
 
 
 @pytest.mark.long

@@ -1,118 +1,138 @@
-"""The printed links, followed in headless Chromium."""
+"""The printed link and the report, in headless Chromium. The module has one server and one browser."""
 
+import io
 import re
-import shlex
 import shutil
 import signal
+from types import SimpleNamespace
 
+import numpy as np
+import pandas as pd
 import pytest
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 import benchkit
 
-pytestmark = pytest.mark.slow
-
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-METHODS = ["multiple", "multikt", "source+1"]
 NAME = "Ada's <b>first</b> & [last](x) `100%`"
 
-
-def expect_runs(page, names):
-    """From the top down. The grid keeps its rows in any order, and places them by their index."""
-    rows = page.locator(".ag-pinned-left-cols-container .ag-row")
-    expect(rows).to_have_count(len(names))
-    for index, name in enumerate(names):
-        expect(rows.and_(page.locator(f"[row-index='{index}']")).get_by_role("link")).to_have_text(name)
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")]
 
 
-def expect_cells(page, row, cells):
-    for tag, text in cells.items():
-        expect(page.locator(f"[row-index='{row}'] [col-id='tags.`{tag}`']")).to_have_text(text)
-
-
-def links_in(text):
-    return dict(re.findall(r"(\w+): (http://\S+)", text))
-
-
-@pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
-def test_the_links_open_the_leaderboard_the_report_and_the_curves(shell, cli, empty_store, drawing):
-    # An earlier comparison, which must stay out of the leaderboard and the chart.
-    cli.compare(f"--methods mean,multikt --run-name {shlex.quote(NAME)}", track=True)
-    line = f"compare --methods {','.join(METHODS)} --splits 6 --targets 1 --jobs 0 --out second"
-    with drawing():
-        printed = links_in(cli.run(line).stdout)
-    assert list(printed) == ["leaderboard", "report", "curves"]
-    results = benchkit.load("second")
-    scores = results.scores.query("metric == 'accuracy'").groupby("method")["mean"].mean()
-    ranked = list(scores.sort_values(ascending=False).index)
-    test = results.overall.query("metric == 'accuracy' and b == 'source+1'").iloc[0]
-    port = shell.free_port()
-    stored = empty_store.read_bytes()
-    ui = shell.start(f"ui --port {port}")
-    links = links_in("".join(ui.stdout.readline() for _ in range(6)))
-    for name, link in printed.items():
-        assert links[name] == link.replace(":5000/", f":{port}/")
-
+@pytest.fixture(scope="module")
+def browser():
     expect.set_options(timeout=120_000)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
 
-        page = browser.new_context(viewport={"width": 1400, "height": 850}).new_page()
-        page.route(lambda url: not url.startswith(("http://127.0.0.1", "blob:")), lambda route: route.abort())
 
-        def open_link(link):
-            page.goto("about:blank")  # or only the part after # would change
-            page.goto(link, timeout=120_000)
+def open_page(browser, width=1366):
+    page = browser.new_context(viewport={"width": width, "height": 768}).new_page()
+    page.set_default_timeout(120_000)
+    page.route(re.compile(r"^https?://(?!127\.0\.0\.1[:/])"), lambda route: route.abort())
+    return page
 
-        open_link(links["leaderboard"])
-        expect_runs(page, ranked)
-        cells = {
-            "score": f"{100 * scores['source+1']:.1f}",
-            "difference": f"{-100 * test.difference:+.2f}",
-            "adjusted p": f"{test.p_adjusted:.3g}",
-            "decision": {"better": "worse", "worse": "better"}.get(test.decision, test.decision),
-            "holds": "on new rows of these classes",
-        }
-        expect_cells(page, ranked.index("source+1"), cells)
-        page.screenshot(path="leaderboard.png")
 
-        page.get_by_role("button", name="Views").click()
-        page.get_by_text("Comparisons", exact=True).click()
-        expect_runs(page, ["Summary: multiple against multikt and source+1 on digits", NAME])
-        expect_cells(page, 1, {"outcome": "multikt against mean: undecided"})
-
-        open_link(links["methods"])
-        page.get_by_test_id("search-box").fill("params.method = 'multikt'")
-        page.keyboard.press("Enter")
-        expect_runs(page, ["multikt", "multikt"])
-        expect_cells(page, 1, {"benchkit.name": NAME})
-
-        open_link(links["report"])
-        report = page.frame_locator("iframe")
-        expect(report.locator(".verdict")).to_contain_text("On digits, by accuracy")
-        assert report.locator("html").evaluate("page => page.scrollWidth <= page.clientWidth")
-        assert report.locator("img").first.evaluate("image => image.naturalWidth") > 0
-        page.screenshot(path="report.png")
-
-        open_link(links["curves"])
-        chart = page.locator(".js-plotly-plot").first
-        # MLflow draws each curve twice: as logged, and smoothed.
-        expect(chart.locator(".scatterlayer .trace")).to_have_count(2 * len(METHODS))
-        curves = chart.evaluate("c => c.data.filter(t => t.hoverinfo != 'skip').map(t => [t.name, t.x])")
-        assert sorted(curves) == [[method, [5, 10, 15, 20]] for method in sorted(METHODS)]
-        page.screenshot(path="curves.png")
-
-        # As in an MLflow that knows no views, and after the curves, whose filter must not have stuck.
-        open_link(links["leaderboard"].replace("viewStateShareKey", "ignored"))
-        expect_runs(page, [*ranked, re.compile("Summary"), *[re.compile("mean|multikt")] * 2, NAME])
-        page.get_by_role("link", name=ranked[0]).first.click()
-        plain = page.get_by_role("link", name="Runs", exact=True).and_(page.locator("[href*=orderByKey]"))
-        open_link(f"http://127.0.0.1:{port}/{plain.get_attribute('href')}")
-        expect_runs(page, ranked)
-        browser.close()
-
+@pytest.fixture(scope="module")
+def served(module_cli, module_shell, make_store, drawing, browser):
+    """A comparison with a warning, the UI that serves it, and a page that has never seen MLflow."""
+    store = make_store(module_cli.folder / "benchkit-runs")
+    methods = "ncm,lda,sklearn.dummy.DummyClassifier"
+    line = (
+        f"compare --methods {methods} --scenario holdout --shots 5 --splits 6 --jobs 0 --no-cache --out out"
+    )
+    with drawing():
+        printed = module_cli.run([*line.split(), "--rename", "lda=Ours", "--run-name", NAME]).stdout
+    port, stored = module_shell.free_port(), store.read_bytes()
+    ui = module_shell.start(f"ui --port {port}", cwd=module_cli.folder)
+    links = dict(ui.stdout.readline().strip().split(": ") for _ in range(4))
+    assert re.findall(r"http://\S+", printed) == [links["leaderboard"].replace(f":{port}/", ":5000/")]
+    results = benchkit.load(module_cli.folder / "out")
+    yield SimpleNamespace(links=links, port=port, results=results, page=open_page(browser))
     ui.send_signal(signal.SIGTERM)
-    shell.finish(ui, 130)
-    shell.wait_for(lambda: not shell.listens(port))
-    assert empty_store.read_bytes() == stored
+    module_shell.finish(ui, 130)
+    module_shell.wait_for(lambda: not module_shell.listens(port))
+    assert store.read_bytes() == stored
+
+
+def test_the_printed_link_survives_reload_and_back(served):
+    page, test = served.page, served.results.overall.iloc[0]
+
+    def expect_leaderboard():
+        expect(page.get_by_text("On digits, by accuracy")).to_be_in_viewport()
+        expect(page.get_by_text(NAME).first).to_be_visible()
+        expect(page.get_by_role("listitem").filter(has_text="Warning:")).to_contain_text("gave one answer")
+        cells = page.get_by_role("row").filter(has_text="Ours").get_by_role("cell")
+        expect(cells.nth(3)).to_have_text(f"{-100 * test.difference:+.2f}")
+        expect(cells.nth(5)).to_have_text(f"{test.p:.3g}")
+
+    page.goto(served.links["leaderboard"])
+    expect_leaderboard()
+    page.reload()
+    expect_leaderboard()
+    assert "/artifacts/leaderboard.md" in page.url  # so the address bar can be forwarded
+    page.goto(page.get_by_role("link", name="Report", exact=True).evaluate("link => link.href"))
+    report = page.frame_locator("iframe")
+    expect(report.locator("h1")).to_have_text(NAME)
+    assert report.locator("html").evaluate("page => page.scrollWidth <= page.clientWidth")
+    page.go_back()
+    expect_leaderboard()
+    page.goto(page.get_by_role("link", name="Curves").evaluate("link => link.href"))
+    expect(page.locator("img[src^='blob:']").first).to_be_visible()
+
+
+def test_the_bare_address_leads_to_the_comparisons(served):
+    page = served.page
+    page.goto(f"http://127.0.0.1:{served.port}/#/")
+    page.get_by_role("link", name="benchkit", exact=True).first.click()
+    page.goto(page.get_by_role("link", name="Comparisons").evaluate("link => link.href"))
+    expect(page.locator(".ag-pinned-left-cols-container .ag-row").get_by_role("link")).to_have_text([NAME])
+    expect(page.locator("[row-index='0'] [col-id='tags.`outcome`']")).to_contain_text("against ncm")
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory, drawing):
+    names = [f"sklearn.linear_model.Method{number}" for number in range(6)]
+    index = pd.MultiIndex.from_product(
+        [names, ["digits", "eurosat-small", "scene15"], [1, 5], range(8)],
+        names=["method", "dataset", "shots", "split"],
+    )
+    values = np.random.default_rng(0).uniform(0.3, 0.4, len(index)) + index.codes[0] / 20
+    scores = index.to_frame(index=False).assign(accuracy=values)
+    with drawing():
+        return benchkit.report(
+            scores, test_share=0.2, run_name=NAME, out=tmp_path_factory.mktemp("report")
+        ).folder
+
+
+@pytest.mark.parametrize("width", [1366, 390])
+def test_the_report_opens_with_the_answer_and_clips_nothing(width, report, browser):
+    page = open_page(browser, width)
+    page.goto((report / "report.html").as_uri())
+    expect(page.locator("h1")).to_have_text(NAME)
+    expect(page.locator(".verdict")).to_be_in_viewport()
+    if width > 1000:
+        expect(page.locator("table").first).to_be_in_viewport(ratio=1)
+    assert page.locator("img:visible").count() == 1 and page.evaluate("document.body.scrollHeight") < 2200
+    page.locator("details").evaluate_all("sections => sections.forEach(section => section.open = true)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.locator("td, th").evaluate_all(
+        "cells => cells.every(c => c.scrollWidth <= c.clientWidth + 1)"
+    )
+    frames = page.locator(".scroll").all()
+    wide = [frame for frame in frames if frame.evaluate("frame => frame.scrollWidth > frame.clientWidth")]
+    assert bool(wide) == (width < 1000)
+
+    def has_shadow(frame):
+        image = Image.open(io.BytesIO(frame.screenshot())).convert("L")
+        return image.getpixel((image.width - 2, 2)) < 220
+
+    for frame in wide[:2]:
+        assert has_shadow(frame)
+        frame.evaluate("frame => frame.scrollLeft = frame.scrollWidth")
+        assert not has_shadow(frame)
+        assert frame.locator("td").first.bounding_box()["x"] == pytest.approx(
+            frame.bounding_box()["x"], abs=1
+        )

@@ -1,6 +1,5 @@
-"""What the views show, and how they and a comparison's name are kept."""
+"""What the leaderboard shows, and how logging again updates it."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import benchkit
 from benchkit import BadInput
 from benchkit.reports.findings import Findings
 from benchkit.results.summary import parse_summary
-from benchkit.tracking import layout, ui
+from benchkit.tracking import layout
 from benchkit.tracking.store import sqlite_uri
 
 RELEASED = Path(__file__).parents[2] / "released/fixtures/mlflow.tar.xz"
@@ -37,11 +36,13 @@ def find(*tables, **question):
 
 
 def read(findings, *columns):
-    return [(run.name, *map(run.extra_tags.get, columns)) for run in layout.method_runs(findings)]
+    return [(run.name, *map(run.tags.get, columns)) for run in layout.method_runs(findings)]
 
 
 def read_standings(findings):
-    return [{key: value for key, value, _ in run.extra_metrics} for run in layout.method_runs(findings)]
+    return [
+        {key: value for key, value, _ in run.metrics if "." in key} for run in layout.method_runs(findings)
+    ]
 
 
 @pytest.fixture(autouse=True)
@@ -67,7 +68,7 @@ def test_a_row_is_told_from_the_methods_side(pairs):
             "standing.p_wilcoxon": 2 / 2**10,
         }
     )
-    outcome = layout.summary_run(findings).extra_tags
+    outcome = layout.summary_run(findings).tags
     assert (outcome["outcome"], outcome["top score"]) == ("against a: 1 better, 1 worse", "c (90.5)")
 
 
@@ -89,10 +90,8 @@ def test_the_crossed_test_is_logged_with_what_it_speaks_of(compare):
     results = compare("mean[noise=0.1],mean", splits=3, margin=0)
     test, findings = results.overall.iloc[0], get_findings(results)
     summary, pair = layout.summary_run(findings), f"{layout.sanitize_key(test.a)} vs mean"
-    assert [summary.extra_tags[f"{key}/{pair}"] for key in ("test", "scope")] == ["crossed", "new_rows"]
-    assert summary.extra_tags[f"limit/{pair}"] == test["limit"] in ("splits", "data")
     for key in ("p_crossed", "ci_low", "ci_high"):
-        assert (f"overall_{key}/{pair}", test[key], 0) in summary.extra_metrics
+        assert (f"overall_{key}/{pair}", test[key], 0) in summary.metrics
     row = ("mean", "crossed test", "on new rows of these classes", f"more {test['limit']}")
     assert row in read(findings, "test", "holds", "needs")
 
@@ -110,16 +109,14 @@ def test_a_users_metric_called_score_stays_and_the_lowest_may_lead():
     )
     assert read(findings, "difference", "decision") == [("b", "-5", "better"), ("a", "-", "reference")]
     best, _ = layout.method_runs(findings)
-    assert best.metrics == [("score", 3.5, 5), ("score", 1.5, 9)]
-    assert ("standing.score", 2.5, 0) in best.extra_metrics
-    view = ui.make_leaderboard(findings, "key")
-    assert (view["orderByKey"], view["orderByAsc"]) == ("metrics.`standing.score`", True)
+    assert best.metrics[:2] == [("score", 3.5, 5), ("score", 1.5, 9)]
+    assert ("standing.score", 2.5, 0) in best.metrics
 
 
 def test_each_data_set_has_a_block_of_its_own():
     findings = find(scores_of({"a": 50, "b": 90}), scores_of({"a": 70, "b": 60}, "e"))
     assert [run.name for run in layout.method_runs(findings)] == ["b on d", "a on d", "a on e", "b on e"]
-    assert layout.summary_run(findings).extra_tags["top score"] == "b and a (on 1 of 2 sets)"
+    assert layout.summary_run(findings).tags["top score"] == "b and a (on 1 of 2 sets)"
 
 
 def test_a_method_that_lacks_the_hardest_shots_does_not_lead():
@@ -151,7 +148,6 @@ def test_without_a_headline_the_decision_names_its_shots():
         ({"run_name": "a\nb", "track": True}, "one line"),
         ({"run_name": "\udcff", "track": True}, "UTF-8"),
         ({"run_name": "x" * 251, "track": True}, "at most 250"),
-        ({"run_name": "x"}, "Add --track"),
     ],
 )
 def test_a_bad_name_is_refused_at_once(options, cause):
@@ -170,15 +166,9 @@ def search(query="", *order):
     return list(client().search_runs(["1"], query, order_by=list(order)))
 
 
-def follow(results):
-    """The runs that the view behind the link asks for."""
-    key = results.links["leaderboard"].partition("viewStateShareKey=")[2].partition("&")[0]
-    view = json.loads(client().get_experiment("1").tags[f"mlflow.sharedViewState.{key}"])
-    return search(view["searchFilter"], f"{view['orderByKey']} {'ASC' if view['orderByAsc'] else 'DESC'}")
-
-
-def decisions(results):
-    return [(run.info.run_name, run.data.tags["decision"]) for run in follow(results)]
+def read_file(results, name="leaderboard.md"):
+    run_id = results.links["leaderboard"].split("/")[-3]
+    return Path("benchkit-runs/artifacts", run_id, "artifacts", name).read_text()
 
 
 def log(*sources, **options):
@@ -199,22 +189,32 @@ def test_a_name_comes_from_a_config_stays_and_can_be_changed(compare, empty_stor
 
 
 @pytest.mark.long
-def test_another_question_gets_its_own_leaderboard_and_no_second_curves(monkeypatch, empty_store):
-    table = scores_of({"a": 80, NAME: 90})
+def test_new_names_reach_the_runs_and_the_files_and_add_no_twin(empty_store):
+    first = log(scores_of({"a": 80, "b": 90}), rename={"a": "Theirs"})
+    assert "| b | 90.5 | better | +10.00 | +10.00 to +10.00 | 0.00195 | 0.00195 |" in read_file(first)
+    second = log(first.folder, rename={"b": "Ours"})
+    assert second.links == first.links
+    assert all("Ours" in read_file(first, name) for name in ("leaderboard.md", "report.html", "table.tex"))
+    runs = {run.info.run_name: run.data.tags for run in search()}
+    assert len(search()) == 3 and set(runs) == {"Ours", "Theirs", "Summary: Theirs against Ours on d"}
+    assert "Ours is significantly better" in runs["Summary: Theirs against Ours on d"]["mlflow.note.content"]
+
+
+@pytest.mark.long
+def test_another_question_gets_a_summary_of_its_own_and_no_method_twice(monkeypatch, empty_store):
+    table = scores_of({"a": 80, "b": 90})
     first = log(table, run_name="mine")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("mlflow.MlflowClient.log_artifact", lambda *_: interrupt())
-        log(table, reference=NAME)
+        log(table, reference="b")
     assert len(search()) == 3
     for _ in range(2):
-        second = log(table, reference=NAME)
-    assert decisions(first) == [(NAME, "better"), ("a", "reference")]
-    assert decisions(second) == [(NAME, "reference"), ("a", "worse")]
-    assert len(search("tags.`benchkit.name` = 'mine'")) == len(search()) == 6
-    assert len(search("metrics.accuracy > 0")) == 2
-    for results in (first, second):
-        again = benchkit.report(follow(results)[0].info.run_id)
-        assert again.summary["question"] == results.summary["question"]
+        second = log(table, reference="b")
+    assert "| b | 90.5 | better |" in read_file(first) and "| a | 80.5 | worse |" in read_file(second)
+    assert sorted(run.info.run_name for run in search()) == ["a", "b", "mine", "mine, question 2"]
+    (row,) = search("params.method = 'b'")
+    assert row.data.tags["decision"] == "better"
+    assert benchkit.report(row.info.run_id).summary["question"]["reference"] == "a"
 
 
 def interrupt():
@@ -222,26 +222,19 @@ def interrupt():
 
 
 @pytest.mark.long
-def test_logging_released_runs_again_changes_none_of_them():
-    shutil.unpack_archive(RELEASED)
-    before = {run.info.run_id: run.data.to_dictionary() for run in search()}
+@pytest.mark.parametrize("archive", ["mlflow.tar.xz", "results-2.tar.xz"])
+def test_logging_released_runs_again_adds_a_leaderboard_and_loses_nothing(archive):
+    shutil.unpack_archive(RELEASED.with_name(archive))
+    before = {run.info.run_id: run.data for run in search()}
     for _ in range(2):
         results = benchkit.report(min(before), track=True)
-    assert [run.data.tags["benchkit.kind"] for run in follow(results)] == ["retest"] * 2
-    after = {run.info.run_id: run.data.to_dictionary() for run in search()}
-    assert len(after) == len(before) + 2 and all(after[run] == data for run, data in before.items())
-
-
-@pytest.mark.long
-def test_only_the_oldest_leaderboards_go_and_they_can_come_back(monkeypatch, empty_store):
-    monkeypatch.setattr(ui, "MAX_LEADERBOARDS", 2)
-    first = log(scores_of({"a": 50, "b": 60}))
-    client().set_experiment_tag("1", "mlflow.sharedViewState.mine", "a user's view")
-    later = [log(scores_of({"a": level, "b": 60})) for level in (51, 52, 53)]
-    tags = client().get_experiment("1").tags
-    assert sum("leaderboard" in key for key in tags) == 2 and "mlflow.sharedViewState.mine" in tags
-    assert all(follow(results) for results in later[1:])
-    assert log(first.folder).links == first.links and len(follow(first)) == 2
+    assert "Wilcoxon p" in read_file(results)
+    after = {run.info.run_id: run.data for run in search()}
+    assert after.keys() == before.keys()
+    for run_id, data in before.items():
+        assert (after[run_id].params, after[run_id].metrics) == (data.params, data.metrics)
+        assert after[run_id].tags.get("mlflow.note.content") == data.tags.get("mlflow.note.content")
+        assert after[run_id].tags.keys() >= data.tags.keys()
 
 
 @pytest.mark.long
@@ -256,4 +249,4 @@ def test_a_store_that_refuses_views_gets_the_runs_and_a_plain_link(monkeypatch, 
     monkeypatch.setattr(MlflowClient, "set_experiment_tag", refuse)
     results = log(scores_of({"a": 50, "b": 60}))
     assert results.ok and len(search()) == 3
-    assert "orderByKey" in results.links["leaderboard"] and "viewState" not in results.links["leaderboard"]
+    assert "searchFilter" in read_file(results) and "viewState" not in read_file(results)

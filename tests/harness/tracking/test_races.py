@@ -46,10 +46,10 @@ def lost_inserts(store):
 
 def test_a_rival_inserts_every_shared_row_first(store, empty_store, lost_inserts):
     results = benchkit.report(SCORES, metric="accuracy", track=True)
-    assert results.tracking_error is None and "viewStateShareKey" in results.links["leaderboard"]
+    assert results.tracking_error is None
     assert {("experiments", ""), ("experiment_tags", "benchkit.probe"), ("datasets", "")} < set(lost_inserts)
     with store.connect(patient=False) as client:
-        assert len(client.get_experiment("1").tags) == 3  # the views, and no probe
+        assert len(client.get_experiment("1").tags) == 3  # the views and the description, but no probe
         assert [len(run.inputs.dataset_inputs) for run in client.search_runs(["1"])] == [1, 1, 1]
 
 
