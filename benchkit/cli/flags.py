@@ -7,11 +7,7 @@ import typer
 from typer.core import TyperCommand
 
 _GROUPS = {
-<<<<<<< HEAD
-    "What to compare": "--methods --dataset --set --tune --selection --plugin --config",
-=======
-    "What to compare": "--methods --dataset --datasets --set --tune --plugin --config",
->>>>>>> 24f0018 (Show who wins where on one screen, and let a study be questioned)
+    "What to compare": "--methods --dataset --datasets --set --tune --selection --plugin --config",
     "The design": "--scenario --shots --splits --seed --classes --targets",
     "The verdict": "--metrics --reference --metric --test --alpha --pairs --family --margin",
     "Scores from elsewhere": "--better --test-share",
