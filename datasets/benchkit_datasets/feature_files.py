@@ -99,7 +99,7 @@ class FeatureFiles(ReadOptions):
             if getattr(self, option, None) is not None:
                 raise BadInput(f"{option}= does not apply to several files of features. Leave it out.")
         options = {option.name: getattr(self, option.name) for option in fields(ReadOptions)}
-        loaded = [File(**options | {"source": path}).load() for path in paths]
+        loaded = [replace(File(**options), source=path).load() for path in paths]
         facts = [_list_facts(data, path) for data, path in zip(loaded, paths, strict=True)]
         for path, other in zip(paths[1:], facts[1:], strict=True):
             for what in facts[0] | other:

@@ -51,7 +51,8 @@ def read_layout(files: Sequence[Parts], folders: Sequence[Parts], roles: Sequenc
             f"The files, such as {example}, are not sorted into classes. Give a folder with a subfolder "
             "per class, or a table that lists the files and their labels."
         )
-    notes, warnings = [], _describe_empty(files, folders)
+    notes: list[str] = []
+    warnings = _describe_empty(files, folders)
     if not roles:
         roles = _guess_roles(levels, example)
         if len(levels) == 2:

@@ -56,7 +56,7 @@ def decode_image(content: bytes, side: int, version: int = VERSION) -> tuple[Ima
         else:
             converted, depth = _convert(image), ""
             if has_deep_colour:  # of which Pillow keeps the upper 8 bits
-                depth = DARK if np.max(converted) < 2**4 else BRIGHT
+                depth = DARK if np.asarray(converted).max() < 2**4 else BRIGHT
         return _turn_upright(converted, image), depth
     except (Unreadable, MemoryError):
         raise
@@ -98,14 +98,12 @@ def _convert(image: Image.Image) -> Image.Image:
 
 def _turn_upright(image: Image.Image, original: Image.Image) -> Image.Image:
     try:
-        orientation = original.getexif().get(ExifTags.Base.Orientation)
+        orientation = original.getexif().get(ExifTags.Base.Orientation, 1)
     except Exception:  # a viewer, too, shows an image whose metadata is broken
         return image
-    return (
-        image.transpose(Image.Transpose[_TURNS[int(orientation) - 2]])
-        if orientation in range(2, 9)
-        else image
-    )
+    if orientation not in range(2, 9):
+        return image
+    return image.transpose(Image.Transpose[_TURNS[int(orientation) - 2]])
 
 
 def _name_content(content: bytes) -> str:
