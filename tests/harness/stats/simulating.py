@@ -134,6 +134,7 @@ SETTINGS = {
     "holdout, 1-NN": Setting(kind="1-nn", options=_ONE),
     "holdout, 5 shots of 1,800": Setting(rows=1800, options=_FEW),
     "holdout, 10 subjects": Setting(rows=400, subjects=10, options=_ONE),
+    "holdout, each subject left out": Setting("holdout[leave_out=subject]", 400, subjects=10, options=_ONE),
     "holdout, official split": Setting(is_official=True, options=_ONE),
     "holdout, auto": Setting(rows=200, options=_ONE | {"splits": "auto"}),
     "holdout, 10 subjects, auto": Setting(rows=400, subjects=10, options=_ONE | {"splits": "auto"}),
