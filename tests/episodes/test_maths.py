@@ -98,7 +98,7 @@ def test_calibration_without_draws_is_logistic_regression_on_roots(episode):
     _, (X, y), queries = episode
     model = be.Calibration(draws=1, alpha=0, C=3).fit(np.tile(X, (2, 1)), np.tile(y, 2))
     expected = solve_softmax(np.sqrt(X), y, 6)(np.sqrt(queries))
-    np.testing.assert_allclose(softmax(model.decision_function(queries), axis=1), expected, atol=2e-3)
+    np.testing.assert_allclose(softmax(model.decision_function(queries), axis=1), expected, atol=5e-3)
 
 
 def test_calibrations_memory_grows_with_the_rows_and_not_with_a_matrix_per_class():

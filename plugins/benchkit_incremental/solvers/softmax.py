@@ -8,8 +8,8 @@ import numpy as np
 
 from benchkit._utils.numeric import Array
 
-_PAIRS, _STEPS, _HALVINGS = 10, 5000, 30
-_CURVATURE = 0.2  # a guess at a row's p(1 - p), summed over the classes
+_PAIRS, _STEPS, _HALVINGS = 10, 5000, 20
+_CURVATURE = 0.02  # a guess at a row's p(1 - p) near the optimum, summed over the classes
 _LEAST_LOGIT = -60.0  # below the largest; smaller probabilities would be subnormal, which is slow
 _ROTATED, _ROTATED_PER_CLASS = 512, 50  # with more dimensions, a rotation costs more steps than it saves
 
@@ -31,7 +31,7 @@ def fit_softmax(
     weights : ndarray of shape (n_rows,), default=None
         Multiply the rows' losses.
     tolerance : float, default=1e-5
-        It stops once a step promises less than this share of the objective.
+        It stops once a step promises less than this share of the objective, and of the gain so far.
 
     Returns
     -------
@@ -102,6 +102,7 @@ def _rotate(X: Array, most: int) -> tuple[Array, Array | None]:
 def _minimise(evaluate: Callable[[Array], tuple[float, Array]], point: Array, tolerance: float) -> Array:
     """Run L-BFGS with backtracking. SciPy's takes only double precision, and longer for its own sums."""
     loss, gradient = evaluate(point)
+    first_loss = loss
     pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_PAIRS)
     for _ in range(_STEPS):
         direction, shares = gradient.copy(), []
@@ -112,13 +113,15 @@ def _minimise(evaluate: Callable[[Array], tuple[float, Array]], point: Array, to
             direction *= pairs[-1][2] / np.vdot(pairs[-1][1], pairs[-1][1])
         for step, change, curvature in pairs:
             direction += (shares.pop() - np.vdot(change, direction) / curvature) * step
-        if (promised := float(np.vdot(gradient, direction))) <= tolerance * loss:
+        if (promised := float(np.vdot(gradient, direction))) <= tolerance * min(loss, first_loss - loss):
             return point
-        for halvings in range(_HALVINGS):
-            step = -(0.5**halvings) * direction
+        length = min(1.0, loss / promised)  # no step can gain more than the loss, which is never negative
+        for _ in range(_HALVINGS):
+            step = -length * direction
             next_loss, next_gradient = evaluate(point + step)
-            if next_loss < loss - 1e-4 * 0.5**halvings * promised:
+            if next_loss < loss - 1e-4 * length * promised:
                 break
+            length /= 2
         else:
             return point  # what is left to gain is lost in rounding
         change = next_gradient - gradient
