@@ -59,7 +59,7 @@ def fit_softmax(
         errors[labels, places] -= weights
         shrinking = penalties * point
         loss = (weights * (np.log(sums) - right)).sum(dtype=float) + (shrinking * point).sum(dtype=float) / 2
-        return loss, errors @ rows + shrinking
+        return float(loss), errors @ rows + shrinking
 
     point = scales * _minimise(evaluate, np.zeros((classes, rows.shape[1]), X.dtype), tolerance)
     coef = point[:, :-1] if axes is None else point[:, :-1] @ axes.T
