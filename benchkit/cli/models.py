@@ -99,14 +99,21 @@ def predict(
 
 def update(
     folder: Folder,
-    rows: Labelled,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The new model's folder.")],
+    rows: Annotated[
+        str | None,
+        typer.Argument(metavar="[FILE[k=v]]", help="Labelled rows, texts or images.", show_default=False),
+    ] = None,
+    add_name: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL", help="Learn a class by its name alone. May be repeated."),
+    ] = None,
 ) -> None:
     """Teach a saved model new classes or more rows, without its old data."""
     with _run_model() as output:
         from benchkit.models.model import load_model
 
-        model = load_model(folder).update(rows, out=out)
+        model = load_model(folder).update(rows, add_names=add_name or (), out=out)
         print(wrap_text(str(model)), f"Model: {escape_controls(str(out))}", sep="\n", file=output)
 
 

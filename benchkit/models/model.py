@@ -1,6 +1,7 @@
 """A fitted model, as its users see it."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from benchkit._utils.notices import count_noun, join_words
 from benchkit.models import folder
 from benchkit.models.state import State, read_rows
-from benchkit.protocols import BadInput
+from benchkit.protocols import BadInput, ClassNames
 
 if TYPE_CHECKING:  # a server imports none of what updates or scores a model
     from benchkit.models.evaluation import Evaluation
@@ -122,13 +123,23 @@ class Model:
         state.require_confidence(probabilities=True)
         return np.asarray(state.assess(read_rows(state.reader, rows, options, self.summary["features"]))[0])
 
-    def update(self, data: Any, *, out: str | os.PathLike[str] | None = None, **options: Any) -> "Model":
+    def update(
+        self,
+        data: Any = None,
+        *,
+        add_names: str | Sequence[str] | ClassNames = (),
+        out: str | os.PathLike[str] | None = None,
+        **options: Any,
+    ) -> "Model":
         """Learn new classes, or more rows of known ones, from the model's memory and these rows alone.
 
         Parameters
         ----------
         data : path, DataFrame or (rows, labels)
             Labelled rows like those that it was fitted on. One class is enough.
+        add_names : list of str or ClassNames, optional
+            For a method that uses class names, new classes that need no rows. A model without a backbone
+            takes the vectors of all its new classes here.
         out : path, optional
             The new model's folder. Without it nothing is saved.
         **options
@@ -155,7 +166,7 @@ class Model:
             )
         if place:
             folder.require_ours(place)
-        state = updating.update_state(self._state, data, options)
+        state = updating.update_state(self._state, data, options, add_names)
         if place:
             packaging.save_model(state, place)
         return Model(state, place)

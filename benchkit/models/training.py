@@ -27,14 +27,20 @@ from benchkit.models.pool import (
     load_part,
 )
 from benchkit.models.state import ModelError, Pickled, State, read_rows
-from benchkit.models.updating import describe_calibration, explain_failure, pack_memory, record_stage
-from benchkit.planning import admission, methods
+from benchkit.models.updating import (
+    describe_calibration,
+    describe_names,
+    explain_failure,
+    pack_memory,
+    record_stage,
+)
+from benchkit.planning import admission, methods, names
 from benchkit.planning.entry import Entry
 from benchkit.planning.folds import add_calibration_folds, count_folds
 from benchkit.planning.options import Options, gather_options
 from benchkit.planning.plan import Plan, load_registry
 from benchkit.planning.steps import pose_problem
-from benchkit.protocols import BadInput
+from benchkit.protocols import BadInput, ClassNames
 from benchkit.registry.discovery import Registry, has_plain_classes
 from benchkit.running.runner import Runner
 from benchkit.tracking import models as tracking
@@ -132,8 +138,10 @@ def fit(
         old = align_source(load_part("--source", items, (), backbone, registry), main)
     if main.data.extractors:  # an error should not wait for the embeddings
         data, pool, _ = join_parts(main, old, None if unlabelled is None else main.data.X[:1])
-        specs = [choose_final(entry, specs, main.provider, data, pool, options, registry).spec]
-        main, old = main.extract(), old and old.extract()
+        final = choose_final(entry, specs, main.provider, data, pool, options, registry)
+        names.admit([entry], [entry.label], [final.dataset])
+        specs, main, old = [final.spec], main.extract(), old and old.extract()
+        main = replace(main, data=replace(main.data, class_names=_load_names(entry, final)))
     new = None if unlabelled is None else read_rows(main.reader, unlabelled, {}, main.data.X.shape[1]).X
     data, pool, written = join_parts(main, old, new)
     final = choose_final(entry, specs, main.provider, data, pool, options, registry)
@@ -183,11 +191,16 @@ def _plan_method(options: Options, registry: Registry) -> tuple[Entry, str]:
     return entries[0], backbone
 
 
+def _load_names(entry: Entry, final: FinalTrial) -> ClassNames | None:
+    return final.dataset.features.load_names() if entry.info.needs_names else None
+
+
 def _admit(entry: Entry, final: FinalTrial) -> None:
     """Reject an entry that cannot run on the trial, and warn of its caveats."""
     if len(labels := np.unique(final.trial.train.y)) < 2:
         raise BadInput(f"Every row has the label '{labels[0]}', and a model needs two. Choose more classes.")
     datasets = [final.dataset]
+    names.admit([entry], [entry.label], datasets)
     admission.admit([entry], [entry.label], datasets, admission.Costs(datasets))
     for caveat in admission.add_remarks([entry], datasets)[1]:
         warn(caveat)
@@ -220,7 +233,7 @@ def _fit_final(
     data, split, trial = final.dataset.data, final.dataset.split, final.trial
     # New rows may have gaps where these have none.
     space = Workspace(replace(final.dataset.features[""], imputes=data.missing == "impute"))
-    problem = pose_problem(trial, split)
+    problem = pose_problem(trial, split, _load_names(entry, final))
     if calibrate:
         problem = add_calibration_folds(problem, data, split, trial)
     memory, no_update = None, _explain_no_update(entry, final)
@@ -235,7 +248,7 @@ def _fit_final(
                     if trial.carries_memory
                     else carry_memory(learner, problem, space, fitted.model)
                 )
-                memory = pack_memory(entry.method, kept, space.features, problem.seed)
+                memory = pack_memory(entry.method, kept, space.features, problem)
         except Exception as error:
             no_update = f"its memory could not be kept ({describe_error(error)})."
     for warning in fitted.prediction.warnings:
@@ -305,12 +318,13 @@ def _describe(
         "source": old and old.name,
         "data_sha256": final.dataset.data_hash,
         "learnt_from": describe_trial(final.trial),
-        "scaling": "none" if entry.info.unscaled else data.scaling,
+        "scaling": entry.info.choose_scaling(data.scaling),
         "missing": data.missing,
         "features": data.X.shape[1],
         "dtype": data.X.dtype.name,
         "classes": fitted.classes.tolist(),
         "labels": labels,
+        "class_names": describe_names(_load_names(entry, final), fitted.classes),
         "lineage": [stage],
         "tasks": None if train.task is None else list(final.trial.task_names),
     }

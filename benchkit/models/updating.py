@@ -29,14 +29,25 @@ from benchkit.models.state import (
     read_labelled,
     take_rows,
 )
-from benchkit.protocols import BadInput, Selection
+from benchkit.planning.validation import require_width, validate_names
+from benchkit.protocols import BadInput, ClassNames, NewRows, Selection
 from benchkit.registry.discovery import DISTRIBUTION, Registry
+from benchkit.registry.info import MethodInfo, ReaderInfo
+
+Names = str | Sequence[str] | ClassNames  # of new classes
 
 
-def pack_memory(method: object, memory: Memory, features: Features, seed: int) -> Pickled:
+def pack_memory(method: object, memory: Memory, features: Features, problem: Problem) -> Pickled:
     """Pickle what the next stage needs. The keys are stored data: read a new one with a default."""
     layout = {"views": dict(features.views), "feature_names": tuple(features.names)}
-    return dump_pickle({"method": method, "memory": memory.copy_value(), "seed": seed, **layout})
+    names = problem.class_names and vars(problem.class_names.take(problem.classes))
+    posed = {"seed": problem.seed, "class_names": names}
+    return dump_pickle({"method": method, "memory": memory.copy_value(), **posed, **layout})
+
+
+def describe_names(names: ClassNames | None, classes: NDArray) -> list[str] | None:
+    """Return the wording of each class, for the summary. It is None if the method used no names."""
+    return names and list(names.take(classes).texts)
 
 
 def hash_rows(X: NDArray) -> str:
@@ -77,31 +88,47 @@ def explain_failure(label: str, refusal: str) -> Iterator[None]:
         raise ModelError(f"{label} failed: {locate_error(error)}") from error
 
 
-def update_state(state: State, data: Any, options: dict[str, Any]) -> State:
-    """Return the model that has learnt these labelled rows too."""
+def update_state(state: State, data: Any, options: dict[str, Any], by_name: Names = ()) -> State:
+    """Return the model that has learnt these labelled rows too, and these classes by their names."""
     about = state.summary
     if state.memory is None:
         reason = about.get(
             "no_update", "it has format 1, which holds no memory. Fit it again with this release."
         )
         raise BadInput(f"The model cannot be updated: {reason} {_name_updatable()}")
-    new = read_labelled(state, data, options)
+    kept = RenamingUnpickler(io.BytesIO(state.memory.content)).load()
+    named, method = _list_named(by_name, about["labels"]), MethodInfo.of(kept["method"])
+    if data is None and not named:
+        raise BadInput("There is nothing to learn. Give labelled rows, or a new class with --add-name.")
+    no_rows = NewRows(np.empty((0, about["features"])))
+    new = no_rows if data is None else read_labelled(state, data, options)
     if "train" in (parts := set(new.columns.get("part", ()))) and len(parts) > 1:
         say("Only the part train is learnt from, so that `benchkit evaluate` can score the rest.")
         new = take_rows(new, new.columns["part"] == "train")
     X = state.prepare_rows(new)[0]
-    y, written = _encode_labels(new.labels, about["classes"], about["labels"])
+    y, written = _encode_labels([*new.labels, *named], about["classes"], about["labels"])
     added = list(written.values())[len(about["classes"]) :]
     is_path = isinstance(data, str | os.PathLike)
     name = os.path.basename(str(data).partition("[")[0].rstrip(os.sep)) if is_path else "data"
-    stage = record_stage(name, X, added)
-    if any(stage["rows_sha256"] == item["rows_sha256"] for item in about["lineage"]):
+    stage = record_stage("names" if data is None else name, X, added)
+    if len(X) and any(stage["rows_sha256"] == item["rows_sha256"] for item in about["lineage"]):
         raise BadInput(
             "The model has learnt from these very rows, and would count them twice. Give new ones."
         )
+    if not np.isin(y, y[: len(X)]).all():
+        if method.needs_rows or not method.needs_names:
+            raise BadInput(
+                f"{about['method']} cannot learn a class from its name alone. Give labelled rows, or fit a "
+                "method that runs at --shots 0."
+            )
+        # The calibration knows only the classes that have rows.
+        state = replace(state, fitted=replace(state.fitted, calibration=None))
+        about = about | {"no_confidence": "it learnt a class by its name alone. Fit it on rows of each."}
+    known = kept.get("class_names")
+    names = _extend_names(ClassNames(**known), written, by_name, state) if known else None
     try:
         with explain_failure(about["method"], "cannot learn these rows"):
-            fitted, memory = _fit_stage(state, state.memory, X, y, np.array(sorted(written)))
+            fitted, memory = _fit_stage(state, kept, X, y[: len(X)], np.array(sorted(written)), names)
     except BadInput as error:
         raise BadInput(f"{error} {_name_updatable()}" if added else str(error)) from error
     for warning in fitted.prediction.warnings:
@@ -114,25 +141,52 @@ def update_state(state: State, data: Any, options: dict[str, Any]) -> State:
         "chosen": dict(fitted.prediction.chosen),
         "classes": fitted.classes.tolist(),
         "labels": labels if len(set(map(type, labels))) == 1 else list(map(str, labels)),
+        "class_names": describe_names(names, fitted.classes),
         "lineage": [*about["lineage"], stage],
     }
     return replace(state, fitted=fitted, summary=summary, memory=memory)
 
 
+def _list_named(by_name: Names, labels: Sequence[object]) -> list[str]:
+    """Return the labels of the classes to add by their names. Reject those that cannot be."""
+    given = by_name.classes if isinstance(by_name, ClassNames) else np.atleast_1d(by_name)
+    named = [str(label).strip() for label in given]
+    if "" in named:
+        raise BadInput("A class's name is empty. Give its label, as in --add-name otter.")
+    for label, place in zip(named, locate_labels(named, labels), strict=True):
+        if place >= 0:
+            raise BadInput(f"The model already has the class '{label}'. Name only new ones.")
+    return named
+
+
+def _extend_names(known: ClassNames, written: dict[Any, object], by_name: Names, state: State) -> ClassNames:
+    """Return the names of all classes. New ones that were not given come from the model's reader."""
+    if not (added := list(written)[len(known.classes) :]):
+        return known
+    labels, embed = np.array([str(written[code]) for code in added]), ReaderInfo.of(state.reader).class_names
+    try:
+        new = validate_names(by_name if isinstance(by_name, ClassNames) else embed and embed(labels), labels)
+        require_width(new, state.summary["features"])
+        texts = (*known.texts, *new.texts) if len(known.texts) and len(new.texts) else ()
+        joined = ClassNames(np.r_[known.classes, added], np.vstack([known.vectors, new.vectors]), texts)
+        return validate_names(joined, np.array(sorted(written)))
+    except BadInput as error:
+        raise BadInput(f"{state.summary['method']} needs the name of each new class: {error}") from error
+
+
 def _fit_stage(
-    state: State, pickled: Pickled, X: NDArray, y: NDArray, classes: NDArray
+    state: State, kept: dict[str, Any], X: NDArray, y: NDArray, classes: NDArray, names: ClassNames | None
 ) -> tuple[Fitted, Pickled]:
-    kept = RenamingUnpickler(io.BytesIO(pickled.content)).load()
     features = Features("", X, kept["views"], "none", kept["feature_names"])
     rows, none = np.arange(len(X)), np.arange(0)
     steps = Steps(classes, [np.arange(len(classes))], np.zeros(len(X), int), none, carries_memory=True)
-    problem = Problem(None, Selection(rows, y), none, None, steps, kept["seed"], kept["seed"])
+    problem = Problem(
+        None, Selection(rows, y), none, None, steps, kept["seed"], kept["seed"], class_names=names
+    )
     earlier = replace(state.fitted, memory=Memory(original=kept["memory"]))
     fitted = fit_trial(prepare_learner(kept["method"]), problem, Workspace(features), earlier=earlier)
-    fitted.probe(X)
-    return replace(fitted, memory=Memory()), pack_memory(
-        kept["method"], fitted.memory, features, kept["seed"]
-    )
+    fitted.probe(X if len(X) or names is None else names.vectors)
+    return replace(fitted, memory=Memory()), pack_memory(kept["method"], fitted.memory, features, problem)
 
 
 def _encode_labels(

@@ -132,6 +132,7 @@ class ReaderInfo(PluginInfo):
     requires: Sequence[str] = ()
     modules: Sequence[str] = ()
     read_labelled: Callable[..., Any] | None = None
+    class_names: Callable[..., Any] | None = None
 
 
 @dataclass(frozen=True)
