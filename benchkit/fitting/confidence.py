@@ -15,6 +15,7 @@ FEWEST_ROWS = 20  # held out: with fewer, no row lies beyond the threshold
 KEPT_SHARE = 0.95  # of the rows of known classes
 _MOST_CORRELATED = 1024  # features. Beyond that only their variances are kept, so memory stays linear
 _SIMULATED_ROWS = 2000
+_EXPONENTS = np.arange(-3, 10, 1.5).tolist()
 _SPREADS = np.geomspace(0.05, 1, 12)
 
 Scorer = Callable[[NDArray, NDArray], NDArray]  # from scaled rows and labels to a column of logits for each
@@ -53,7 +54,7 @@ class Moments:
         return type(self)(classes, counts, means, scatter, widths)
 
     @cached_property
-    def _root(self) -> NDArray:
+    def root(self) -> NDArray:
         """A square root of the pooled covariance, with oracle approximating shrinkage (Chen et al., 2010)."""
         rows, width = max(self.counts.sum() - len(self.counts), 1), len(self.scatter)
         covariance, is_full = self.scatter / rows, self.scatter.ndim == 2
@@ -66,7 +67,7 @@ class Moments:
 
     @cached_property
     def _whitening(self) -> tuple[NDArray, NDArray]:
-        inverse = np.linalg.inv(self._root) if self._root.ndim == 2 else 1 / self._root
+        inverse = np.linalg.inv(self.root) if self.root.ndim == 2 else 1 / self.root
         return inverse, _multiply(self.means - self.means[0], inverse)
 
     def measure_distances(self, X: NDArray) -> NDArray:
@@ -76,8 +77,8 @@ class Moments:
         squares = np.vecdot(rows, rows)[:, None] - 2 * rows @ means.T + np.vecdot(means, means)
         return (np.maximum(squares, 0) / (self.widths * (1 + 1 / self.counts))).min(axis=1)
 
-    def simulate(self, spread: float) -> tuple[NDArray, NDArray]:
-        """Return Gaussian rows about the means, and the places of their classes.
+    def simulate(self, spread: float, root: NDArray) -> tuple[NDArray, NDArray]:
+        """Return Gaussian rows about the means, with this root of a covariance, and their classes' places.
 
         Real rows are harder, so each is moved toward another class: by `spread` of the way, on average.
         """
@@ -85,8 +86,12 @@ class Moments:
         places = random.permutation(count)[np.arange(_SIMULATED_ROWS) % count]
         others = (places + random.integers(1, max(count, 2), len(places))) % count
         shares = np.minimum(random.exponential(spread, (len(places), 1)), 1)
-        noise = _multiply(random.standard_normal((len(places), len(self.scatter))), self._root)
-        return (1 - shares) * self.means[places] + shares * self.means[others] + noise, places
+        noise = _multiply(random.standard_normal((len(places), len(root))), root)
+        # A mean of few rows lies farther out than the class does, so it is shrunk as by James and Stein.
+        steps = self.means - self.means.mean(axis=0)
+        errors = (root**2).sum() / self.counts / np.maximum(np.vecdot(steps, steps), 1e-30)
+        means = self.means - np.minimum(errors, 0.5)[:, None] * steps
+        return (1 - shares) * means[places] + shares * means[others] + noise, places
 
 
 def _multiply(X: NDArray, factor: NDArray) -> NDArray:
@@ -95,31 +100,32 @@ def _multiply(X: NDArray, factor: NDArray) -> NDArray:
 
 def _softmax(logits: NDArray, sharpness: float) -> NDArray:
     # The floor keeps denormal numbers out, which are slow.
-    weights = np.exp(np.maximum(sharpness * (logits - logits.max(axis=1, keepdims=True)), -60))
+    weights = np.exp(np.maximum(sharpness * (logits - logits.max(axis=1, keepdims=True)), -40))
     return weights / weights.sum(axis=1, keepdims=True)
 
 
 def fit_sharpness(logits: NDArray, true: NDArray, rows: int) -> float:
-    """Return the inverse temperature of the least log-loss. `true` holds columns of `logits`.
+    """Return the inverse temperature of the least Brier score. `true` holds columns of `logits`.
 
-    As in Platt's method, each row gives 1 / (rows + 2) of its label to the best other class, so that a model
-    which is right on all of `rows` rows is not taken to be certain.
+    The log-loss has no bound, so one outlier would flatten all probabilities. As in Platt's method, each row
+    gives 1 / (rows + 2) of its label to the best other class, so that a model which was right on all of
+    `rows` rows is not taken to be certain.
     """
-    from scipy.optimize import brentq
+    from scipy.optimize import minimize_scalar
 
-    logits, places = (logits - logits.max(axis=1, keepdims=True)), np.arange(len(true))
-    scale = -logits.mean() or 1.0
+    logits, places = logits - logits.max(axis=1, keepdims=True), np.arange(len(true))
+    scale = -np.median(logits.mean(axis=1)) or 1.0
     logits = (logits / scale).astype(np.float32)
-    others = np.where(np.arange(logits.shape[1]) == true[:, None], -np.inf, logits).max(axis=1)
-    wanted = np.mean(logits[places, true] + (others - logits[places, true]) / (rows + 2))
+    other = np.where(np.arange(logits.shape[1]) == true[:, None], -np.inf, logits).argmax(axis=1)
 
-    def compute_slope(exponent: float) -> float:
-        return float(np.vecdot(_softmax(logits, float(np.exp(exponent))), logits).mean() - wanted)
+    def compute_loss(exponent: float) -> float:
+        p = _softmax(logits, float(np.exp(exponent)))
+        right = p[places, true] + (p[places, other] - p[places, true]) / (rows + 2)
+        return float(np.mean(np.vecdot(p, p) - 2 * right, dtype=np.float64))
 
-    low, high = -8.0, 16.0
-    if compute_slope(low) >= 0 or compute_slope(high) <= 0:
-        return float(np.exp(low if compute_slope(low) >= 0 else high) / scale)
-    return float(np.exp(brentq(compute_slope, low, high, xtol=1e-3)) / scale)
+    start = min(_EXPONENTS, key=compute_loss)  # the loss is flat at both ends
+    best = minimize_scalar(compute_loss, bounds=(start - 1.5, start + 1.5), options={"xatol": 0.01})
+    return float(np.exp(best.x) / scale)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +141,7 @@ class Calibration:
     # With this spread, simulated rows are as hard as the held-out ones, and their sharpness is off by `bias`.
     spread: float | None = None
     bias: float = 1.0
+    root: NDArray | None = None  # of their covariance. It stays, so that a later outlier cannot blur them all
 
     @classmethod
     def fit(cls, moments: Moments, distances: NDArray, logits: NDArray | None, true: NDArray) -> Self:
@@ -155,19 +162,20 @@ class Calibration:
         if self.sharpness is None:
             return self
         for spread in _SPREADS.tolist():
-            X, true = self.moments.simulate(spread)
+            X, true = self.moments.simulate(spread, self.moments.root)
             if np.mean((logits := score(X, self.moments.classes)).argmax(axis=1) == true) <= self.accuracy:
                 break
-        return replace(self, spread=spread, bias=self.sharpness / fit_sharpness(logits, true, self.rows))
+        bias = self.sharpness / fit_sharpness(logits, true, self.rows)
+        return replace(self, spread=spread, bias=bias, root=self.moments.root.astype(np.float32))
 
     def extend(self, X: NDArray, y: NDArray, score: Scorer) -> Self:
         """Return the calibration of the model that has learnt these rows too."""
         moments = self.moments.extend(X, y)
         is_new = ~np.isin(moments.classes, self.moments.classes)
         moments = replace(moments, widths=np.where(is_new, self._measure_width(X, y), moments.widths))
-        if self.spread is None:
+        if self.spread is None or self.root is None:
             return replace(self, moments=moments, sharpness=None)
-        simulated, true = moments.simulate(self.spread)
+        simulated, true = moments.simulate(self.spread, self.root)
         sharpness = self.bias * fit_sharpness(score(simulated, moments.classes), true, self.rows)
         return replace(self, moments=moments, sharpness=sharpness)
 

@@ -25,6 +25,7 @@ from benchkit.fitting.problems import Prediction, Problem
 from benchkit.fitting.scaling import Scaler
 from benchkit.fitting.sharing import SharedWork
 from benchkit.fitting.workspace import ScaledRows, TrialRows, Workspace, copy_readonly
+from benchkit.protocols import Selection
 from benchkit.registry.info import MethodInfo, ModelInfo
 
 _PROBED_ROWS = 50
@@ -91,8 +92,7 @@ class Fitted:
 
     def probe(self, X: NDArray, task: NDArray | None = None) -> None:
         """Raise what the model does on a few of these rows. A copy is tried, as predicting may change it."""
-        # Evenly over the rows, since a model for each task may be hidden in it.
-        probed = np.unique(np.linspace(0, len(X) - 1, _PROBED_ROWS).astype(int))
+        probed = _space_evenly(len(X))
         replace(self, model=copy.deepcopy(self.model)).predict(
             X[probed], None if task is None else task[probed]
         )
@@ -205,6 +205,7 @@ def _calibrate(
             return earlier.extend(X, y, score)
         except Exception:  # a model may refuse simulated rows. It then has no probabilities
             return replace(earlier, spread=None).extend(X, y, score)
+    final = Fitted(rows.target.scaler, copy.deepcopy(model), classes, Memory(), Prediction())
     distances, logits, memories = [], [], dict[Any, Any]()
     try:
         for fold, _ in problem.folds:
@@ -215,7 +216,9 @@ def _calibrate(
             inputs = fitted.scale(space.features.X[fold.test_rows], fold.test_task)
             moments = Moments.of(*_gather_labelled(fold, inner.scale_trial(fold, learner.info).target))
             distances.append(moments.measure_distances(inputs[0]))
-            logits.append(read_logits(fitted.model, inputs, classes))
+            logits.append(held_out := read_logits(fitted.model, inputs, classes))
+            if held_out is not None:
+                held_out *= _compare_scales(final, fitted, fold.train, space.features.X)
     except Exception as error:
         warnings.warn(f"No confidence, since a fold failed: {describe_error(error)}", stacklevel=1)
         return None
@@ -226,6 +229,20 @@ def _calibrate(
         with suppress(Exception):  # as above
             return calibration.anchor(score)
     return calibration
+
+
+def _compare_scales(final: Fitted, fold: Fitted, train: Selection, X: NDArray) -> float:
+    """Return how much larger the final model's scores are than a fold's, which may have another penalty."""
+    places = _space_evenly(len(train.rows))
+    rows, task = X[train.rows[places]], None if train.task is None else train.task[places]
+    logits = (read_logits(fitted.model, fitted.scale(rows, task), final.classes) for fitted in (final, fold))
+    ours, theirs = (np.median(np.std(np.asarray(values), axis=1)) for values in logits)
+    return float(ours / theirs) if ours and theirs else 1.0
+
+
+def _space_evenly(rows: int) -> NDArray:
+    """Return a few places among so many rows, from all over them, since each task may have its own model."""
+    return np.unique(np.linspace(0, rows - 1, _PROBED_ROWS).astype(int))
 
 
 def _gather_labelled(

@@ -53,8 +53,9 @@ def write_calibration(place: Path, calibration: Calibration) -> None:
 def _read_calibration(path: Path) -> Calibration:
     with np.load(path, allow_pickle=False) as stored:
         moments = Moments(*(stored[name] for name in ("classes", "counts", "means", "scatter", "widths")))
-        numbers = {name: stored[name].item() for name in stored if name not in vars(moments)}
-    return Calibration(moments, **{"sharpness": None, **numbers})
+        rest = {name: stored[name] for name in stored if name not in vars(moments)}
+    values = {name: array if array.ndim else array.item() for name, array in rest.items()}
+    return Calibration(moments, **{"sharpness": None, **values})
 
 
 def read_summary(place: Path) -> dict[str, Any]:

@@ -1,8 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
+from scipy.special import softmax
 from sklearn.covariance import oas
 from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
@@ -28,13 +27,13 @@ def measure_gap(model, X, y):
 
 
 @pytest.mark.parametrize("scale", [1e-4, 1, 1e4])
-def test_the_temperature_has_the_least_log_loss(scale):
+def test_the_temperature_has_the_least_brier_score_whatever_one_outlier_does(scale):
     X, y = draw(range(5), 40, 1)
-    logits = X @ CENTRES[:5].T
-    best = minimize_scalar(
-        lambda t: -log_softmax(t * logits, axis=1)[np.arange(200), y].mean(), bounds=(0, 9)
-    )
-    assert fit_sharpness(scale * logits, y, rows=10**9) * scale == pytest.approx(best.x, rel=0.01)
+    logits, grid = X @ CENTRES[:5].T, np.geomspace(0.1, 10, 1000)
+    best = min(grid, key=lambda t: ((softmax(t * logits, axis=1) - np.eye(5)[y]) ** 2).sum())
+    assert fit_sharpness(scale * logits, y, rows=10**9) * scale == pytest.approx(best, rel=0.02)
+    logits[0] *= -1e6
+    assert fit_sharpness(scale * logits, y, rows=10**9) * scale == pytest.approx(best, rel=0.1)
 
 
 def test_a_model_that_was_always_right_is_not_certain():
@@ -55,7 +54,7 @@ def test_moments_in_stages_give_the_distances_of_all_rows(monkeypatch):
     monkeypatch.setattr("benchkit.fitting.confidence._MOST_CORRELATED", 5)
     narrow = Moments.of(X[is_first], y[is_first]).extend(X[~is_first], y[~is_first])
     assert narrow.scatter == pytest.approx(moments.scatter.diagonal())
-    assert narrow.measure_distances(narrow.simulate(1e-9)[0]).mean() == pytest.approx(8, rel=0.3)
+    assert narrow.measure_distances(narrow.simulate(1e-9, narrow.root)[0]).mean() == pytest.approx(8, rel=0.3)
 
 
 @pytest.mark.parametrize("classes", [2, 6])

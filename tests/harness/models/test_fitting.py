@@ -165,7 +165,7 @@ def test_a_scenario_of_ones_own_and_labels_that_are_numbers_in_one_file(blobs):
         ("coral", {"scenario": "holdout"}, "does not run in holdout"),
         ("coral", {"scenario": "domains[target=t]"}, "have no domains"),
         ("target-only", {"unlabelled": "uv"}, "needs labelled target rows"),
-        ("lda", {"unlabelled": "uv"}, "Leave out --unlabelled"),
+        ("multiple", {"unlabelled": "uv"}, "Leave out --unlabelled"),
         ("lda[shrinkage=[0.1,0.2]]", {}, "one method with one value"),
         ("lda,ncm", {}, "not lda and ncm"),
         ("lda", {"classes": "u"}, "a model needs two"),

@@ -73,11 +73,11 @@ def test_a_plugin_travels_to_a_python_without_benchkit(shell, blobs):
 
     needed = Path("moved/requirements.txt").read_text()
     assert "psutil==" in needed and "benchkit" not in needed and "distances" not in needed
-    assert not re.search("h5py|openpyxl|matplotlib|pooch|typer|numba", needed)
+    assert not re.search("h5py|openpyxl|matplotlib|pooch|typer", needed)
     # The libraries are borrowed, and all of benchkit is hidden.
     (site := Path("site")).mkdir()
     for path in Path(sysconfig.get_path("purelib")).iterdir():
-        if not re.match("benchkit|h5py|openpyxl|matplotlib|pooch|typer|numba", path.name):
+        if not re.match("benchkit|h5py|openpyxl|matplotlib|pooch|typer", path.name):
             (site / path.name).symlink_to(path)
     script = (
         "import importlib.util, json, mlflow.pyfunc, pandas\n"
