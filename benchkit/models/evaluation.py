@@ -16,7 +16,7 @@ from benchkit.models.updating import hash_rows
 from benchkit.protocols import BadInput, NewRows, Outcome
 from benchkit.registry.discovery import Registry
 from benchkit.reports.blocks import Block, Table, Text
-from benchkit.reports.terminal import render_blocks
+from benchkit.reports.terminal import render
 
 _ALPHA = 0.05
 _Z = NormalDist().inv_cdf(1 - _ALPHA / 2)
@@ -41,7 +41,7 @@ class Evaluation:
         return pd.DataFrame(self.summary["classes"]).set_index("label")
 
     def __repr__(self) -> str:
-        return render_blocks(_list_blocks(self.summary))
+        return render(_list_blocks(self.summary))
 
 
 def evaluate_state(state: State, data: Any, options: dict[str, Any], against: State | None) -> Evaluation:
