@@ -3,12 +3,12 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import combinations
 from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from benchkit._utils.indexes import check_indexes
 from benchkit._utils.notices import join_words
 from benchkit.protocols import BadInput, ClassNames, Data, Scaling
 from benchkit.protocols.basics import Copies
@@ -25,25 +25,6 @@ def _reject_masked(values: ArrayLike, what: str) -> None:
     parts = values if isinstance(values, list | tuple) else [values]
     if any(isinstance(part, np.ma.MaskedArray) and np.count_nonzero(part.mask) for part in parts):
         raise BadInput(f"{what} has masked values, which count as missing. Drop those rows, or fill them in.")
-
-
-def _check_indexes(arrays: Mapping[str, Any]) -> list[str]:
-    """Reject pandas indexes that contradict pairing rows by position, and return warnings on others."""
-    indexes = {name: values.index for name, values in arrays.items() if hasattr(values, "iloc")}
-    warnings = {}
-    for a, b in combinations(indexes, 2):
-        if indexes[a].equals(indexes[b]):
-            continue
-        if indexes[a].is_unique and set(indexes[a]) == set(indexes[b]):
-            raise BadInput(
-                f"{a} and {b} have the same index in different orders. Pass {b}.loc[{a}.index] "
-                f"to pair their rows by index, or {b}.to_numpy() to pair them by position."
-            )
-        warnings[b] = (
-            f"{a} and {b} have different indexes, and their rows are paired by position. "
-            f"Pass {b}.loc[{a}.index] to pair them by index, or {b}.to_numpy() if position is right."
-        )
-    return list(warnings.values())
 
 
 def _validate_column(values: ArrayLike, rows: int, what: str) -> NDArray:
@@ -140,7 +121,7 @@ def validate_data(data: object) -> Data:
     if names and len(names) != X.shape[1]:
         raise BadInput(f"there are {len(names)} feature_names for {X.shape[1]} columns. Give one per column.")
     y = _validate_labels(data.y, len(X), "y")
-    index_warnings = _check_indexes({"X": data.X, "y": data.y, "task": data.task, **data.columns})
+    index_warnings = check_indexes({"X": data.X, "y": data.y, "task": data.task, **data.columns})
     return replace(
         data,
         X=X,

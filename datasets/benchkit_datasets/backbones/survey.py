@@ -134,7 +134,7 @@ def make_survey(
     X = np.column_stack([np.arange(len(identities)), [int.from_bytes(digest[:6]) for digest in identities]])
     data = replace(rows, X=X.astype(np.float64), views={}, feature_names=())
     noun = next(iter(backbones.values())).noun
-    kept, notes, warnings = check_duplicates(
+    kept, notes = check_duplicates(
         copies, data.y, data.task, data.columns, noun=noun, name=items.name, drop=duplicates == "drop"
     )
     if kept is not None:
@@ -145,7 +145,6 @@ def make_survey(
     return replace(
         data,
         notes=[summary, *rows.notes, *notes],
-        warnings=[*rows.warnings, *warnings],
         defaults=_shrink_designs(data.y[np.unique(copies, return_index=True)[1]])
         if data.task is None
         else {},

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +14,6 @@ PARTS = {
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-
-
-class Duplicates(NamedTuple):
-    kept: NDArray[np.bool_] | None  # (rows,), or None if every row stays
-    notes: list[str]
-    warnings: list[str]
 
 
 def find_first_copies(X: NDArray[np.floating]) -> NDArray[np.integer]:
@@ -42,8 +36,8 @@ def check_duplicates(
     noun: str,
     name: Callable[[int], str],
     drop: bool,
-) -> Duplicates:
-    """Describe the duplicates or, with `drop`, keep each row's first copy.
+) -> tuple[NDArray[np.bool_] | None, list[str]]:
+    """Return the rows to keep, which are the first copies with `drop` and else None for all, and notes.
 
     Copies share a number in `groups`, below the number of rows. `name` names a row in a message.
     """
@@ -53,7 +47,7 @@ def check_duplicates(
     first = starts[codes]
     is_copy = first != np.arange(len(y))
     if not is_copy.any():
-        return Duplicates(None, [], [])
+        return None, []
 
     def give_example(among: NDArray[np.bool_]) -> str:
         row = int(among.argmax())
@@ -67,8 +61,8 @@ def check_duplicates(
     count = count_noun(int(is_copy.sum()), f"duplicate {noun}")
     found = f"{count} ({'; '.join(details) or give_example(is_copy)})"
     if drop:
-        return Duplicates(~is_copy, [f"Dropped {found}."], [])
-    return Duplicates(None, [f"Found {found}; duplicates=drop keeps only the first of each."], [])
+        return ~is_copy, [f"Dropped {found}."]
+    return None, [f"Found {found}; duplicates=drop keeps only the first of each."]
 
 
 def describe_classes(y: NDArray[Any]) -> str:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -21,18 +19,17 @@ from benchkit_datasets.common.files import explain_errors
 from benchkit_datasets.common.rows import check_duplicates, describe_classes, find_first_copies, make_slices
 from benchkit_datasets.images.listed import locate_images, survey_images
 from benchkit_datasets.tables.categories import code_categories, encode_one_hot, list_categories
-from benchkit_datasets.tables.formats.delimited import ASK_ABOUT_QUOTES
 from benchkit_datasets.tables.formats.dispatch import read_source
+from benchkit_datasets.tables.items import holds_images, list_items, reject_swallowed
 from benchkit_datasets.tables.label_file import attach_labels, pair_rows, read_label_file
 from benchkit_datasets.tables.labels import (
     as_labels,
-    as_texts,
     check_classes,
+    count_labels,
     drop_summary_rows,
     ends_in_summary,
     find_equal,
     find_merged,
-    find_missing,
     reject_several_labels,
 )
 from benchkit_datasets.tables.leakage import reject_leaks
@@ -44,52 +41,29 @@ from benchkit_datasets.tables.roles import (
     Views,
     assign_item_roles,
     assign_roles,
-    describe_columns,
-    find_missing_roles,
+    describe_roles,
+    find_absent,
     flatten_views,
-    holds_images,
-    list_images,
     read_columns,
     read_label,
 )
-from benchkit_datasets.tables.table import ERRORS, NOT_TEXT, Table, quote_all, quote_text
-from benchkit_datasets.tables.test_set import describe_unseen_labels, stack_tables
+from benchkit_datasets.tables.table import ERRORS, Table, quote_all, quote_text
+from benchkit_datasets.tables.test_set import doubt_unseen_labels, match_labels, stack_tables
 from benchkit_datasets.tables.vectors import expand_vectors
 from benchkit_datasets.texts.items import survey_texts
 
 _LARGEST_FLOAT32 = 1e15  # in float32, sums of squares of greater numbers overflow
 
 
-class Annotations(NamedTuple):
-    """What is known of each row besides its features. Each array has the shape (rows,)."""
-
-    label: NDArray[Any]
-    task: NDArray[Any] | None
-    columns: dict[str, NDArray[Any]]  # by role
-
-    def apply(self, function: Callable[[NDArray[Any]], NDArray[Any]]) -> Annotations:
-        task = None if self.task is None else function(self.task)
-        columns = {role: function(values) for role, values in self.columns.items()}
-        return Annotations(function(self.label), task, columns)
-
-    def take(self, rows: NDArray[Any]) -> Annotations:
-        return self.apply(lambda values: values[rows])
+Annotations = dict[str, NDArray[Any]]  # by role, the label included: (rows,)
 
 
-def load_numbers(options: ReadOptions) -> Data:
-    """Load a table whose features are numbers and categories."""
-    return _load(options, _assemble_numbers)
-
-
-def load_items(options: ReadOptions, backbones: Mapping[str, Backbone]) -> Data:
-    """Return the survey of a table whose rows are texts or images. Its other columns can only have roles."""
-    return _load(options, partial(_assemble_items, backbones=backbones))
-
-
-def _load(options: ReadOptions, assemble: Callable[[Table, Table | None, ReadOptions], Data]) -> Data:
-    _check_sources(options)
+def load_table(options: ReadOptions, backbones: Mapping[str, Backbone] | None = None) -> Data:
+    """Load a table of numbers and categories or, with `backbones`, the survey of its texts or images."""
+    subjects = _find_subject_file(options)
+    _check_sources(options, subjects)
     try:
-        table, test = _read_annotated(options.source, options, _find_subject_file(options)), None
+        table, test = _read_annotated(options.source, options, subjects), None
         if options.test is not None:
             test = _read_annotated(
                 options.test, replace(options, labels=options.test_labels), options.test_subject
@@ -99,7 +73,9 @@ def _load(options: ReadOptions, assemble: Callable[[Table, Table | None, ReadOpt
         with explain_errors(options.source):
             if not len(table.numbers):
                 raise BadInput("It has no rows.")
-            return assemble(table, test, options)
+            if backbones is None:
+                return _assemble_numbers(table, test, options)
+            return _assemble_items(table, test, options, backbones)
     except BadInput as error:
         label = options.label
         if label and label in str(error) and os.path.isfile(os.path.expanduser(label)):
@@ -107,63 +83,48 @@ def _load(options: ReadOptions, assemble: Callable[[Table, Table | None, ReadOpt
         raise
 
 
-def _check_sources(options: ReadOptions) -> None:
+def _check_sources(options: ReadOptions, subjects: str | None) -> None:
     def is_source(given: object) -> bool:
         return isinstance(given, str | os.PathLike) or is_frame(given) or is_pair(given)
 
-    test, labels, test_labels = options.test, options.labels, options.test_labels
+    test = options.test
     if not is_source(options.source):
         raise BadInput(
             "Give the path of your data, as in --dataset my.csv, or a DataFrame or an (X, y) pair."
         )
     if not (test is None or is_source(test)):
         raise BadInput("test= takes the path of the test set, or a DataFrame or an (X, y) pair.")
-    for option, path in (
-        ("labels", labels),
-        ("test_labels", test_labels),
-        ("test_subject", options.test_subject),
-    ):
-        if not isinstance(path, str | os.PathLike | None):
-            raise BadInput(f"{option}= takes the path of a file. Give labels from Python as an (X, y) pair.")
-    if test_labels is not None and (test is None or labels is None):
-        raise BadInput("test_labels= goes with test= and labels=. Give those too, or leave it out.")
-    if labels is not None and test_labels is None and not (test is None or is_pair(test)):
-        raise BadInput(
-            "With labels= and test=, name the file of the test set's labels too: test_labels=FILE."
-        )
-
-
-def _read_annotated(source: Any, options: ReadOptions, subjects: Any) -> Table:
-    """Read a table, with its labels and its `subjects` if these are in files of their own."""
-    if subjects is None:
-        return _read_labelled(source, options)
-    table = _read_labelled(source, replace(options, subject=None))
-    with explain_errors(subjects):
-        file = read_label_file(Path(os.path.expanduser(subjects)), ReadOptions(encoding=options.encoding))
-    with explain_errors(source):
-        table.keys[str(options.subject)] = file.values[pair_rows(table, file, "subject")[0]]
-    return table
+    for option, path in (("labels", options.labels), ("subject", subjects)):
+        test_path = getattr(options, f"test_{option}")
+        if not all(isinstance(given, str | os.PathLike | None) for given in (path, test_path)):
+            raise BadInput(
+                f"{option}= and test_{option}= take paths. Give labels from Python in an (X, y) pair."
+            )
+        is_needed = path is not None and test is not None and not (option == "labels" and is_pair(test))
+        if is_needed != (test_path is not None):
+            raise BadInput(f"Give test_{option}=FILE if, and only if, you give both test= and {option}=FILE.")
 
 
 def _find_subject_file(options: ReadOptions) -> str | None:
     spec = options.subject
-    if spec is None or not Path(spec).suffix or not os.path.isfile(os.path.expanduser(spec)):
-        if options.test_subject is not None:
-            raise BadInput("test_subject= goes with test= and subject=FILE. Give those too, or leave it out.")
-        return None
-    if (options.test is None) != (options.test_subject is None):
-        raise BadInput("With subject=FILE, give both test= and test_subject=FILE, or neither.")
-    return spec
+    return spec if spec and Path(spec).suffix and os.path.isfile(os.path.expanduser(spec)) else None
 
 
-def _read_labelled(source: Any, options: ReadOptions) -> Table:
-    if options.labels is None:
-        return drop_summary_rows(read_source(source, options))
-    with explain_errors(options.labels):
-        file = read_label_file(Path(os.path.expanduser(options.labels)), options)
-    table = drop_summary_rows(read_source(source, file.leave_rest(options)))
+def _read_annotated(source: Any, options: ReadOptions, subjects: Any) -> Table:
+    """Read a table, with its labels and its `subjects` if these are in files of their own."""
+    settled: dict[str, Any] = {} if subjects is None else {"subject": None}
+    labels = None if options.labels is None else read_label_file(options.labels, replace(options, **settled))
+    if labels is not None:
+        there = {name.casefold() for name in labels.columns}
+        settled |= {role: None for role, spec in options.roles.items() if spec.casefold() in there}
+        settled["label"] = None
+    table = drop_summary_rows(read_source(source, replace(options, **settled)))
+    file = None if subjects is None else read_label_file(subjects, ReadOptions(encoding=options.encoding))
     with explain_errors(source):
-        attach_labels(table, file, options)
+        if labels is not None:
+            attach_labels(table, labels, options)
+        if file is not None:
+            table.keys[str(options.subject)] = file.values[pair_rows(table, file, "subject")[0]]
     return table
 
 
@@ -185,23 +146,23 @@ def _assemble_numbers(table: Table, test: Table | None, options: ReadOptions) ->
     kept_columns = set(table.find("keep", options.keep))
     table, views = expand_vectors(table, roles.views, roles.vectors)
     rows = _find_labelled_rows(table, written, options)
-    class_names = _name_classes(table.class_vectors, written.label[rows])
+    class_names = _name_classes(table.class_vectors, written["label"][rows])
     categories = _code_categories(table, roles.categories, rows)
     X, views, rows = _read_features(table, views, rows, categories, options)
     columns = flatten_views(views)
-    coded = _encode(table, written.take(rows))
+    y, task, known = _encode(table, written, rows)
     if options.duplicates == "drop":
-        kept, notes, _ = check_duplicates(
-            find_first_copies(X), *coded, noun="row", name=lambda n: table.row(rows[n]), drop=True
+        kept, notes = check_duplicates(
+            find_first_copies(X), y, task, known, noun="row", name=lambda n: table.row(rows[n]), drop=True
         )
         table.notes += notes
         if kept is not None:
-            X, coded, rows = X[kept], coded.take(kept), rows[kept]
-    y, task, known = coded
-    describe_columns(table, roles.places, known)
+            X, rows, y, task = X[kept], rows[kept], y[kept], None if task is None else task[kept]
+            known = {role: values[kept] for role, values in known.items()}
+    describe_roles(table, roles.places, known)
     categories = {c: categories[c] for c in columns if c in categories}
     reject_leaks(table, X, y, columns, kept_columns, categories)
-    recipe = write_recipe(table, roles, columns, written.label[rows], y, task, options, X, categories)
+    recipe = write_recipe(table, roles, columns, written["label"][rows], y, task, options, X, categories)
     X = encode_one_hot(X, {place: len(categories[c]) for place, c in enumerate(columns) if c in categories})
     names = {c: _name_features(table, c, categories.get(c)) for c in columns}
     if options.scaling == "tfidf" and (X < 0).any():
@@ -272,12 +233,12 @@ def _assemble_items(
         )
     roles = assign_item_roles(table, column, options)
     table, written = _annotate(table, test, roles, options)
-    items = _list_texts(table, column) if options.image is None else list_images(table, column)
-    rows = _drop_empty(table, items, _find_labelled_rows(table, written, options), options)
-    y, task, known = _encode(table, written.take(rows))
+    items = list_items(table, column, options.item_kind)
+    rows = _find_labelled_rows(table, written, options, items)
+    y, task, known = _encode(table, written, rows)
     if options.image is None and table.is_delimited and options.quoting is None:
-        _reject_swallowed(table, items, y)
-    describe_columns(table, roles.places, known)
+        reject_swallowed(table, items, y)
+    describe_roles(table, roles.places, known)
     data = ReadData(
         np.empty((len(rows), 0)),
         y,
@@ -288,7 +249,7 @@ def _assemble_items(
         limits=table.limits,
         columns=known,
         row_numbers=rows,
-        recipe=write_recipe(table, roles, [column], written.label[rows], y, task, options),
+        recipe=write_recipe(table, roles, [column], written["label"][rows], y, task, options),
     )
 
     def name(number: int) -> str:
@@ -308,39 +269,37 @@ def _as_path(source: object) -> Path | None:
     return Path(source) if isinstance(source, str | os.PathLike) else None
 
 
-def _list_texts(table: Table, column: int) -> NDArray[Any]:
-    texts = np.array(as_texts(table.cells(column)), dtype=object)
-    if not np.isnan(table.numbers[:, column]).any() or not NOT_TEXT.isdisjoint(texts):
-        raise BadInput(f"There are no texts in {table.title(column)}. Name another column with text=.")
-    return texts
-
-
 def _annotate(
     table: Table, test: Table | None, roles: Roles, options: ReadOptions
 ) -> tuple[Table, Annotations]:
     """Return the table with the test set's rows below its own, and the annotations as they were written."""
     if test is not None:
         table = stack_tables(table, test, roles, options)
-    label = read_label(table, roles.label, options.label) if table.label is None else table.label
-    task = table.task if roles.task is None else table.cells(roles.task)
-    return table, Annotations(label, task, read_columns(table, roles.places))
+    label = read_label(table, roles.label, options.label)
+    if start := table.test_start:
+        label = match_labels(table, label, start, count_labels(label[:start]))
+    return table, {"label": label, **read_columns(table, roles.places)}
 
 
-def _encode(table: Table, written: Annotations) -> Annotations:
-    """Turn written annotations into integers or texts, and warn of doubtful classes."""
-    reject_several_labels(written.label)
-    for what, values in {"class": written.label, "task": written.task, **written.columns}.items():
-        if values is not None and (merged := find_merged(values)):
-            table.warnings.append(
+def _encode(
+    table: Table, written: Annotations, rows: NDArray[np.integer]
+) -> tuple[NDArray[Any], NDArray[Any] | None, Annotations]:
+    """Return the rows' labels, tasks and other roles as integers or texts, and warn of doubtful ones."""
+    reject_several_labels(written["label"][rows])
+    for role, values in written.items():
+        if merged := find_merged(values[rows]):
+            what = "class" if role == "label" else role
+            table.doubt(
                 f"Read as one {what}, being the same number: {join_words(merged, most=6)}. "
-                "If they differ, rename one."
+                "If they differ, rename one.",
+                f"{merged[0]} count as one {what}",
             )
-            table.limits.append(f"{merged[0]} count as one {what}")
-    coded = written.apply(as_labels)
-    check_classes(table, coded.label)
+    coded = {role: as_labels(values[rows]) for role, values in written.items()}
+    y, task = coded.pop("label"), coded.pop("task", None)
+    check_classes(table, y)
     if table.test_start is not None:
-        describe_unseen_labels(table, coded.label, coded.columns["part"])
-    return coded
+        doubt_unseen_labels(table, y, coded["part"])
+    return y, task, coded
 
 
 def _read_features(
@@ -365,9 +324,11 @@ def _read_features(
     return X, views, rows
 
 
-def _find_labelled_rows(table: Table, written: Annotations, options: ReadOptions) -> NDArray[np.integer]:
-    """Return the rows that have a label and every role, and are no row of totals."""
-    label, task, known = written
+def _find_labelled_rows(
+    table: Table, written: Annotations, options: ReadOptions, items: NDArray[Any] | None = None
+) -> NDArray[np.integer]:
+    """Return the rows that have a label, every role and their text or image, and are no row of totals."""
+    label = written["label"]
     good = np.ones(len(label), dtype=bool)
     for start, end in pairwise(sorted({0, table.test_start or 0, len(label)})):
         if ends_in_summary(label[start:end]):
@@ -380,23 +341,22 @@ def _find_labelled_rows(table: Table, written: Annotations, options: ReadOptions
             raise BadInput(f"No row has the label {quote_text(options.unlabelled)}. Leave out unlabelled=.")
         table.notes.append(f"Left out {table.rows(np.flatnonzero(unlabelled))} as unlabelled.")
         good &= ~unlabelled
-    missing = {"label": find_missing(label)}
-    missing |= {} if task is None else {"task": find_missing(task)}
-    missing |= {role: find_missing_roles(role, values) for role, values in known.items()}
+    missing = {role: find_absent(role, values) for role, values in written.items()}
+    missing |= {} if items is None else {options.item_kind: items == ""}
     for what, absent in missing.items():
-        if (bad := np.flatnonzero(absent & good)).size:
-            if absent.all():
-                raise BadInput(f"No row has a {what}. Fill them in, or name another column with {what}=.")
-            if options.missing != "drop-rows":
-                why = table.why_no_label if what == "label" else ""
-                if what == "label" and str(label[bad[0]]).strip().lower() in ERRORS:
-                    why = f" {quote_text(label[bad[0]])} is a spreadsheet's error."
-                raise BadInput(
-                    f"There is no {what} in {table.rows(bad)}.{why} "
-                    "To leave out such rows, give missing=drop-rows."
-                )
-            table.warnings.append(f"Dropped {table.rows(bad)} without a {what}.")
-            good[bad] = False
+        if not (bad := np.flatnonzero(absent & good)).size:
+            continue
+        if len(bad) == good.sum():
+            raise BadInput(f"No row has its {what}. Fill them in, or name another column with {what}=.")
+        if options.missing != "drop-rows":
+            why = table.why_no_label if what == "label" else ""
+            if what == "label" and str(label[bad[0]]).strip().lower() in ERRORS:
+                why = f" {quote_text(label[bad[0]])} is a spreadsheet's error."
+            raise BadInput(
+                f"There is no {what} in {table.rows(bad)}.{why} To drop such rows, give missing=drop-rows."
+            )
+        table.warnings.append(f"Dropped {table.rows(bad)} without any {what}.")
+        good[bad] = False
     return np.flatnonzero(good)
 
 
@@ -433,29 +393,3 @@ def _summarise(
             f"{count_noun(len(np.unique(task)), 'task')} with {quote_text(classes[1])} as the positive label"
         )
     return f"Found {', '.join(parts)}; scaling={options.scaling}."
-
-
-def _drop_empty(table: Table, items: NDArray[Any], rows: NDArray[Any], options: ReadOptions) -> NDArray[Any]:
-    is_empty, kind = items[rows] == "", options.item_kind
-    if is_empty.all():
-        raise BadInput(f"No row has both its {kind} and a label. Name other columns with {kind}= and label=.")
-    if is_empty.any():
-        empty = table.rows(rows[is_empty])
-        if options.missing != "drop-rows":
-            raise BadInput(f"There is no {kind} in {empty}. To leave out such rows, give missing=drop-rows.")
-        table.warnings.append(f"Dropped {empty} without any {kind}.")
-    return rows[~is_empty]
-
-
-def _reject_swallowed(table: Table, texts: NDArray[Any], y: NDArray[Any]) -> None:
-    """Ask about a text whose lines hold labels between separators, as after a quote that is not closed."""
-    classes = set(map(str, np.unique(y)))
-    for row, text in enumerate(texts):
-        if "\n" in text:
-            lines = [re.split(r"[\t;|,]", line) for line in text.split("\n") if line.strip()]
-            labelled = sum(len(cells) > 1 and not classes.isdisjoint(cells) for cells in lines)
-            if labelled >= max(1, len(lines) - 1):  # the row's own label is outside the text
-                raise BadInput(
-                    f"The text of {table.row(row)} seems to hold further rows: {quote_text(text)}. "
-                    + ASK_ABOUT_QUOTES
-                )

@@ -12,7 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchkit_datasets.common import limits
-from benchkit_datasets.tables.labels import are_measurements, find_distinct, fold_spelling, read_whole
+from benchkit_datasets.tables.labels import (
+    are_measurements,
+    count_labels,
+    fold_spelling,
+    map_texts,
+    read_whole,
+)
 from benchkit_datasets.tables.table import MISSING, NOT_TEXT, Table, is_number
 
 MOST_CATEGORIES = 100  # in a column, unless it is kept by name
@@ -26,13 +32,8 @@ _QUANTITY = re.compile(
 Kind = Literal["numbers", "categories", "many categories", "free text"]
 
 
-def read_categories(cells: NDArray[Any]) -> tuple[list[str], NDArray[np.integer]]:
-    """Return the names of the distinct cells, empty for a gap, and each row's place among them."""
-    texts, codes = find_distinct(cells)
-    return list(map(_name_category, texts)), codes
-
-
-def _name_category(text: str) -> str:
+def name_category(text: str) -> str:
+    """Return the name of the category that a cell spells, which is empty for a gap."""
     if text.lower() in _GAPS:
         return ""
     whole = read_whole(text) if text[-1].isdigit() else None
@@ -69,12 +70,7 @@ def find_kind(table: Table, column: int) -> Kind:
 
 
 def _count(cells: NDArray[Any]) -> Counter[str]:
-    names, codes = read_categories(cells)
-    counts: Counter[str] = Counter()
-    for name, count in zip(names, np.bincount(codes, minlength=len(names)).tolist(), strict=True):
-        counts[name] += count
-    del counts[""]
-    return counts
+    return count_labels(cells, name_category)
 
 
 def _identify(name: str) -> str:
@@ -94,8 +90,7 @@ def list_categories(cells: NDArray[Any]) -> tuple[list[str], list[str]]:
 def code_categories(cells: NDArray[Any], categories: Sequence[str]) -> NDArray[np.floating]:
     """Return each cell's place among the categories: NaN for a gap, and -1 for a value that is not there."""
     places = {_identify(name): float(place) for place, name in enumerate(categories)} | {"": math.nan}
-    names, codes = read_categories(cells)
-    return np.array([places.get(_identify(name), -1) for name in names])[codes]
+    return map_texts(lambda text: places.get(_identify(name_category(text)), -1), cells, float)
 
 
 def encode_one_hot(X: NDArray[np.floating], sizes: Mapping[int, int]) -> NDArray[np.floating]:

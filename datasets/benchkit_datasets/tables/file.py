@@ -139,10 +139,10 @@ class File(ReadOptions):
         benchkit.BadInput
             If the data cannot be read, or could be read in two ways.
         """
-        from benchkit_datasets.tables.assemble import load_numbers
+        from benchkit_datasets.tables.assemble import load_table
 
         survey = self.survey()
-        return load_numbers(self) if survey is None else join_features(survey)
+        return load_table(self) if survey is None else join_features(survey)
 
     def survey(self) -> Data | None:
         """Read and check a table of texts or images, without a model.
@@ -154,9 +154,9 @@ class File(ReadOptions):
         """
         if self.item_column is None:
             return None
-        from benchkit_datasets.tables.assemble import load_items
+        from benchkit_datasets.tables.assemble import load_table
 
-        return load_items(self, self._resolve_backbones())
+        return load_table(self, self._resolve_backbones())
 
     def make_reader(self, data: Data) -> Reader:
         """Give the way from new files to the same features, for a saved model.

@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchkit import BadInput
+from benchkit_datasets.common.files import explain_errors
 from benchkit_datasets.tables.formats.arrays import (
     LABEL_KEYS,
     describe_contents,
+    find_called,
     find_keys,
     get_value,
     is_vector,
@@ -30,7 +32,7 @@ from benchkit_datasets.tables.labels import (
 )
 from benchkit_datasets.tables.leakage import find_counters, find_named_ids
 from benchkit_datasets.tables.options import ROLE_NAMES, ReadOptions
-from benchkit_datasets.tables.roles import find_blank_columns, read_label
+from benchkit_datasets.tables.roles import read_label
 from benchkit_datasets.tables.table import LABEL_NAMES, Table, quote_text
 
 
@@ -41,42 +43,27 @@ class LabelFile:
     columns: dict[str, NDArray[Any]] = field(default_factory=dict)  # the others, by name; "" for unnamed ids
     notes: list[str] = field(default_factory=list)
 
-    def find(self, spec: str | None) -> NDArray[Any] | None:
-        return next(
-            (values for name, values in self.columns.items() if spec and name.casefold() == spec.casefold()),
-            None,
-        )
 
-    def leave_rest(self, options: ReadOptions) -> ReadOptions:
-        """Return the options that are left for the file of features."""
-        settled: dict[str, Any] = {
-            role: None for role in ("task", *ROLE_NAMES) if self.find(getattr(options, role)) is not None
-        }
-        return replace(options, label=None, **settled)
+def read_label_file(source: Any, options: ReadOptions) -> LabelFile:
+    shared = {name: getattr(options, name) for name in ("label", "encoding", *ROLE_NAMES)}
+    with explain_errors(source):
+        return _read_path(Path(source).expanduser(), ReadOptions(labels=source, **shared))
 
 
-def read_label_file(path: Path, options: ReadOptions) -> LabelFile:
-    shared = {name: getattr(options, name) for name in ("label", "task", "encoding", *ROLE_NAMES)}
-    options = ReadOptions(labels=path, **shared)
+def _read_path(path: Path, options: ReadOptions) -> LabelFile:
     content = open_path(path, options)
     if not isinstance(content, Table):
         return _from_arrays(path.name, content.arrays, options)
     found = _from_table(path.name, content, options)
-    if (
-        content.lines is not None
-        and len(content.names) == 1
-        and content.names[0] in set(found.values.tolist())
-    ):
-        options = replace(options, header=False)  # the supposed header is a class that recurs much later
-        if isinstance(content := open_path(path, options), Table):
-            found = _from_table(path.name, content, options)
+    is_one_column = content.lines is not None and len(content.names) == 1
+    if is_one_column and options.header is None and content.names[0] in set(found.values.tolist()):
+        return _read_path(path, replace(options, header=False))  # the header is a class that recurs late
     return found
 
 
 def _from_arrays(name: str, arrays: dict[str, Any], options: ReadOptions) -> LabelFile:
-    free = [key for key in arrays if not options.may_have_role(key) and key != options.task] or list(arrays)
-    called = [key for key in free if key.rpartition(".")[2].casefold() in LABEL_KEYS]
-    keys = find_keys(arrays, options.label) if options.label else called or free
+    free = [key for key in arrays if not options.may_have_role(key)] or list(arrays)
+    keys = find_keys(arrays, options.label) if options.label else find_called(free, LABEL_KEYS) or free
     if len(keys) != 1:
         raise BadInput(
             f"Say which key holds the labels, with label=KEY. It holds {describe_contents(arrays)}."
@@ -103,15 +90,13 @@ def _from_table(name: str, table: Table, options: ReadOptions) -> LabelFile:
         is_indexed = len(table.names) == 2 and find_missing(table.cells(0))[0]
         if is_indexed or (last[1] == last[1][0]).sum() == 1:
             table = table.take(slice(1, None))
-    columns = sorted(set(range(len(table.names))) - find_blank_columns(table))
+    columns = table.list_columns()
     ids = [*find_named_ids(table, columns), *find_counters(table, columns)]
     if options.label is not None:
         chosen = table.find("label", [options.label])
     else:
-        roles = [
-            c for c in columns if options.may_have_role(table.names[c]) or table.names[c] == options.task
-        ]
-        chosen = [c for c in columns if c not in (*ids, *roles)] or columns[-1:]
+        chosen = [c for c in columns if c not in ids and not options.may_have_role(table.names[c])]
+        chosen = chosen or columns[-1:]
         if len(chosen) > 1 and from_one_hot(table.numbers[:, chosen]) is None:
             try:
                 chosen = [find_label_column(table, chosen)]
@@ -131,8 +116,6 @@ def attach_labels(table: Table, file: LabelFile, options: ReadOptions) -> None:
         raise BadInput("It has labels of its own. Leave out labels=.")
     order, how = pair_rows(table, file, "label")
     table.label = file.values[order]
-    if (task := file.find(options.task)) is not None:
-        table.task = task[order]
     present = {name.casefold() for name in (*table.names, *table.keys)}
     for name, values in file.columns.items():
         if options.may_have_role(name) and name.casefold() not in present:

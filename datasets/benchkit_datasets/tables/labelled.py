@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 from benchkit import BadInput
 from benchkit_datasets.tables.label_file import attach_labels, read_label_file
 from benchkit_datasets.tables.labels import as_texts, ends_in_summary, find_missing, reject_several_labels
+from benchkit_datasets.tables.missing import require_values
 from benchkit_datasets.tables.options import ReadOptions
-from benchkit_datasets.tables.roles import find_missing_roles, find_places, read_columns, read_label
+from benchkit_datasets.tables.roles import find_absent, find_places, read_columns, read_label
 from benchkit_datasets.tables.table import LABEL_NAMES, Table, quote_text
+from benchkit_datasets.tables.test_set import match_labels
 
 OPTIONS: dict[str, Any] = {
     **dict.fromkeys(("label", "subject", "part"), str | int),
@@ -31,7 +33,7 @@ def find_label_columns(
     `names` are the training table's, and `stored` its label's places. With labels apart, there are none.
     """
     if isinstance(options.labels, str | os.PathLike):
-        attach_labels(table, read_label_file(Path(options.labels).expanduser(), options), options)
+        attach_labels(table, read_label_file(options.labels, options), options)
     if table.label is not None:
         return []
     if typed is not None:
@@ -48,22 +50,20 @@ def find_label_columns(
     return found
 
 
-def read_labels(table: Table, columns: Sequence[int], spec: str | None) -> list[str]:
+def read_labels(table: Table, columns: Sequence[int], spec: str | None, known: Sequence[str]) -> list[str]:
     """Return each row's label as it was written."""
-    cells = read_label(table, columns, spec) if table.label is None else table.label
-    if (empty := np.flatnonzero(find_missing(cells))).size:
-        raise BadInput(f"There is no label in {table.rows(empty)}. Fill it in, or remove the row.")
+    cells = read_label(table, columns, spec)
+    require_values(table, "label", find_missing(cells))
     if ends_in_summary(cells) and len(cells) > 1:
         raise BadInput(f"The last row is labelled {quote_text(cells[-1])}. Remove it, or move it up.")
     reject_several_labels(cells)
-    return as_texts(cells)
+    return as_texts(match_labels(table, cells, 0, known))
 
 
 def read_roles(table: Table, options: ReadOptions, claimed: Sequence[int]) -> dict[str, NDArray[Any]]:
     """Return the subjects and parts that stand beside the `claimed` columns."""
-    found = read_columns(table, find_places(table, options, set(claimed))[0])
-    found.pop("domain", None)
+    places, _ = find_places(table, replace(options, task=None), set(claimed))
+    found = read_columns(table, {role: places[role] for role in ("subject", "part") if role in places})
     for role, values in found.items():
-        if (empty := np.flatnonzero(find_missing_roles(role, values))).size:
-            raise BadInput(f"There is no {role} in {table.rows(empty)}. Fill it in, or remove the row.")
+        require_values(table, role, find_absent(role, values))
     return {role: np.array(as_texts(values)) for role, values in found.items()}

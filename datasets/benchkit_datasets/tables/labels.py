@@ -6,24 +6,23 @@ import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from benchkit import BadInput
 from benchkit._utils.notices import join_words
 from benchkit_datasets.tables.table import (
-    ERRORS,
-    LABEL_NAMES,
     MISSING,
     Notation,
     Table,
     clean,
     quote_name,
     quote_text,
+    spell_cell,
 )
 
 MAX_LABEL_LENGTH = 300
@@ -32,18 +31,6 @@ SEVERAL_LABELS = (
     "Several labels per row (multi-label data) are not supported. Compare on one label at a time or, to "
     "make each combination a class, join its labels with +."
 )
-
-
-def _text(value: object) -> str:
-    """Return a label's text, empty if it is missing. NA is not missing, but a spreadsheet's error is."""
-    if isinstance(value, bytes):
-        value = value.decode(errors="backslashreplace")
-    if isinstance(value, float | np.floating):
-        if not math.isfinite(value):
-            return ""
-        return str(int(value)) if float(value).is_integer() else str(value)
-    text = "" if value is None else clean(str(value))
-    return "" if text.lower() in ERRORS else text
 
 
 def read_whole(text: str) -> int | None:
@@ -60,30 +47,34 @@ def find_distinct(values: NDArray[Any]) -> tuple[list[str], NDArray[Any]]:
     """Return the values' distinct texts, and each row's place among them."""
     if values.dtype != object:
         unique, codes = np.unique(values, return_inverse=True)
-        return [_text(value) for value in unique], codes
+        return [spell_cell(value) for value in unique], codes
     places: dict[object, int] = {}
     try:
         codes = np.array([places.setdefault(value, len(places)) for value in values], dtype=np.intp)
     except TypeError:
         raise BadInput("A label is a list or the like. Give each row one number or text.") from None
-    return [_text(value) for value in places], codes
+    return [spell_cell(value) for value in places], codes
+
+
+def map_texts(function: Callable[[str], Any], values: NDArray[Any], dtype: DTypeLike = bool) -> NDArray[Any]:
+    """Apply a function to each value's text, calling it once for each distinct one."""
+    texts, codes = find_distinct(values)
+    return np.array(list(map(function, texts)), dtype)[codes]
 
 
 def as_texts(values: NDArray[Any]) -> list[str]:
     """Return each value as text, which is empty where the value is missing."""
-    texts, codes = find_distinct(values)
-    return [texts[code] for code in codes]
+    return map_texts(str, values, object).tolist()
 
 
 def find_missing(values: NDArray[Any]) -> NDArray[np.bool_]:
     """Mark the rows that have no label."""
-    texts, codes = find_distinct(values)
-    return np.array([not text for text in texts], dtype=bool)[codes]
+    return ~map_texts(bool, values)
 
 
 def ends_in_summary(values: NDArray[Any]) -> bool:
     """Tell whether the last row is a spreadsheet's row of totals."""
-    return _text(values[-1]).casefold() in SUMMARY_WORDS and (values == values[-1]).sum() == 1
+    return spell_cell(values[-1]).casefold() in SUMMARY_WORDS and (values == values[-1]).sum() == 1
 
 
 def drop_summary_rows(table: Table) -> Table:
@@ -128,12 +119,13 @@ def looks_like_labels(values: NDArray[Any]) -> bool:
     return 4 * len(counts) <= counts.total() and sum(n < 3 for n in counts.values()) <= len(counts) // 10
 
 
-def count_labels(values: NDArray[Any]) -> Counter[str]:
+def count_labels(values: NDArray[Any], rename: Callable[[str], str] = str) -> Counter[str]:
+    """Count the values by their texts, leaving out the missing ones."""
     texts, codes = find_distinct(values)
     counts: Counter[str] = Counter()
     for text, number in zip(texts, np.bincount(codes, minlength=len(texts)).tolist(), strict=True):
-        if text:
-            counts[text] += number
+        counts[rename(text)] += number
+    del counts[""]
     return counts
 
 
@@ -156,12 +148,16 @@ def fold_spelling(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
-def find_alike(names: Sequence[str]) -> list[str]:
-    """Return the sets of names that differ only in case, spaces or a last full stop, for a sentence."""
+def doubt_spellings(table: Table, names: Iterable[object], plural: str) -> None:
+    """Warn of names that differ only in case, spaces or a last full stop."""
     spellings = defaultdict(list)
     for name in names:
-        spellings[fold_spelling(name)].append(quote_text(name))
-    return [" and ".join(alike) for alike in spellings.values() if len(alike) > 1]
+        spellings[fold_spelling(str(name))].append(quote_text(name))
+    if alike := [" and ".join(written) for written in spellings.values() if len(written) > 1]:
+        table.doubt(
+            f"Names that differ only in case or spelling are separate {plural}: {join_words(alike, most=6)}.",
+            f"{alike[0]} count as separate {plural}",
+        )
 
 
 def find_merged(values: NDArray[Any]) -> list[str]:
@@ -177,11 +173,10 @@ def find_merged(values: NDArray[Any]) -> list[str]:
 
 def find_equal(values: NDArray[Any], label: str) -> NDArray[np.bool_]:
     """Mark the rows that have this label, however it is written."""
-    texts, codes = find_distinct(values)
     whole = read_whole(label)
-    return np.array(
-        [text == clean(label) or (whole is not None and read_whole(text) == whole) for text in texts]
-    )[codes]
+    return map_texts(
+        lambda text: text == clean(label) if whole is None else read_whole(text) == whole, values
+    )
 
 
 def reject_several_labels(values: NDArray[Any]) -> None:
@@ -213,21 +208,17 @@ def check_classes(table: Table, y: NDArray[Any]) -> None:
             f"The labels have {len(classes):,} values in {len(y):,} rows, such as {quote_text(classes[0])}, "
             "so they are not classes. Name another column with label=, or group the values into classes."
         )
-    if alike := find_alike(classes):
-        table.warnings.append(
-            f"Labels that differ only in case or spelling are separate classes: {join_words(alike, most=6)}."
-        )
-        table.limits.append(f"{alike[0]} count as separate classes")
+    doubt_spellings(table, classes, "classes")
     words = [name for name in classes if read_whole(name) is None]
     mark = words[0] if len(words) == 1 and words[0].lower() in MISSING else None
     if len(classes) > 2 and classes[:2] == ["-1", "0"]:
         mark = "0" if table.zero_based is not None and classes[2:] == ["1"] else "-1"  # as SVMlight has it
     if mark is not None:
-        table.warnings.append(
+        table.doubt(
             f"The label {quote_text(mark)} is read as a class, but it often means no label. "
-            f"To leave its rows out, give unlabelled={quote_name(mark)}."
+            f"To leave its rows out, give unlabelled={quote_name(mark)}.",
+            f"the label {quote_text(mark)} counts as a class",
         )
-        table.limits.append(f"the label {quote_text(mark)} counts as a class")
 
 
 ELSEWHERE = " If the labels are in another file, give labels=FILE."
@@ -235,9 +226,9 @@ ELSEWHERE = " If the labels are in another file, give labels=FILE."
 
 def find_label_column(table: Table, free: Sequence[int]) -> int:
     """Return the label among the columns that have no other role, if it is plain which one that is."""
-    if table.declared_label is not None and table.declared_label in free:
-        return table.declared_label
-    named = [c for c in free if table.names[c].casefold() in LABEL_NAMES]
+    if isinstance(declared := table.declared.get("label"), int) and declared in free:
+        return declared
+    named = list(filter(table.is_called_label, free))
     # Beside a column x, y may be a coordinate; so may a y of fractions.
     has_x = "x" in map(str.casefold, table.names)
     likely = [c for c in named if looks_like_labels(table.cells(c))]
@@ -250,27 +241,27 @@ def find_label_column(table: Table, free: Sequence[int]) -> int:
     if sure:
         raise _ask(table, "Several columns could be the label", sure)
 
-    worded = [c for c in free[:-1] if c in table.texts and np.isnan(table.numbers[:, c]).mean() > 0.5]
-    rivals = [c for c in worded if looks_like_labels(table.cells(c))]
-    first = [free[0]] if free[0] not in (last, *rivals) and looks_like_labels(table.cells(free[0])) else []
-    if not looks_like_labels(table.cells(last)):
-        cause = "No column is called label, class, target or y, and the last one does not look like classes"
-        raise _ask(table, cause, first + rivals, ELSEWHERE)
-    if not np.isnan(table.numbers[:, last]).mean() > 0.5:
+    is_likely = looks_like_labels(table.cells(last))
+    has_rival = any(table.has_words(c) and looks_like_labels(table.cells(c)) for c in free[:-1])
+    if is_likely and not table.has_words(last):
         _reject_one_hot(table, free)
-        if first and not rivals and _rivals_last(table, free):
-            rivals, first = first, []
-        if not rivals and _passes_for_feature(table, free):
-            cause = "No column is called label, class, target or y, and the last one is much like the others"
-            raise _ask(table, cause, [*first, last], ELSEWHERE)
-    if rivals:
-        raise _ask(table, "Several columns could be the label", [*first, *rivals[:4], last])
-    return last
+        is_likely = has_rival or not (_rivals_last(table, free) or _passes_for_feature(table, free))
+    if is_likely and not has_rival:
+        return last
+    # Of the columns of numbers, only flags and those at the ends are worth naming.
+    columns = [c for c in free if c in (free[0], last) or table.has_words(c) or _is_flag(table, c, free)]
+    cause = "No column is called label, class, target or y, and the last one is not plainly the label"
+    sizes = {c: len(count_labels(table.cells(c))) for c in columns if looks_like_labels(table.cells(c))}
+    raise _ask(table, cause, sorted(sorted(sizes, key=lambda c: (c != last, sizes[c]))[:6]), ELSEWHERE)
+
+
+def _is_flag(table: Table, column: int, free: Sequence[int]) -> bool:
+    return len(free) < 30 and bool(np.isin(table.numbers[:, column], (0, 1)).all())
 
 
 def list_likely_labels(table: Table, free: Sequence[int]) -> list[int]:
     """List the columns that could be the label beside texts, where a column's place says little."""
-    if named := [c for c in free if table.names[c].casefold() in LABEL_NAMES or c == table.declared_label]:
+    if named := [c for c in free if table.is_called_label(c) or c == table.declared.get("label")]:
         return named
     likely = [c for c in free if looks_like_labels(table.cells(c))]
     if len(likely) != 1:
@@ -282,6 +273,8 @@ def list_likely_labels(table: Table, free: Sequence[int]) -> list[int]:
 def _rivals_last(table: Table, free: Sequence[int]) -> bool:
     """Tell whether the first column could be the label too. Classes are more even than counts are."""
     first, last = free[0], free[-1]
+    if first == last or not looks_like_labels(table.cells(first)):
+        return False
     if not _are_whole(table, free[1:-1]) or 2 * _evenness(table, first) >= _evenness(table, last):
         return True
     if _continues(table, free[-2], last) and not _continues(table, first, free[1]):  # outcome, f0, ..., f11

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from benchkit import BadInput
 from benchkit_datasets.tables.labels import count_labels
-from benchkit_datasets.tables.table import Table
+from benchkit_datasets.tables.table import Place, Table
 
 ID_WORDS = ("id", "uid", "uuid", "guid", "idx", "rowid", "rownames", "filename", "filepath")
 SUBJECT_WORDS = (
@@ -58,12 +58,10 @@ def find_named_ids(table: Table, columns: Sequence[int]) -> list[int]:
         called = _is_index(table, c) or _last_word(table.names[c]) in (*ID_WORDS, *MAYBE_ID_WORDS)
         if not (called or c in table.texts):
             continue
-        numbers, cells = table.numbers[:, c], table.cells(c)
-        is_text = c in table.texts and np.isnan(numbers).mean() > 0.5
+        cells, is_text = table.cells(c), table.has_words(c)
         file_names = is_text and all(FILE_NAME.fullmatch(str(cell).strip()) for cell in cells[:HEAD])
-        if (file_names or (called and (is_text or _is_whole(numbers)))) and len({*cells.tolist()}) == len(
-            cells
-        ):
+        may_be_id = file_names or (called and (is_text or _is_whole(table.numbers[:, c])))
+        if may_be_id and len({*cells.tolist()}) == len(cells):
             found.append(c)
     return found
 
@@ -87,13 +85,15 @@ def ask_about_groups(table: Table, column: int, cause: str) -> BadInput:
     )
 
 
-def check_subjects(table: Table, columns: Sequence[int], settled: Container[int], is_input: bool) -> None:
+def check_subjects(
+    table: Table, taken: Sequence[int], places: Mapping[str, Place], settled: Container[int], is_input: bool
+) -> None:
     """Ask about a column that looks like subjects. If an option gives it another use, limit the verdict.
 
     `is_input` tells whether the table's columns can be features, as they cannot beside texts or images.
     """
-    for c in columns:
-        if not SUBJECT_NAME.fullmatch(table.names[c].casefold()):
+    for c, name in enumerate(() if "subject" in places else table.names):
+        if not SUBJECT_NAME.fullmatch(name.casefold()) or c in (*taken, *places.values()):
             continue
         counts, numbers = count_labels(table.cells(c)), table.numbers[:, c]
         if not (2 < len(counts) < counts.total() and _is_whole(numbers[~np.isnan(numbers)])):
@@ -124,7 +124,7 @@ def find_counters(table: Table, columns: Sequence[int]) -> list[int]:
             continue
         steps = np.diff(values)
         shuffled = np.ptp(values) < 2 * len(values) and len(np.unique(values)) == len(values)
-        if shuffled or _counts_up(steps) or _only_rises_or_falls(steps):
+        if shuffled or _counts_up(steps) or (steps > 0).all() or (steps < 0).all():
             found.append(c)
     return found
 
@@ -140,10 +140,6 @@ def _mostly_rises_or_falls(X: NDArray[np.floating]) -> NDArray[np.bool_]:
     return np.maximum(rises, falls) >= np.maximum(
         COUNTING * (rises + falls), max(len(X) / 2, FEWEST_ROWS - 1)
     )
-
-
-def _only_rises_or_falls(steps: NDArray[np.floating]) -> NDArray[np.bool_] | np.bool_:
-    return (steps > 0).all(axis=0) | (steps < 0).all(axis=0)
 
 
 def reject_leaks(
@@ -165,11 +161,11 @@ def reject_leaks(
         if len(suspects) == len(columns):  # there is nothing to compare on without them
             table.limits.append(f"the label can be read off {table.titles(suspects)}")
             return
-        specs = ",".join(map(table.spec, suspects[:200]))
+        specs = table.specs(suspects)
         subject = f"subject={table.spec(suspects[0])} if rows with one value belong together, or else "
         raise BadInput(
-            f"{cause.format(table.titles(suspects))}. Give {subject if are_groups else ''}ignore=[{specs}] "
-            f"to leave it out, or keep=[{specs}] if it is known before the label is."
+            f"{cause.format(table.titles(suspects))}. Give {subject if are_groups else ''}ignore={specs} "
+            f"to leave it out, or keep={specs} if it is known before the label is."
         )
 
     copies, is_whole_label = _find_copies(X, codes)

@@ -11,13 +11,7 @@ from numpy.typing import NDArray
 
 from benchkit import BadInput
 from benchkit._utils.notices import count_noun, join_words
-from benchkit_datasets.tables.table import (
-    Table,
-    is_missing,
-    is_number,
-    quote_name,
-    quote_text,
-)
+from benchkit_datasets.tables.table import Table, is_missing, is_number, quote_text
 from benchkit_datasets.tables.vectors import Misfit
 
 LARGEST = np.float64(1e100)  # sums of squares of greater numbers overflow
@@ -39,14 +33,15 @@ def settle_gaps(
     missing: str | float,
 ) -> tuple[NDArray[np.integer], set[int]]:
     """Do what `missing=` says about the gaps in X. Return the rows that stay, and the columns that go."""
-    holed = [columns[place] for place in np.flatnonzero(gaps.any(axis=0))]
     if missing == "drop-columns":
+        holed = _list_hit(gaps, columns)
         table.warnings.append(f"Dropped for missing values: {table.titles(holed)}.")
         return rows, set(holed)
-    mistakes = find_mistakes(table, X, gaps, columns)
-    _reject_text_columns(table, mistakes, columns)
-    if missing == "refuse":
-        raise _reject_gaps(table, gaps, columns, "Fill them in, or give missing=impute")
+    if (rejected := find_rejected(table, X, gaps, columns, missing)).any():
+        cure = "Fill them in, leave out missing=" if missing == "refuse" else "Correct or empty them"
+        raise BadInput(
+            f"{describe_cells(table, rejected, columns)} {cure}{_advise(table, rejected, columns)}."
+        )
     if missing == "drop-rows":
         incomplete = np.flatnonzero(gaps.any(axis=1))
         table.warnings.append(f"Dropped {table.rows(incomplete)} with missing values.")
@@ -56,20 +51,21 @@ def settle_gaps(
     if not isinstance(missing, str):
         fill_gaps(table, X, gaps & [c not in categories for c in columns], missing)
         return rows, set()
-    if mistakes.any():
-        raise _reject_gaps(table, mistakes, columns, "Correct or empty them")
-    empty = {columns[place] for place in np.flatnonzero(gaps[rows].all(axis=0))}
-    if len(empty) == len(columns):
-        raise _reject_gaps(table, gaps[rows], columns, "Fill them in")
-    if empty:
+    if (is_empty := gaps[rows].all(axis=0)).all():
+        raise BadInput(f"{describe_cells(table, gaps, columns)} Fill in the features.")
+    if empty := _list_hit(is_empty[None], columns):
         table.notes.append(f"Left out as empty: {table.titles(sorted(empty))}.")
-    if holed := [c for c in holed if c not in empty]:
-        count = count_noun(int(gaps.sum()) - len(empty) * len(rows), "missing value")
+    if (gaps := gaps & ~is_empty).any():
         fate = "the median of each trial's learning rows" if missing == "impute" else "NaN"
-        table.notes.append(
-            f"Found {count}, in {table.titles(holed)}. A missing number becomes {fate}.{table.why_no_value}"
-        )
-    return rows, empty
+        has_number = any(c not in categories for c in _list_hit(gaps, columns))
+        fate = f"number becomes {fate}" if has_number else "category is 0 in all its features"
+        table.notes.append(f"{describe_gaps(table, gaps, columns)} A missing {fate}.{table.why_no_value}")
+    return rows, set(empty)
+
+
+def _list_hit(cells: NDArray[Any], columns: Sequence[int]) -> list[int]:
+    """List the columns in which a cell is marked."""
+    return [columns[place] for place in np.flatnonzero(cells.any(axis=0)).tolist()]
 
 
 def fill_gaps(table: Table, X: NDArray[np.floating], gaps: NDArray[Any], value: float) -> None:
@@ -77,74 +73,60 @@ def fill_gaps(table: Table, X: NDArray[np.floating], gaps: NDArray[Any], value: 
     table.warnings.append(f"Filled {count_noun(int(gaps.sum()), 'missing value')} with {value:g}.")
 
 
-def find_mistakes(
-    table: Table, X: NDArray[np.floating], gaps: NDArray[Any], columns: Sequence[int]
+def find_rejected(
+    table: Table, X: NDArray[np.floating], gaps: NDArray[Any], columns: Sequence[int], missing: str | float
 ) -> NDArray[Any]:
-    """Mark those of the `gaps` that are not just empty: infinities, and words among numbers."""
-    mistakes = gaps & ~np.isnan(X)
+    """Mark those of the `gaps` that `missing=` does not cover.
+
+    Infinities and stray words can be dropped or overwritten, but are not imputed or kept. No option makes
+    gaps of a column that is mostly words, such as amounts with a unit.
+    """
+    mistakes, is_worded = gaps & ~np.isnan(X), np.zeros(len(columns), bool)
     for place, c in enumerate(columns):
         if c in table.texts:
             rows = np.flatnonzero(gaps[:, place])
-            mistakes[rows, place] |= np.array(
-                [not is_missing(text or "") for text in table.texts[c][rows]], bool
-            )
-    return mistakes
+            rows = rows[[not is_missing(text or "") for text in table.texts[c][rows]]]
+            mistakes[rows, place] = True
+            is_worded[place] = len(rows) > np.isfinite(X[:, place]).sum() and not table.find_vector(c)
+    if is_worded.any() or missing not in ("refuse", "impute", "keep"):
+        return mistakes & is_worded
+    return gaps if missing == "refuse" else mistakes
 
 
-def _reject_text_columns(table: Table, mistakes: NDArray[Any], columns: Sequence[int]) -> None:
-    """Reject columns that are mostly words, such as amounts with a unit, which no option makes gaps of."""
-    worded = [
-        place
-        for place, c in enumerate(columns)
-        if c in table.texts
-        and table.find_vector(c) is None
-        and mistakes[:, place].sum() > np.isfinite(table.numbers[:, c]).sum()
-    ]
-    if worded:
-        chosen = [columns[place] for place in worded]
-        raise BadInput(
-            f"{describe_cell(table, int(mistakes[:, worded[0]].argmax()), chosen[0])} Write the values in "
-            f"{table.titles(chosen)} as plain numbers, or give ignore={_advise_ignoring(table, chosen[:20])}."
-        )
+def _advise(table: Table, rejected: NDArray[Any], columns: Sequence[int]) -> str:
+    """Name the options that get round the rejected cells, and leave rows and features."""
+    hit, options = _list_hit(rejected, columns), []
+    if not (rejected.any(axis=1).all() or any(table.has_words(c) and not table.find_vector(c) for c in hit)):
+        options.append("missing=drop-rows")
+    if (specs := table.specs(hit)) != table.specs(columns):
+        options += ["missing=drop-columns"] + ([f"ignore={specs}"] if len(specs) < 200 else [])
+    return f", or give {join_words(options, 'or')}" if options else ""
 
 
-def _reject_gaps(table: Table, gaps: NDArray[Any], columns: Sequence[int], first_hint: str) -> BadInput:
-    """Return the error for cells without a number, with the options that leave rows and features."""
-    if empty := [columns[place] for place in np.flatnonzero(gaps.all(axis=0))[:20]]:
-        hint = f"give ignore={_advise_ignoring(table, empty)}, or missing=drop-columns"
-        return BadInput(
-            f"{describe_cell(table, 0, empty[0])} "
-            f"No row has a number in {table.titles(empty)}: "
-            f"{'fill in the features' if gaps.all() else hint}."
-        )
-    row, place = divmod(int(gaps.argmax()), gaps.shape[1])
-    in_rows, in_columns = gaps.any(axis=1), gaps.any(axis=0)
-    holed = np.array(columns)[in_columns].tolist()
-    hints = [
-        f"missing=drop-{axis}" for axis, hit in (("rows", in_rows), ("columns", in_columns)) if not hit.all()
-    ]
-    specs = {_get_spec(table, c) for c in holed}
-    if len(specs) <= 6 and any(_get_spec(table, c) not in specs for c in columns):
-        hints.append(f"ignore={_advise_ignoring(table, holed)}")
-    advice = f"{first_hint}, or give {join_words(hints, 'or')}" if hints else first_hint
-    return BadInput(
-        f"{describe_cell(table, row, columns[place])} In all, {count_noun(int(in_rows.sum()), 'row')} and "
-        f"{count_noun(int(in_columns.sum()), 'column')} have such cells. {advice}."
+def require_values(
+    table: Table, what: str, absent: NDArray[Any], cure: str = "Fill or remove such rows."
+) -> None:
+    """Reject the rows that lack their label, their text or the like."""
+    if absent.any():
+        raise BadInput(f"There is no {what} in {table.rows(np.flatnonzero(absent))}. {cure}")
+
+
+def describe_gaps(table: Table, gaps: NDArray[Any], columns: Sequence[int]) -> str:
+    return (
+        f"Found {count_noun(int(gaps.sum()), 'missing value')}, in {table.titles(_list_hit(gaps, columns))}."
     )
 
 
-def _get_spec(table: Table, column: int) -> str:
-    vector = table.find_vector(column)
-    return table.spec(column) if vector is None else quote_name(vector)
+def describe_cells(table: Table, marked: NDArray[Any], columns: Sequence[int]) -> str:
+    """Say what is wrong with the first marked cell, and how many rows have such cells."""
+    row, place = divmod(int(marked.argmax()), marked.shape[1])
+    count = int(marked.any(axis=1).sum())
+    total = f" In all, {count:,} rows have such cells." if count > 1 else ""
+    return _describe_cell(table, row, columns[place]) + total
 
 
-def _advise_ignoring(table: Table, columns: Sequence[int]) -> str:
-    specs = list(dict.fromkeys(_get_spec(table, column) for column in columns))
-    return specs[0] if len(specs) == 1 else f"[{','.join(specs)}]"
-
-
-def describe_cell(table: Table, row: int, column: int) -> str:
-    place = f"{table.row(row).capitalize()}, {table.title(column)}"
+def _describe_cell(table: Table, row: int, column: int) -> str:
+    place = table.cell(row, column)
     number = table.numbers[row, column]
     text = table.texts[column][row] if column in table.texts else None
     if isinstance(text, Misfit):

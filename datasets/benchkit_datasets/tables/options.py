@@ -27,8 +27,15 @@ FORMAT_OPTIONS = (
     "transpose",
     "zero_based",
 )
-# What may be known of a row besides its label and task, with the names that take each role by themselves.
-ROLE_NAMES = {"subject": ("subject",), "part": ("part", "split"), "domain": ("domain",)}
+# What may be known of a row besides its label, with the names that take each role by themselves.
+ROLE_NAMES = {"task": (), "subject": ("subject",), "part": ("part", "split"), "domain": ("domain",)}
+# The options that apply to only some kinds of row. None stands for rows of numbers.
+_KINDS_BY_OPTION: dict[str, tuple[str | None, ...]] = {
+    **dict.fromkeys(("features", "keep", "views"), (None,)),
+    **dict.fromkeys(("backbone", "revision", "device", "template", "names"), ("text", "image")),
+    "prompt": ("text",),
+    "unreadable": ("image",),
+}
 DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": " "}
 
 
@@ -84,17 +91,17 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         # From Python, a column may be named by an int, and one column needs no tuple.
-        for option in ("label", "task", "sheet", "unlabelled", "text", "image", *ROLE_NAMES):
+        for option in ("label", "sheet", "unlabelled", "text", "image", *ROLE_NAMES):
             value = getattr(self, option)
             value = os.fspath(value) if isinstance(value, os.PathLike) else value
             if not isinstance(value, str | int | None):
                 hint = f" Give its values as benchkit.Data(X, y, columns={{{option!r}: ...}})."
                 raise BadInput(
                     f"{option} must be a name or a number, not a {type(value).__name__}."
-                    + (hint if option in ROLE_NAMES else "")
+                    + (hint if ROLE_NAMES.get(option) else "")
                 )
             setattr(self, option, None if value is None else str(value))
-        for option in ("features", "ignore", "keep", "views", "backbone", "revision"):
+        for option in ("features", "ignore", "keep", "views", "backbone", "revision", "template"):
             setattr(self, option, as_tuple(getattr(self, option)))
         self._check_item_options()
         check_choice("scaling", self.scaling, get_args(Scaling))
@@ -120,24 +127,15 @@ class ReadOptions:
         check_choice("unreadable", self.unreadable, ("refuse", "drop"))
         if self.text is not None and self.image is not None:
             raise BadInput("A comparison is on texts or on images. Leave out text= or image=.")
-        if self.text is None and self.prompt is not None:
-            raise BadInput("A prompt needs texts. Name their column, as in text=message.")
-        if self.image is None and self.unreadable != "refuse":
-            raise BadInput("unreadable= needs images. Name their column, as in image=file.")
-        if self.item_column is None:
-            if self.backbone or self.revision or self.device != "auto" or self.template or self.names:
-                raise BadInput(
-                    "A backbone needs a column of texts or images, as in text=message or image=file."
-                )
-            return
-        unused = [f"{option}=" for option in ("features", "keep", "views") if getattr(self, option)]
-        if self.scaling == "tfidf":
-            unused.append("scaling=tfidf")
-        if self.missing not in ("impute", "refuse", "drop-rows"):
-            unused.append(f"missing={self.missing}")
-        if unused:
-            kind = self.item_kind
-            raise BadInput(f"{unused[0]} does not apply to {kind}s. Leave it out, or leave out {kind}=.")
+        kind = None if self.item_column is None else self.item_kind
+        for option, kinds in _KINDS_BY_OPTION.items():
+            if kind not in kinds and getattr(self, option) != getattr(ReadOptions, option):
+                needed = " or ".join(f"{name}=COLUMN" for name in kinds if name)
+                cure = f"give {needed}" if needed else f"leave out {kind}="
+                raise BadInput(f"{option}= does not apply to {kind or 'number'}s. Leave it out, or {cure}.")
+        if kind and (self.scaling == "tfidf" or self.missing not in ("impute", "refuse", "drop-rows")):
+            given = "scaling=tfidf" if self.scaling == "tfidf" else f"missing={self.missing}"
+            raise BadInput(f"{given} does not apply to {kind}s. Leave it out.")
 
     @property
     def item_column(self) -> str | None:

@@ -6,10 +6,9 @@ Columns are found by name or, without names, by position. No row is dropped, sin
 from __future__ import annotations
 
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -29,31 +28,37 @@ from benchkit_datasets.images.dataset import ImageReader
 from benchkit_datasets.images.listed import index_images, locate_images
 from benchkit_datasets.tables import labelled
 from benchkit_datasets.tables.categories import code_categories, encode_one_hot, list_categories
-from benchkit_datasets.tables.formats.arrays import is_sparse, make_table, read_arrays
+from benchkit_datasets.tables.formats.arrays import as_matrix, make_table, read_arrays
 from benchkit_datasets.tables.formats.delimited import read_lines
 from benchkit_datasets.tables.formats.dispatch import open_path, read_source
+from benchkit_datasets.tables.items import list_items
 from benchkit_datasets.tables.labels import (
     MAX_LABEL_LENGTH,
     are_measurements,
     as_labels,
-    as_texts,
     count_labels,
     drop_summary_rows,
     ends_in_summary,
-    find_distinct,
+    map_texts,
 )
 from benchkit_datasets.tables.leakage import FEWEST_ROWS
-from benchkit_datasets.tables.missing import describe_cell, fill_gaps, find_gaps, find_mistakes
+from benchkit_datasets.tables.missing import (
+    describe_cells,
+    describe_gaps,
+    fill_gaps,
+    find_gaps,
+    find_rejected,
+    require_values,
+)
 from benchkit_datasets.tables.options import ReadOptions, is_frame
 from benchkit_datasets.tables.recipe import order_columns
-from benchkit_datasets.tables.roles import find_key, list_images
 from benchkit_datasets.tables.table import (
-    NOT_TEXT,
     Table,
     clean,
     is_missing,
     is_number,
     is_text,
+    pair_columns,
     quote_all,
     quote_text,
 )
@@ -197,16 +202,16 @@ class TableReader:
             if is_labelled:
                 table = drop_summary_rows(table)
                 label = labelled.find_label_columns(table, settings, typed, self.names, self.label)
-                more_fields["labels"] = labelled.read_labels(table, label, settings.label)
+                more_fields["labels"] = labelled.read_labels(table, label, settings.label, self.classes)
             table, columns, task = self._match(table, label)
             if is_labelled:
                 if settings.subject is None and self.subject in (*table.names, *table.keys):
                     settings.subject = self.subject
                 more_fields["columns"] = labelled.read_roles(table, settings, [*columns, *label])
             if self._image_reader:
-                items = index_images(locate_images(_read_images(table, columns[0]), given))
+                items = index_images(locate_images(_read_items(table, columns[0], "image"), given))
             elif self.backbone:
-                items = index_texts(_read_texts(table, columns[0]), table.row)
+                items = index_texts(_read_items(table, columns[0], "text"), table.row)
             else:
                 X = self._read_features(table, columns, options.get("missing", self.fill))
         warnings = table.warnings + ([] if is_labelled else _describe_odd_rows(table))
@@ -245,7 +250,15 @@ class TableReader:
         for place, names in categories.items():
             X[:, place] = _code_new_categories(table, columns[place], names)
         if (gaps := find_gaps(X)).any():
-            _settle_new_gaps(table, X, gaps, columns, fill, self.leaves_gaps)
+            missing = fill if fill is not None else "keep" if self.leaves_gaps else "refuse"
+            if (rejected := find_rejected(table, X, gaps, columns, missing)).any():
+                cure = ", or give a number to fill in, such as missing=0" if missing == "refuse" else ""
+                problem = describe_cells(table, rejected, columns)
+                raise BadInput(f"{problem} Every row gets a label, so correct it{cure}.")
+            if fill is None:
+                table.notes.append(describe_gaps(table, gaps, columns))
+            else:
+                fill_gaps(table, X, gaps, fill)
         return encode_one_hot(X, {place: len(names) for place, names in categories.items()})
 
     def _make_options(self, given: Mapping[str, Any]) -> NewOptions:
@@ -268,7 +281,8 @@ class TableReader:
         if is_frame(given):
             return read_source(given, options)
         if not isinstance(given, Path):
-            return _open_matrix(given, options)
+            options.refuse_unused("an array", "decimal")
+            return make_table({"X": as_matrix(given)}, options)
         if os.path.isdir(given):
             raise BadInput("It is a folder, and the model was fitted on a table. Name a file.")
         is_plain = options.text and not (self.task or options.is_labelled)
@@ -334,9 +348,9 @@ class TableReader:
 
     def _find_task_values(self, table: Table, order: list[int]) -> Any:
         """Return the rows' tasks, if they are found by name, and take their column out of `order`."""
-        if self.task is None or table.task is not None:
-            return table.task
-        if key := find_key(table, self.task):
+        if self.task is None:
+            return None
+        if key := table.find_key(self.task):
             return table.keys[key]
         column = next((c for c in order if table.names[c].casefold() == self.task.casefold()), None)
         if column is None:
@@ -345,35 +359,22 @@ class TableReader:
         return table.cells(column)
 
     def _name_tasks(self, values: Any) -> list[str]:
-        texts, codes = find_distinct(values)
-        if self.tasks_are_numbers:
-            texts = list(map(_as_label, texts))
-        return [texts[code] for code in codes]
+        return map_texts(_as_label if self.tasks_are_numbers else str, values, object).tolist()
 
     def _match_names(self, table: Table, order: Sequence[int]) -> dict[int, int]:
-        stored, given, folded = defaultdict(list), defaultdict(list), defaultdict(list)
-        for c, name in enumerate(self.names):
-            stored[name].append(c)
-        for c in order:
-            given[table.names[c]].append(c)
-            if table.names[c] not in stored:
-                folded[table.names[c].casefold()].append(c)
         self._check_vectors(table)
-        partners, lacking = {}, dict[str, None]()
-        for c in self.used:
-            name = self.names[c]
-            found = given.get(name) or folded.get(name.casefold(), [])
-            if len(found) > len(stored[name]):
-                raise BadInput(f"It has {len(found)} columns called {quote_text(name)}. Keep the right one.")
-            if len(found) < len(stored[name]):
-                lacking[self._get_title(c) or f"column {c + 1}, which had no name"] = None
-            else:
-                partners[c] = found[stored[name].index(c)]
-        if lacking:
-            raise BadInput(self._describe_lacking(list(lacking), [n for n in given if n and n not in stored]))
-        if len(set(partners.values())) < len(partners):
-            raise BadInput("The model has columns whose names differ only in case. Spell each as it does.")
-        return partners
+        partners = pair_columns(
+            dict(enumerate(self.names)), {c: table.names[c] for c in order}, set(self.used)
+        )
+        if not (absent := [c for c in self.used if c not in partners]):
+            return {c: partners[c] for c in self.used}
+        lacking = dict.fromkeys(self._get_title(c) or f"column {c + 1}, which had no name" for c in absent)
+        hint = "Add it" if len(lacking) == 1 else "Add them"
+        if others := [table.names[c] for c in sorted({*order} - {*partners.values()})]:
+            hint += f", or rename {quote_all(others)}"
+        if len(absent) == len(self.used):
+            hint += ". If that row is data, give header=false"
+        raise BadInput(f"It lacks the column{'s' if len(lacking) > 1 else ''} {quote_all(lacking)}. {hint}.")
 
     def _check_vectors(self, table: Table) -> None:
         lengths = {name.casefold(): len(view) for name, view in table.views.items()}
@@ -383,17 +384,6 @@ class TableReader:
                     f"Column {quote_text(name)} has {found:,} numbers in a cell, and the model needs "
                     f"{length:,}. Make the vectors as those that it was fitted on."
                 )
-
-    def _describe_lacking(self, lacking: list[str], others: list[str]) -> str:
-        near = get_close_matches(lacking[0], others[:5000], n=1, cutoff=0.75)
-        hint = f"Add {'it' if len(lacking) == 1 else 'them'}"
-        if near:
-            hint += f" or, if {quote_text(near[0])} is {quote_text(lacking[0])}, rename that"
-        elif len(lacking) == len({*map(self._get_title, self.used)}):
-            hint = f"Its header has {quote_all(others)}. Name the columns as the model's"
-            hint += " or, if that row is data, give header=false"
-        names = quote_all(lacking)
-        return f"It lacks the column{'s' if len(lacking) > 1 else ''} {names}. {hint}."
 
     def _match_places(
         self, table: Table, order: Sequence[int], has_names: bool, with_task: bool
@@ -482,24 +472,10 @@ def _is_listing(given: Any) -> bool:
     )
 
 
-def _read_images(table: Table, column: int) -> list[Any]:
-    images = list_images(table, column)
-    if (empty := np.flatnonzero(images == "")).size:
-        raise BadInput(
-            f"There is no image in {table.rows(empty)}. Every row gets a label, so fill or remove it."
-        )
-    return list(images)
-
-
-def _read_texts(table: Table, column: int) -> list[str]:
-    texts = as_texts(table.cells(column))
-    if not NOT_TEXT.isdisjoint(texts) or (column not in table.texts and any(texts)):
-        raise BadInput(f"There are no texts in {table.title(column)}. Put one in each row.")
-    if (empty := np.flatnonzero([not text for text in texts])).size:
-        raise BadInput(
-            f"There is no text in {table.rows(empty)}. Every row gets a label, so fill or remove it."
-        )
-    return texts
+def _read_items(table: Table, column: int, kind: str) -> list[Any]:
+    items = list_items(table, column, kind, is_new=True)
+    require_values(table, kind, items == "")
+    return items.tolist()
 
 
 def _code_new_categories(table: Table, column: int, categories: Sequence[str]) -> NDArray[np.floating]:
@@ -513,48 +489,6 @@ def _code_new_categories(table: Table, column: int, categories: Sequence[str]) -
             f"It takes that for none of {quote_all(categories)}, in {table.rows(unknown)}."
         )
     return np.nan_to_num(codes, nan=-1)
-
-
-def _settle_new_gaps(
-    table: Table,
-    X: NDArray[np.floating],
-    gaps: NDArray[Any],
-    columns: list[int],
-    fill: float | None,
-    may_stay: bool,
-) -> None:
-    mistakes = find_mistakes(table, X, gaps, columns)
-    if fill is not None:
-        rejected = mistakes & gaps.all(axis=0) & np.isnan(X)  # columns without any number
-    else:
-        rejected = mistakes if may_stay else gaps
-    if rejected.any():
-        row, place = divmod(int(rejected.argmax()), rejected.shape[1])
-        count = int(rejected.any(axis=1).sum())
-        total = f" In all, {count:,} rows have such cells." if count > 1 else ""
-        cure = "write a number there" if fill is not None else "correct or empty it"
-        if fill is None and not may_stay:
-            cure = "fix it, or give a number to fill in, such as missing=0"
-        raise BadInput(
-            f"{describe_cell(table, row, columns[place])}{total} Every row gets a label, so {cure}."
-        )
-    if fill is not None:
-        fill_gaps(table, X, gaps, fill)
-    else:
-        holed = table.titles(columns[place] for place in np.flatnonzero(gaps.any(axis=0)))
-        table.notes.append(f"Found {count_noun(int(gaps.sum()), 'missing value')}, in {holed}.")
-
-
-def _open_matrix(given: Any, options: NewOptions) -> Table:
-    options.refuse_unused("an array", "decimal")
-    try:
-        X = given if is_sparse(given) else np.ma.asarray(given)
-    except ValueError:
-        raise BadInput("The rows differ in length. Give each row the same features.") from None
-    if len(X.shape) < 2:
-        what = f"The input has the shape {X.shape}" if X.shape else f"A {type(given).__name__} holds no rows"
-        raise BadInput(f"{what}. Give a path, a DataFrame, or a matrix with a row per example.")
-    return make_table({"X": X}, options)
 
 
 def _describe_odd_rows(table: Table) -> list[str]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from benchkit import Data
 from benchkit_datasets.tables.options import ReadOptions
-from benchkit_datasets.tables.roles import Roles, find_blank_columns, flatten_views
+from benchkit_datasets.tables.roles import Roles, flatten_views
 from benchkit_datasets.tables.table import Table, clean
 
 _SAMPLE_ROWS = 200
@@ -38,8 +38,7 @@ def order_columns(table: Table, expanded: Mapping[int, int]) -> list[int]:
     """List the columns in the file's order. `expanded` has the widths of the vectors added at the end."""
     end = width = len(table.names) - sum(expanded.values())
     places = {column: range(end, end := end + length) for column, length in expanded.items()}
-    blank = find_blank_columns(table)
-    return [new for c in range(width) if c not in blank for new in places.get(c, [c])]
+    return [new for c in table.list_columns() if c < width for new in places.get(c, [c])]
 
 
 def write_recipe(
@@ -78,9 +77,9 @@ def write_recipe(
     if X is not None:
         recipe["fractions"] = [place[used[n]] for n in _find_fractions(X)]
     if task is not None:
-        name = options.task if roles.task is None else table.names[roles.task]
-        recipe |= _describe_task(name or "task", task)
-        recipe["task_column"] = None if roles.task is None else place[roles.task]
+        where = roles.places["task"]
+        recipe |= _describe_task(where if isinstance(where, str) else table.names[where] or "task", task)
+        recipe["task_column"] = None if isinstance(where, str) else place[where]
     return recipe
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -13,20 +14,21 @@ from benchkit import BadInput
 from benchkit._utils.notices import count_noun, join_words
 from benchkit_datasets.common.rows import PARTS
 from benchkit_datasets.tables.categories import MOST_CATEGORIES, find_kind
+from benchkit_datasets.tables.items import advise_items
 from benchkit_datasets.tables.labels import (
     SEVERAL_LABELS,
     are_measurements,
-    find_alike,
+    count_labels,
+    doubt_spellings,
     find_distinct,
     find_label_column,
     find_missing,
     from_one_hot,
     list_likely_labels,
     looks_like_labels,
+    map_texts,
 )
 from benchkit_datasets.tables.leakage import (
-    FILE_NAME,
-    HEAD,
     ask_about_groups,
     check_subjects,
     find_counters,
@@ -35,46 +37,26 @@ from benchkit_datasets.tables.leakage import (
 )
 from benchkit_datasets.tables.options import ROLE_NAMES, ReadOptions, find_role
 from benchkit_datasets.tables.table import (
-    IMAGE,
     LABEL_NAMES,
     MISSING,
-    NOT_TEXT,
+    Place,
     Table,
     is_number,
+    match_any,
     match_names,
-    names_image,
-    quote_name,
     quote_text,
+    spell_cell,
 )
 from benchkit_datasets.tables.vectors import find_written_vectors, get_vector_name
 
 PROSE_WORDS = 5  # a name has fewer
 
-Place = int | str  # a column of a table, or one of its keys
 
-
-def get_values(table: Table, place: Place) -> NDArray[Any]:
-    return table.keys[place] if isinstance(place, str) else table.cells(place)
-
-
-def get_title(table: Table, place: Place) -> str:
-    return quote_text(place) if isinstance(place, str) else table.title(place)
-
-
-def _get_spec(table: Table, place: Place) -> str:
-    return quote_name(place) if isinstance(place, str) else table.spec(place)
-
-
-def find_key(table: Table, spec: str) -> str | None:
-    return next((key for key in table.keys if key.casefold() == spec.casefold()), None)
-
-
-def find_missing_roles(role: str, values: NDArray[Any]) -> NDArray[np.bool_]:
-    """Mark the missing values. NA is no subject, as its rows could be anyone's, but may be a domain."""
-    if role == "domain" and not all(map(is_number, _list_present(values))):
+def find_absent(role: str, values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Mark the missing values. NA is no subject, as its rows could be anyone's, but may be another name."""
+    if role in ("label", "task") or (role == "domain" and not all(map(is_number, _list_present(values)))):
         return find_missing(values)
-    texts, codes = find_distinct(values)
-    return np.array([text.lower() in MISSING for text in texts], dtype=bool)[codes]
+    return map_texts(lambda text: text.lower() in MISSING, values)
 
 
 def _list_present(values: NDArray[Any]) -> list[str]:
@@ -91,7 +73,7 @@ def fits_role(role: str, values: NDArray[Any], options: ReadOptions) -> bool:
     if role == "domain":
         return True
     # One subject for all rows, or one for each, groups nothing, unless a test set has more rows of them.
-    return options.test is not None or 1 < len(texts) < (~find_missing_roles(role, values)).sum()
+    return options.test is not None or 1 < len(texts) < (~find_absent(role, values)).sum()
 
 
 def find_places(
@@ -101,10 +83,8 @@ def find_places(
 
     `claimed` is what other options name.
     """
-    named = {
-        role: find_key(table, spec) or table.find_one(role, spec) for role, spec in options.roles.items()
-    }
-    places, passed_over = dict(named), []
+    named = {role: table.find_key(spec) or table.find_one(role, spec) for role, spec in options.roles.items()}
+    places, passed_over = table.declared | named, []
     called: dict[Place, str] = {key: key.rpartition(".")[2] for key in table.keys}
     called |= {c: name for c, name in enumerate(table.names) if find_role(name)}
     if not any(find_role(name) == "part" for name in called.values()):
@@ -112,7 +92,7 @@ def find_places(
     for place, name in called.items():
         if (role := find_role(name)) is None or place in claimed or place in named.values():
             continue
-        values, spec = get_values(table, place), _get_spec(table, place)
+        values, spec = table.cells(place), table.spec(place)
         if not fits_role(role, values, options):
             # Most likely a misspelt part, which must not pass for the label.
             if role == "part" and any(text.lower() in PARTS for text in _list_present(values)):
@@ -121,8 +101,8 @@ def find_places(
             passed_over.append(place)
         elif (rival := places.setdefault(role, place)) != place:
             raise BadInput(
-                f"Both {get_title(table, rival)} and {get_title(table, place)} could hold the {role}s. "
-                f"Name one: {role}={_get_spec(table, rival)} or {role}={spec}."
+                f"Both {table.title(rival)} and {table.title(place)} could hold the {role}s. "
+                f"Name one: {role}={table.spec(rival)} or {role}={spec}."
             )
     return {role: places[role] for role in ROLE_NAMES if role in places}, passed_over
 
@@ -136,20 +116,18 @@ def _holds_parts(texts: NDArray[Any]) -> bool:
 
 
 def _read_parts(table: Table, place: Place, values: NDArray[Any], hint: str = "") -> NDArray[Any]:
-    texts, codes = find_distinct(values)
-    unknown = np.array([text.lower() not in PARTS and text.lower() not in MISSING for text in texts])[codes]
-    if unknown.any():
+    if (unknown := map_texts(lambda text: text.lower() not in {*PARTS, *MISSING}, values)).any():
         row = int(unknown.argmax())
         raise BadInput(
-            f"{table.row(row).capitalize()}, {get_title(table, place)} "
-            f"holds {quote_text(texts[codes[row]])}, which is no part. Write train, val or test{hint}."
+            f"{table.cell(row, place)} holds {quote_text(spell_cell(values[row]))}, which is no part. "
+            f"Write train, val or test{hint}."
         )
-    return np.array([PARTS.get(text.lower(), "") for text in texts], dtype="U5")[codes]
+    return map_texts(lambda text: PARTS.get(text.lower(), ""), values, "U5")
 
 
 def read_columns(table: Table, places: Mapping[str, Place]) -> dict[str, NDArray[Any]]:
     """Return each role's values, with the missing ones still in."""
-    found = {role: get_values(table, place) for role, place in places.items()}
+    found = {role: table.cells(place) for role, place in places.items()}
     start = table.test_start
     if "part" in places:
         found["part"] = _read_parts(table, places["part"], found["part"])
@@ -157,33 +135,25 @@ def read_columns(table: Table, places: Mapping[str, Place]) -> dict[str, NDArray
         parts = found.setdefault("part", np.full(len(table.numbers), "train"))
         if (parts[:start] == "test").any():
             raise BadInput(
-                f"By {get_title(table, places['part'])} it has test rows of its own. Leave out test=, "
-                f"or give ignore={_get_spec(table, places['part'])} to train on them too."
+                f"By {table.title(places['part'])} it has test rows of its own. Leave out test=, "
+                f"or give ignore={table.spec(places['part'])} to train on them too."
             )
         parts[start:] = "test"
     return found
 
 
-def describe_columns(table: Table, places: Mapping[str, Place], found: Mapping[str, NDArray[Any]]) -> None:
-    for role, values in found.items():
-        names, sizes = np.unique(values, return_counts=True)
-        origins = [get_title(table, places[role])] if role in places else []
-        if role == "part":
-            if table.test_start is not None:
-                origins.append("test=")
-            size_of = dict(zip(names.tolist(), sizes.tolist(), strict=True))
-            counts = ", ".join(
-                f"{size_of[part]:,} {part}" for part in ("train", "val", "test") if part in size_of
-            )
-            table.notes.append(f"The parts are from {' and '.join(origins)}: {counts} rows.")
-            continue
-        table.notes.append(f"The {role} is {origins[0]}: {count_noun(len(names), role)}.")
-        if alike := find_alike([*map(str, names)]):
-            table.warnings.append(
-                f"Names that differ only in case or spelling are separate {role}s: "
-                f"{join_words(alike, most=6)}."
-            )
-            table.limits.append(f"{alike[0]} count as separate {role}s")
+def describe_roles(table: Table, places: Mapping[str, Place], found: Mapping[str, NDArray[Any]]) -> None:
+    for role, place in places.items():
+        if role not in ("task", "part"):
+            names = np.unique(found[role])
+            table.notes.append(f"The {role} is {table.title(place)}: {count_noun(len(names), role)}.")
+            doubt_spellings(table, names, f"{role}s")
+    if "part" in found:
+        origins = [table.title(places["part"])] if "part" in places else []
+        origins += [] if table.test_start is None else ["test="]
+        sizes = count_labels(found["part"])
+        counts = ", ".join(f"{sizes[part]:,} {part}" for part in ("train", "val", "test") if sizes[part])
+        table.notes.append(f"The parts are from {' and '.join(origins)}: {counts} rows.")
 
 
 Views = dict[str, list[int]]  # the table's columns that each view has
@@ -192,9 +162,8 @@ Views = dict[str, list[int]]  # the table's columns that each view has
 @dataclass
 class Roles:
     label: list[int]  # several if one-hot; none if the table keeps its labels apart
-    task: int | None
     views: Views
-    places: dict[str, Place]  # of the subject and the like
+    places: dict[str, Place]  # of the task, the subject and the like
     vectors: dict[int, int]  # by column of texts, the length of the vectors that they spell
     categories: Sequence[int] = ()
 
@@ -203,176 +172,116 @@ def flatten_views(views: Views) -> list[int]:
     return [column for members in views.values() for column in members]
 
 
-def _find_named(table: Table, options: ReadOptions) -> tuple[list[int], int | None, set[Any]]:
-    """Return the columns that `label=` and `task=` name, and all columns and keys that are no features."""
-    ignored_keys = {find_key(table, spec) for spec in options.ignore}
-    ignored = table.find("ignore", [spec for spec in options.ignore if find_key(table, spec) is None])
-    task = table.find_one("task", options.task) if table.task is None and options.task is not None else None
-    label = table.find("label", [options.label]) if table.label is None and options.label is not None else []
-    if table.label is None and not label and not {*map(str.casefold, table.names)} & {*LABEL_NAMES}:
+def _find_named(table: Table, options: ReadOptions) -> tuple[list[int], set[Any]]:
+    """Return the label's columns, if they are named, and the columns and keys that are ignored."""
+    keys = {spec: table.find_key(spec) for spec in options.ignore}
+    ignored = {*keys.values(), *table.find("ignore", [spec for spec, key in keys.items() if key is None])}
+    if table.label is None and options.label is not None:
+        return table.find("label", [options.label]), ignored
+    if table.label is None and not any(map(table.is_called_label, range(len(table.names)))):
         lists = (view for name, view in table.views.items() if name.casefold() in LABEL_NAMES)
-        label = [c for c in next(lists, ()) if c not in ignored]
-    return label, task, {*label, task, *ignored, *ignored_keys, *find_blank_columns(table)}
+        return [c for c in next(lists, ()) if c not in ignored], ignored
+    return [], ignored
+
+
+def _reject_shared(table: Table, places: Mapping[str, Place], option: str, columns: Container[Any]) -> None:
+    for role, place in places.items():
+        if place in columns:
+            raise BadInput(f"{role}= and {option}= both name {table.title(place)}. Leave out one of them.")
 
 
 def assign_item_roles(table: Table, items: int, options: ReadOptions) -> Roles:
     """Assign the roles in a table whose only input is the column `items`, of texts or images."""
-    label, task, taken = _find_named(table, options)
-    taken.add(items)
-    places, _ = find_places(table, options, taken)
-    named = [(options.item_kind, items), ("task", task), *(("label", c) for c in label), *places.items()]
-    for role, place in named[1:]:
-        rival = next(other for other, its_place in named if its_place == place)
-        if place is not None and rival != role and (rival == options.item_kind or "label" in (rival, role)):
-            raise BadInput(
-                f"{rival}= and {role}= both name {get_title(table, place)}. Leave out one of them."
-            )
-    free = [c for c in range(len(table.names)) if c not in taken and c not in places.values()]
+    label, ignored = _find_named(table, options)
+    claimed, kind = {items, *label, *ignored}, options.item_kind
+    places, _ = find_places(table, options, claimed)
+    _reject_shared(table, {kind: items, **places}, "label", label)
+    _reject_shared(table, places, kind, [items])
+    free = [c for c in table.list_columns() if c not in claimed and c not in places.values()]
     if table.label is None and not label:
         label = [_guess_label(table, list_likely_labels(table, free), places, options)]
-    _check_subjects(table, [items, task, *label], places, taken, is_input=False)
+    check_subjects(table, [items, *label], places, claimed, is_input=False)
     if unused := [c for c in free if c not in label]:
-        table.notes.append(f"Left out beside the {options.item_kind}s: {table.titles(unused)}.")
-    return Roles(label, task, {options.item_kind: [items]}, places, {})
+        table.notes.append(f"Left out beside the {kind}s: {table.titles(unused)}.")
+    return Roles(label, {kind: [items]}, places, {})
 
 
 def assign_roles(table: Table, options: ReadOptions) -> Roles:
     """Assign the roles in a table of features, which are all other columns but ids and free text."""
-    label, task, taken = _find_named(table, options)
-    kept_columns = set(table.find("keep", options.keep))
+    label, ignored = _find_named(table, options)
+    kept = set(table.find("keep", options.keep))
     chosen = table.find("features", () if "features" in table.consumed else options.features)
-
-    viewed = [c for view in options.views for c in match_names(view.partition(":")[2] or view, table.names)]
-    claimed: set[Any] = {*taken, *kept_columns, *chosen, *viewed}
+    viewed = match_any((view.partition(":")[2] or view for view in options.views), table.names)
+    claimed = {*label, *ignored, *kept, *chosen, *viewed}
     places, passed_over = find_places(table, options, claimed)
-    for role, place in places.items():
-        if place in label or place in kept_columns:
-            other = "label" if place in label else "keep"
-            raise BadInput(
-                f"{role}= and {other}= both name {get_title(table, place)}. Leave out one of them."
-            )
+    _reject_shared(table, places, "label", label)
+    _reject_shared(table, places, "keep", kept)
     if passed_over:
-        table.notes.append(
-            f"Left out: {join_words((get_title(table, place) for place in passed_over), most=6)}."
-        )
-    taken |= {place for place in (*places.values(), *passed_over) if isinstance(place, int)}
-
-    if copies := [c for c in table.label_copies if c not in claimed]:
+        table.notes.append(f"Left out: {table.titles(passed_over)}.")
+    if copies := [c for c in table.label_copies if c not in claimed and c not in places.values()]:
         table.notes.append(f"Left out, as the labels are in another file: {table.titles(copies)}.")
-        taken.update(copies)
+    taken = {*label, *ignored, *places.values(), *passed_over, *copies}
 
-    free = [c for c in range(len(table.names)) if c not in taken]
-    wanted = set(chosen or free)
+    free = [c for c in table.list_columns() if c not in taken]
+    wanted, lacks_label = set(chosen or free), table.label is None and not label
     vectors = find_written_vectors(table, free)
-    if table.label is None and not label:
-        for c in [c for c in free if table.names[c].casefold() in LABEL_NAMES] or free[-1:]:
-            is_named = table.names[c].casefold() in LABEL_NAMES
-            if c in vectors and (is_named or looks_like_labels(table.cells(c))):  # such as (1, 2)
-                del vectors[c]
-    doubted = [c for c in free if c in wanted and c not in kept_columns and c not in vectors]
+    for c in (list(filter(table.is_called_label, free)) or free[-1:]) if lacks_label else ():
+        if c in vectors and (table.is_called_label(c) or looks_like_labels(table.cells(c))):  # such as (1, 2)
+            del vectors[c]
+    doubted = [c for c in free if c in wanted and c not in kept and c not in vectors]
     by_name = find_named_ids(table, doubted)
     by_value = [c for c in find_counters(table, doubted) if c not in by_name]
     ids = {*by_name, *by_value}
     free = [c for c in free if c not in ids]
     kinds = {c: find_kind(table, c) for c in free if c not in vectors}
-    texts = [c for c, kind in kinds.items() if kind == "free text" and c not in kept_columns]
-    if table.label is None and not label and free:
-        usable = [c for c in free if c not in texts or table.names[c].casefold() in LABEL_NAMES]
+    texts = [c for c, kind in kinds.items() if kind == "free text" and c not in kept]
+    if lacks_label and free:
+        usable = [c for c in free if c not in texts or table.is_called_label(c)]
         if len(usable) < 2:
             _reject_featureless(table, [*texts, *by_name], ids)
         label = [_guess_label(table, [c for c in usable if c not in vectors] or usable, places, options)]
         free.remove(label[0])
 
-    _check_subjects(table, [task, *label], places, claimed, is_input=True)
+    check_subjects(table, label, places, claimed, is_input=True)
     views = _find_views(table, [c for c in free if c in wanted], vectors, options)
-    reject_doubtful(table, [c for c in flatten_views(views) if c not in kept_columns and c not in vectors])
+    reject_doubtful(table, [c for c in flatten_views(views) if c not in kept and c not in vectors])
     texts = [c for c in flatten_views(views) if c in texts]
     views = {name: [c for c in members if c not in texts] for name, members in views.items()}
     if not (features := flatten_views(views)):
         _reject_featureless(table, [*texts, *by_name], ids)
     for c in features:
-        if kinds.get(c) == "many categories" and c not in kept_columns:
+        if kinds.get(c) == "many categories" and c not in kept:
             raise ask_about_groups(table, c, f"There are over {MOST_CATEGORIES} values in {table.title(c)}.")
     if texts:
         _describe_free_text(table, texts, is_main=len(features) < 3 and not vectors)
     if by_name:
-        table.notes.append(f"Left out as an id: {table.titles(by_name)}.{_advise_images(table, by_name)}")
+        table.notes.append(
+            f"Left out as an id: {table.titles(by_name)}.{advise_items(table, by_name, math.inf)}"
+        )
     if by_value:
         table.warnings.append(
             f"Left out as a row number or id: {table.titles(by_value)}. "
-            f"If it is a feature, give {_advise_keeping(table, by_value)}."
+            f"If it is a feature, give keep={table.specs(by_value)}."
         )
-    return Roles(
-        label, task, views, places, vectors, [c for c in features if kinds.get(c, "numbers") != "numbers"]
-    )
-
-
-def _advise_keeping(table: Table, columns: Iterable[int]) -> str:
-    return f"keep=[{','.join(map(table.spec, sorted(columns)[:6]))}]"
-
-
-def _advise_images(table: Table, columns: Sequence[int]) -> str:
-    found = next((c for c in columns if holds_images(table, c)), None)
-    return "" if found is None else f" To compare methods on the images, give image={table.spec(found)}."
-
-
-def holds_images(table: Table, column: int) -> bool:
-    """Tell whether most of a column's first cells are images, or the names of their files."""
-    head = [cell for cell in table.texts.get(column, ())[:HEAD] if cell]
-    return 2 * sum(cell == IMAGE or names_image(cell) for cell in head) > len(head)
-
-
-def list_images(table: Table, column: int) -> NDArray[Any]:
-    """Return each row's path or bytes, or an empty text."""
-    if column not in table.texts or not np.isnan(table.numbers[:, column]).any():
-        raise BadInput(f"There are no images in {table.title(column)}. It needs their paths or their bytes.")
-    cells = (cell.strip() if isinstance(cell, str) else cell for cell in table.texts[column])
-    return np.array([cell or "" for cell in cells], dtype=object)
-
-
-def _count_words(table: Table, column: int) -> float:
-    """Return the mean number of words in a column's first texts, which is 0 for names of files."""
-    head = [text for text in table.texts.get(column, ())[:HEAD] if text and text not in NOT_TEXT]
-    words = [0 if FILE_NAME.fullmatch(text) and " " not in text else len(text.split()) for text in head]
-    return sum(words) / max(len(words), 1)
+    return Roles(label, views, places, vectors, [c for c in features if kinds.get(c, "numbers") != "numbers"])
 
 
 def _describe_free_text(table: Table, columns: Sequence[int], is_main: bool) -> None:
     """Name the columns of names or prose. Ask about prose or images, if the table has little else."""
-    longest = max(columns, key=lambda c: _count_words(table, c))
-    advice, spec = _advise_images(table, columns), table.spec(longest)
-    if not advice and _count_words(table, longest) >= PROSE_WORDS:
-        advice = f" To compare methods on the texts, give text={spec}."
+    titles, advice = table.titles(columns), advise_items(table, columns, PROSE_WORDS)
     if advice and is_main:
-        specs = ",".join(map(table.spec, columns))
-        raise BadInput(
-            f"It has few features beside {table.titles(columns)}.{advice} Or give ignore=[{specs}]."
-        )
-    table.notes.append(f"Left out as names or free text: {table.titles(columns)}.{advice}")
+        raise BadInput(f"It has few features beside {titles}.{advice} Or give ignore={table.specs(columns)}.")
+    table.notes.append(f"Left out as names or free text: {titles}.{advice}")
 
 
 def _reject_featureless(table: Table, texts: Sequence[int], ids: Iterable[int]) -> NoReturn:
-    longest = max(texts, key=lambda c: _count_words(table, c), default=None)
-    if hint := _advise_images(table, texts):
-        raise BadInput(f"It holds images or their names, and no features.{hint}")
-    if longest is not None and _count_words(table, longest):
-        hint = f" To compare methods on the texts in a column, name it, as in text={table.spec(longest)}."
-    elif numbered := [c for c in ids if c not in table.texts or not np.isnan(table.numbers[:, c]).all()]:
-        hint = f" If the columns that look like ids are features, give {_advise_keeping(table, numbered)}."
-    else:
-        hint = " A table needs numbers or categories beside its label."
+    hint = advise_items(table, texts, fewest_words=0.5)
+    if not hint and (numbered := sorted(c for c in ids if not table.has_words(c))):
+        hint = f" If the columns that look like ids are features, give keep={table.specs(numbered)}."
+    hint = hint or " A table needs numbers or categories beside its label."
     if len(table.names) == 1 and table.lines is not None:
         hint += " If its rows have several values, name the separator with delimiter=."
     raise BadInput(f"No column is left as a feature.{hint}")
-
-
-def _check_subjects(
-    table: Table, others: Sequence[int | None], places: Mapping[str, Place], settled: set[Any], is_input: bool
-) -> None:
-    """Check the columns without a role for subjects, unless these are known."""
-    if "subject" not in places:
-        with_role = {*others, *places.values()}
-        check_subjects(table, [c for c in range(len(table.names)) if c not in with_role], settled, is_input)
 
 
 def _guess_label(table: Table, free: Sequence[int], places: dict[str, Place], options: ReadOptions) -> int:
@@ -386,20 +295,16 @@ def _guess_label(table: Table, free: Sequence[int], places: dict[str, Place], op
         column = find_label_column(table, free)
     except BadInput as error:
         raise BadInput(f"{error}{hint}") from None
-    is_sure = table.names[column].casefold() in LABEL_NAMES
-    table.notes.insert(0, f"The label is {table.title(column)}.{'' if is_sure else hint}")
+    table.notes.insert(
+        0, f"The label is {table.title(column)}.{'' if table.is_called_label(column) else hint}"
+    )
     return column
 
 
-def find_blank_columns(table: Table) -> set[int]:
-    """Find columns without a name or a value: a sheet's margin, or a separator at each line's end."""
-    if table.lines is None or table.label is not None:
-        return set()
-    suspects = [c for c in np.flatnonzero(np.isnan(table.numbers[0])).tolist() if not table.names[c]]
-    return {c for c in suspects if find_missing(table.cells(c)).all()}
-
-
 def read_label(table: Table, columns: Sequence[int], spec: str | None) -> NDArray[Any]:
+    """Return each row's label as it was written, from these columns unless the table keeps them apart."""
+    if table.label is not None:
+        return table.label
     vector = table.find_vector(columns[0])
     if len(columns) == 1 and not (vector and columns[0] in table.texts):  # those are lists of other lengths
         return table.cells(columns[0])

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -24,6 +25,8 @@ LABEL_NAMES = ("label", "labels", "class", "target", "y")
 IMAGE = "<image>"
 NOT_TEXT = frozenset({"<dict>", "<list>", "<ndarray>", IMAGE})  # these stand for cells that are not spelt out
 
+Place = int | str  # a column of a table, or one of its keys
+
 
 @dataclass
 class Table:
@@ -33,7 +36,6 @@ class Table:
     texts: dict[int, NDArray[Any]] = field(default_factory=dict)
     lines: NDArray[np.integer] | None = None  # (rows,) each row's number as the user's editor shows it
     label: NDArray[Any] | None = None  # (rows,) for a format that keeps labels apart from the features
-    task: NDArray[Any] | None = None
     views: dict[str, Sequence[int]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -45,7 +47,7 @@ class Table:
     keys: dict[str, NDArray[Any]] = field(default_factory=dict)
     zero_based: bool | None = None  # only of svmlight, which does not record its width
     test_start: int | None = None  # the first row that comes from `test=`
-    declared_label: int | None = None  # the column that the file itself gives as the label
+    declared: dict[str, Place] = field(default_factory=dict)  # the label or task, if the file says which
     label_copies: Sequence[int] = ()  # columns that are called the label, though it comes from `labels=`
     float32: set[int] = field(default_factory=set)  # the columns that were stored as float32
     class_vectors: Any = None  # as a file of arrays has them
@@ -64,27 +66,63 @@ class Table:
         first = self.row(indices[0])
         return first if len(indices) == 1 else f"{len(indices):,} rows (the first is {first})"
 
-    def title(self, column: int) -> str:
-        """Name a column in a sentence."""
-        return f"column {quote_text(self.names[column])}" if self.names[column] else f"column {column + 1}"
+    def cell(self, row: int, place: Place) -> str:
+        """Name a cell at the start of a sentence."""
+        return f"{self.row(row).capitalize()}, {self.title(place)}"
 
-    def titles(self, columns: Iterable[int]) -> str:
-        return join_words(map(self.title, columns), most=6)
+    def title(self, place: Place) -> str:
+        """Name a column or key in a sentence."""
+        if isinstance(place, str):
+            return quote_text(place)
+        return f"column {quote_text(self.names[place]) if self.names[place] else place + 1}"
 
-    def spec(self, column: int) -> str:
-        """Name a column as it is typed in an option."""
-        name = self.names[column]
-        if not name or self.names.count(name) > 1:
-            number = str(column + 1)
+    def titles(self, places: Iterable[Place]) -> str:
+        return join_words(map(self.title, places), most=6)
+
+    def spec(self, place: Place) -> str:
+        """Name a column or key as it is typed in an option."""
+        name = place if isinstance(place, str) else self.names[place]
+        if isinstance(place, int) and (not name or self.names.count(name) > 1):
+            number = str(place + 1)
             return f"{number}-{number}" if number in self.names else number
         return quote_name(name)
 
-    def cells(self, column: int) -> NDArray[Any]:
-        """Return a column's texts where it has any, else its numbers."""
-        if column not in self.texts:
-            return self.numbers[:, column]
-        texts = self.texts[column]
-        return np.where(np.equal(texts, np.array(None)), self.numbers[:, column], texts)
+    def specs(self, columns: Iterable[int]) -> str:
+        """List columns as they are typed in an option. A vector stands for all its values."""
+        places = list(dict.fromkeys(self.find_vector(c) or int(c) for c in columns))
+        return f"[{','.join(map(self.spec, places[:200]))}]"
+
+    def doubt(self, warning: str, limit: str) -> None:
+        """Warn of something that also limits the verdict."""
+        self.warnings.append(warning)
+        self.limits.append(limit)
+
+    def cells(self, place: Place) -> NDArray[Any]:
+        """Return a key's values, or a column's texts where it has any and else its numbers."""
+        if isinstance(place, str):
+            return self.keys[place]
+        if place not in self.texts:
+            return self.numbers[:, place]
+        texts = self.texts[place]
+        return np.where(np.equal(texts, np.array(None)), self.numbers[:, place], texts)
+
+    def has_words(self, column: int) -> bool:
+        """Tell whether a column has texts, and a number in fewer than half of its cells."""
+        return column in self.texts and bool(np.isnan(self.numbers[:, column]).mean() > 0.5)
+
+    def is_called_label(self, column: int) -> bool:
+        return self.names[column].casefold() in LABEL_NAMES
+
+    def list_columns(self) -> list[int]:
+        """List all columns but the blank ones: a sheet's margin, or a separator at each line's end."""
+        blank = set()
+        if self.lines is not None and self.label is None:
+            suspects = [c for c in np.flatnonzero(np.isnan(self.numbers[0])).tolist() if not self.names[c]]
+            blank = {c for c in suspects if not any(map(spell_cell, self.cells(c)))}
+        return [c for c in range(len(self.names)) if c not in blank]
+
+    def find_key(self, spec: str) -> str | None:
+        return next((key for key in self.keys if key.casefold() == spec.casefold()), None)
 
     def find(self, option: str, specs: Iterable[str]) -> list[int]:
         found: dict[int, None] = {}
@@ -101,7 +139,7 @@ class Table:
         return list(found)
 
     def take(self, rows: slice) -> Table:
-        """Select rows of a table whose labels and tasks are still among its columns."""
+        """Select rows of a table whose labels are still among its columns."""
         return replace(
             self,
             numbers=self.numbers[rows],
@@ -140,6 +178,35 @@ def match_names(spec: str, names: Sequence[str]) -> list[int]:
         first, last = int(span[1]), int(span[2] or span[1])
         return list(range(first - 1, last)) if 1 <= first <= last <= len(names) else []
     return [c for c, name in enumerate(names) if fnmatchcase(name.casefold(), spec.casefold())]
+
+
+def match_any(specs: Iterable[str | None], names: Sequence[str]) -> set[int]:
+    """Find the columns that any of these options name."""
+    return {c for spec in specs if spec for c in match_names(spec, names)}
+
+
+def pair_columns(
+    wanted: Mapping[int, str], given: Mapping[int, str], needed: Container[int]
+) -> dict[int, int]:
+    """Return the given column for each wanted one that is there. Both map columns to their names.
+
+    Case counts only where it tells columns apart, and columns of one name go by their order.
+    """
+    namesakes, exact, folded = (defaultdict[str, list[int]](list) for _ in range(3))
+    for c, name in wanted.items():
+        namesakes[name].append(c)
+    for c, name in given.items():
+        (exact[name] if name in namesakes else folded[name.casefold()]).append(c)
+    partners: dict[int, int] = {}
+    for name, columns in namesakes.items():
+        found, is_needed = exact[name] or folded[name.casefold()], any(c in needed for c in columns)
+        if is_needed and len(found) > len(columns):
+            raise BadInput(f"There are {len(found)} columns called {quote_text(name)}. Keep the right one.")
+        if len(found) == len(columns) or not is_needed:
+            partners |= zip(columns, found, strict=False)
+    if len({partners[c] for c in partners if c in needed}) < sum(c in needed for c in partners):
+        raise BadInput("Some names of columns differ only in case. Spell each as in the training table.")
+    return partners
 
 
 def quote_text(text: object) -> str:
@@ -214,6 +281,18 @@ POINT, COMMA = Notation(".", certain=True), Notation(",", certain=True)
 def clean(text: str) -> str:
     """Strip a text, and normalise its accents."""
     return unicodedata.normalize("NFC", text.replace("\0", "").replace("\ufeff", "")).strip()
+
+
+def spell_cell(value: object) -> str:
+    """Return a label's text, empty if it is missing. NA is not missing, but a spreadsheet's error is."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    if isinstance(value, float | np.floating):
+        if not math.isfinite(value):
+            return ""
+        return str(int(value)) if float(value).is_integer() else str(value)
+    text = "" if value is None else clean(str(value))
+    return "" if text.lower() in ERRORS else text
 
 
 def is_missing(cell: Cell) -> bool:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -13,10 +12,11 @@ from numpy.typing import NDArray
 from benchkit import BadInput
 from benchkit._utils.notices import count_noun
 from benchkit_datasets.common import limits
+from benchkit_datasets.tables.labels import count_labels, map_texts
 from benchkit_datasets.tables.leakage import find_counters, find_named_ids
 from benchkit_datasets.tables.options import ReadOptions, find_role
-from benchkit_datasets.tables.roles import Roles, find_blank_columns, find_key, flatten_views
-from benchkit_datasets.tables.table import Table, quote_all, quote_text
+from benchkit_datasets.tables.roles import Roles, flatten_views
+from benchkit_datasets.tables.table import Table, pair_columns, quote_all, quote_text
 
 SAME = "Save both sets in the same way."
 
@@ -25,11 +25,10 @@ def stack_tables(train: Table, test: Table, roles: Roles, options: ReadOptions) 
     """Stack the test set below `train`, whose columns and roles hold. It may lack those not used."""
     if not len(test.numbers):
         raise BadInput("The test set has no rows.")
-    for what in ("label", "task"):
-        if (getattr(train, what) is None) != (getattr(test, what) is None):
-            raise BadInput(
-                f"Only one of the training and test sets has its {what}s apart from its columns. {SAME}"
-            )
+    if (train.label is None) != (test.label is None):
+        raise BadInput(
+            f"Only one of the training and test sets has its labels apart from its columns. {SAME}"
+        )
     partners = _match_columns(train, test, roles, options)
     start, rows = len(train.numbers), len(train.numbers) + len(test.numbers)
     limits.check_shape(rows, len(train.names))
@@ -45,7 +44,7 @@ def stack_tables(train: Table, test: Table, roles: Roles, options: ReadOptions) 
     keys = {}
     for role, key in roles.places.items():
         if isinstance(key, str):
-            partner = find_key(test, key)
+            partner = test.find_key(key)
             if partner is None and role != "part":
                 raise BadInput(f"The test set lacks {quote_text(key)}, with a {role} for each row. {SAME}")
             keys[key] = _join(train.keys[key], test.keys[partner] if partner else np.full(rows - start, None))
@@ -58,7 +57,6 @@ def stack_tables(train: Table, test: Table, roles: Roles, options: ReadOptions) 
         texts=texts,
         lines=np.concatenate(lines),
         label=None if train.label is None else _join(train.label, test.label),
-        task=None if train.task is None else _join(train.task, test.task),
         keys=keys,
         notes=train.notes + [f"In the test set: {note}" for note in test.notes if note not in train.notes],
         warnings=train.warnings + [f"In the test set: {warning}" for warning in test.warnings],
@@ -75,13 +73,10 @@ def _join(*parts: Any) -> NDArray[Any]:
 
 def _match_columns(train: Table, test: Table, roles: Roles, options: ReadOptions) -> dict[int, int]:
     """Return the test set's column for each one that is used."""
-    used: set[object] = {*flatten_views(roles.views), *roles.label, roles.task}
+    used: set[Any] = {*flatten_views(roles.views), *roles.label}
     used |= {place for role, place in roles.places.items() if role != "part"}
     needed = [c for c in range(len(train.names)) if c in used]
-    train_columns, test_columns = (
-        [c for c in range(len(table.names)) if c not in blank]
-        for table, blank in ((train, find_blank_columns(train)), (test, find_blank_columns(test)))
-    )
+    train_columns, test_columns = train.list_columns(), test.list_columns()
     if not (any(train.names) and any(test.names)):
         if len(train_columns) != len(test_columns):
             raise BadInput(
@@ -96,16 +91,12 @@ def _match_columns(train: Table, test: Table, roles: Roles, options: ReadOptions
             )
         return {c: partner for c, partner in zip(train_columns, test_columns, strict=True) if c in used}
 
-    # Case counts only where it tells two columns apart.
-    fold = all(len({*map(str.casefold, table.names)}) == len({*table.names}) for table in (train, test))
-    train_names, test_names = (
-        _number_names(train, train_columns, fold),
-        _number_names(test, test_columns, fold),
+    partners = pair_columns(
+        {c: train.names[c] for c in train_columns}, {c: test.names[c] for c in test_columns}, used
     )
-    partners = {c: test_names[name] for name, c in train_names.items() if name in test_names}
     lacking = [c for c in needed if c not in partners]
     is_chosen = options.features or options.views or options.item_column
-    extra = [] if is_chosen else [c for name, c in test_names.items() if name not in train_names]
+    extra = [] if is_chosen else sorted({*test_columns} - {*partners.values()})
     ids = {*find_named_ids(test, extra), *find_counters(test, extra)}
     extra = [c for c in extra if c not in ids and find_role(test.names[c]) != "part"]
     problems = [f"lacks {train.titles(lacking)}"] if lacking else []
@@ -116,18 +107,19 @@ def _match_columns(train: Table, test: Table, roles: Roles, options: ReadOptions
     return {c: partners[c] for c in needed}
 
 
-def _number_names(table: Table, columns: Sequence[int], fold: bool) -> dict[tuple[str, int], int]:
-    """Index columns by name; those of one name are told apart by their order."""
-    seen: Counter[str] = Counter()
-    found = {}
-    for c in columns:
-        name = table.names[c].casefold() if fold else table.names[c]
-        found[name, seen[name]] = c
-        seen[name] += 1
-    return found
+def match_labels(table: Table, labels: NDArray[Any], start: int, known: Collection[str]) -> NDArray[Any]:
+    """Spell the labels from row `start` on as the `known` ones, where they differ by a last full stop."""
+    stems = {text.removesuffix("."): text for text in known}
+    unseen = count_labels(labels[start:]).keys() - known
+    if not (same := {text: stems[stem] for text in unseen if (stem := text.removesuffix(".")) in stems}):
+        return labels
+    table.notes.append(f"Read as the training set's labels, but for a full stop: {quote_all(sorted(same))}.")
+    return _join(labels[:start], map_texts(lambda text: same.get(text, text), labels[start:], object))
 
 
-def describe_unseen_labels(table: Table, y: NDArray[Any], part: NDArray[Any]) -> None:
+def doubt_unseen_labels(table: Table, y: NDArray[Any], part: NDArray[Any]) -> None:
     if unseen := quote_all(np.setdiff1d(y[part == "test"], y[part != "test"])):
-        table.warnings.append(f"Only the test set has the labels {unseen}. Check how both sets write them.")
-        table.limits.append(f"only the test set has the labels {unseen}")
+        table.doubt(
+            f"Only the test set has the labels {unseen}. Check how both sets write them.",
+            f"only the test set has the labels {unseen}",
+        )

@@ -86,7 +86,7 @@ def test_what_is_a_category_and_what_is_left_out(values, features, guests, load)
     ],
 )
 def test_words_among_numbers_are_neither_categories_nor_gaps(values, guests, refusal):
-    assert "ignore=extra" in refusal(guests.assign(extra=values).to_csv(index=False))
+    assert "ignore=[extra]" in refusal(guests.assign(extra=values).to_csv(index=False))
 
 
 def test_prose_and_very_many_categories_are_asked_about(guests, load, refusal):

@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from benchkit_datasets import File
+
 X = np.random.default_rng(0).normal(size=(60, 4))
 Y = np.arange(60) % 2
 LABELS = np.array(["bad", "good"])[Y].tolist()
@@ -135,6 +137,23 @@ def test_parquet_with_tensors_and_in_parts(tmp_path, load, refusal):
     pq.write_table(pa.table({"x": tensors, "label": Y}), tmp_path / "part-0.parquet")
     np.testing.assert_array_equal(load(tmp_path / "part-0.parquet").X, X)
     assert "folder of Parquet" in refusal(tmp_path)
+
+
+def test_census_files_with_spaces_gaps_and_full_stops_after_the_test_labels(tmp_path, load):
+    jobs, incomes = np.array(["Private", "?", "State-gov"])[np.arange(60) % 3], np.array(["<=50K", ">50K"])[Y]
+    lines = [f"{x}, {job}, {income}" for x, job, income in zip(X[:, 0], jobs, incomes, strict=True)]
+    (tmp_path / "test").write_text("|1x3 Cross validator\n" + "".join(f"{line}.\n" for line in lines[40:]))
+    data = load("\n".join(lines[:40]) + "\n\n", label=3, test=tmp_path / "test")
+    assert data.y.tolist() == incomes.tolist() and not data.warnings and not data.limits
+    np.testing.assert_array_equal(data.X, np.c_[X[:, 0], jobs == "Private", jobs == "State-gov"])
+    new = File().make_reader(load("\n".join(lines[:40]), label=3)).read_labelled(tmp_path / "test")
+    assert list(new.labels) == incomes[40:].tolist()
+
+
+def test_a_flag_among_passengers_is_offered_as_the_label(load, refusal):
+    table = pd.DataFrame({"fare": X[:, 0], "survived": Y, "name": [f'Doe, Mr. "J" {n}' for n in range(60)]})
+    content = table.assign(sex=["m", "m", "f"] * 20, port=list("SSCQS") * 12).to_csv(index=False)
+    assert "label=survived" in refusal(content) and load(content, label="survived").X.shape == (60, 6)
 
 
 def test_svmlight_marks_unlabelled_rows_with_0(load):

@@ -115,11 +115,11 @@ def test_texts_that_differ_in_case_or_white_space_or_have_the_same_tokens_are_co
         ({}, {"text": "id"}, "no texts in column 'id'"),
         ({"message": [{"bytes": b""}] * 24}, {}, "no texts"),
         ({}, {"label": "message"}, "text= and label= both name"),
-        ({}, {"subject": "intent", "label": "intent"}, "label= and subject= both name"),
+        ({}, {"subject": "intent", "label": "intent"}, "subject= and label= both name"),
         ({}, {"features": "id"}, "features= does not apply"),
         ({}, {"scaling": "tfidf"}, "does not apply"),
         ({}, {"missing": 0}, "does not apply"),
-        ({}, {"text": None, "backbone": "a/b"}, "text=message"),
+        ({}, {"text": None, "backbone": "a/b"}, "text=COLUMN"),
     ],
 )
 def test_refusals(tickets, model, change, options, cause):

@@ -11,10 +11,11 @@ import numpy as np
 
 from benchkit import BadInput
 from benchkit_datasets.common import limits
-from benchkit_datasets.tables.categories import read_categories
+from benchkit_datasets.tables.categories import name_category
 from benchkit_datasets.tables.formats.delimited import Dialect, read_body
 from benchkit_datasets.tables.formats.grid import Grid, Layout, find_named_columns
 from benchkit_datasets.tables.formats.text import TextFile
+from benchkit_datasets.tables.labels import map_texts
 from benchkit_datasets.tables.options import ReadOptions
 from benchkit_datasets.tables.table import (
     LABEL_NAMES,
@@ -22,9 +23,10 @@ from benchkit_datasets.tables.table import (
     Table,
     clean,
     is_number,
-    match_names,
+    match_any,
     quote_all,
     quote_text,
+    spell_cell,
 )
 
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -66,33 +68,29 @@ def read_arff(text: TextFile, options: ReadOptions) -> Table:
         read_body((_write_row(line, number, header) for number, line in lines), grid, Dialect(","))
     table = grid.table()
     table.nominal = set(header.nominal)
-    ignored = {c for spec in options.ignore for c in match_names(spec, names)}
+    ignored = match_any(options.ignore, names)
     for column in sorted(table.nominal - ignored):
         _check_declared(table, column, header.nominal[column])
     if len(outputs) == 1:
-        table.declared_label = outputs[0]
+        table.declared["label"] = outputs[0]
     elif header.nominal.keys() == {width - 1} and {*map(str.casefold, names)}.isdisjoint(LABEL_NAMES):
-        table.declared_label = width - 1
+        table.declared["label"] = width - 1
     if "input" in header.listed and outputs:
-        specs = (*options.keep, *options.features, *options.roles.values(), options.label, options.task)
-        used = {*ignored, *outputs, *(c for spec in specs if spec for c in match_names(spec, names))}
-        inputs = set(header.listed["input"])
-        if others := [table.spec(c) for c, name in enumerate(names) if c not in used and name not in inputs]:
-            listed = ",".join(others)
-            raise BadInput(
-                f"Not all columns are among its @inputs. Give ignore=[{listed}] or keep=[{listed}]."
-            )
+        named = match_any((*options.keep, *options.features, *options.roles.values(), options.label), names)
+        used, inputs = {*ignored, *outputs, *named}, set(header.listed["input"])
+        if others := [c for c, name in enumerate(names) if c not in used and name not in inputs]:
+            specs = table.specs(others)
+            raise BadInput(f"Not all columns are among its @inputs. Give ignore={specs} or keep={specs}.")
     return table
 
 
 def _check_declared(table: Table, column: int, declared: list[str]) -> None:
-    names, codes = read_categories(table.cells(column))
     values = [*declared, *map(Notation().number, declared)]  # true may have been read as 1
-    known = {"", *read_categories(np.array(values, dtype=object))[0]}
-    if (rows := np.flatnonzero(np.array([name not in known for name in names], dtype=bool)[codes])).size:
-        value = quote_text(names[codes[rows[0]]])
+    known = {"", *(name_category(spell_cell(value)) for value in values)}
+    cells = table.cells(column)
+    if (rows := np.flatnonzero(map_texts(lambda text: name_category(text) not in known, cells))).size:
         raise BadInput(
-            f"{table.row(rows[0]).capitalize()}, {table.title(column)} holds {value}, "
+            f"{table.cell(rows[0], column)} holds {quote_text(spell_cell(cells[rows[0]]))}, "
             f"and its @attribute line declares {quote_all(declared)}. Correct the row, or declare the value."
         )
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchkit import BadInput
+from benchkit._utils.indexes import check_indexes
 from benchkit._utils.notices import join_words
 from benchkit_datasets.common import limits
 from benchkit_datasets.tables.labels import ELSEWHERE, SEVERAL_LABELS, from_one_hot, looks_like_labels
@@ -131,7 +132,7 @@ PANDAS_STORE = Unreadable(
 
 
 def read_arrays(arrays: dict[str, Any], options: ReadOptions, matlab: bool = False) -> Table:
-    """Make a table of named arrays. `features`, `label` and `task` name keys, and `views` may."""
+    """Make a table of named arrays. `features`, `label` and the roles name keys, and `views` may."""
     options.refuse_unused("arrays", "decimal", "transpose")
     class_vectors = get_value(arrays, "class_vectors") if "class_vectors" in arrays else None
     arrays = {key: value for key, value in arrays.items() if key != "class_vectors"}
@@ -140,55 +141,35 @@ def read_arrays(arrays: dict[str, Any], options: ReadOptions, matlab: bool = Fal
         key for spec in (options.views if by_views else options.features) for key in find_keys(arrays, spec)
     ]
     beside = _find_role_keys(arrays, options, named)
-    arrays = {key: value for key, value in arrays.items() if key not in beside or key == options.task}
-    task_key = options.task if options.task in arrays else None
+    arrays = {key: value for key, value in arrays.items() if key not in beside}
     label_key = None if options.labels is not None else _find_label_key(arrays, options, named)
-    if options.labels is not None:
-        keys = named or [_find_feature_key(arrays, None, task_key)]
-        blocks = {
-            key: X.reshape(-1, 1) if is_vector(X) and X.ndim < 2 else X
-            for key, X in _list_blocks(arrays, keys).items()
-        }
-        if len({X.shape[-1 if options.transpose else 0] for X in blocks.values()}) > 1:
+    if beside and label_key is None and options.labels is None and options.label is None:
+        key = quote_name(next(iter(beside)))
+        raise BadInput(f"Say where the labels are, with labels=FILE, label=NUMBER or label={key}.")
+    keys = named or [_find_feature_key(arrays, label_key)]
+    if label_key is None:  # the labels are in another file, or in a column
+        blocks = {key: X.reshape(-1, 1) if X.ndim < 2 else X for key, X in _list_blocks(arrays, keys).items()}
+        blocks = {key: turn_over(X) if options.transpose else X for key, X in blocks.items()}
+        if len({X.shape[0] for X in blocks.values()}) > 1:
             raise BadInput(f"The features differ in their rows. It holds {describe_contents(arrays)}.")
-        table = make_table(
-            {key: turn_over(X) if options.transpose else X for key, X in blocks.items()}, options
-        )
-        used = keys
-    elif label_key is None and options.label is None and beside:
-        raise BadInput(
-            "Say where the labels are, with labels=FILE, "
-            f"label=NUMBER or label={quote_name(next(iter(beside)))}."
-        )
-    elif label_key is None:  # one matrix, with the labels in a column
-        key = (named or _matrices(arrays))[0]
-        matrix = get_value(arrays, key)
-        table = make_table({key: matrix.T if options.transpose else matrix}, options)
-        used = [key]
+        table = make_table(blocks, options)
     else:
-        keys = named or [_find_feature_key(arrays, label_key, task_key)]
         table = _attach_labels(arrays, keys, label_key, options, matlab)
         table.notes.insert(0, f"The features are {quote_all(keys)}, the labels {quote_text(label_key)}.")
-        used = [*keys, label_key]
-    tasks = {}
-    if task_key:
-        table.task = tasks[task_key] = read_label_vector(
-            task_key, get_value(arrays, task_key), [len(table.numbers)]
-        )
-    for key, values in (beside | tasks).items():
+    for key, values in beside.items():
         if len(values) != len(table.numbers):
             raise BadInput(
                 f"{quote_text(key)} has {len(values):,} values for {len(table.numbers):,} rows. "
                 "Give one per row."
             )
-    table.keys, table.class_vectors = beside, class_vectors
+    table.keys, table.class_vectors = table.keys | beside, class_vectors
     for key, value in arrays.items():
         if isinstance(value, Unreadable) and find_role(key.rpartition(".")[2]):
             if key not in options.ignore:
                 raise BadInput(f"{quote_text(key)} {value.reason}. Or give ignore={quote_name(key)}.")
             table.keys[key] = np.full(len(table.numbers), None)  # for `ignore` to find
-    if unused := [quote_text(key) for key in arrays if key not in (*used, task_key)]:
-        table.notes.append(f"Not used: {join_words(unused, most=6)}.")
+    if unused := [key for key in arrays if key not in (*keys, label_key)]:
+        table.notes.append(f"Not used: {quote_all(unused)}.")
     table.consumed = {"features", "views"} if by_views else {"features"}
     return table
 
@@ -196,20 +177,15 @@ def read_arrays(arrays: dict[str, Any], options: ReadOptions, matlab: bool = Fal
 def _find_role_keys(arrays: dict[str, Any], options: ReadOptions, features: Sequence[str]) -> dict[str, Any]:
     """Return the vectors that hold subjects or the like, and so are neither the labels nor features."""
     named = [spec.casefold() for spec in options.roles.values()]
-    taken = [spec.casefold() for spec in (*features, options.label, options.task) if spec]
-    sides = {
-        side
-        for key in _matrices(arrays)
-        for part in _parts(arrays[key])
-        for side in getattr(part, "shape", ())
-    }
+    taken = [spec.casefold() for spec in (*features, options.label) if spec]
+    sides = _list_sides(arrays, _matrices(arrays))
     found = {}
     for key, value in arrays.items():
         if key.casefold() in named:
             if key.casefold() == str(options.label).casefold():
                 raise BadInput(f"{quote_text(key)} is the label, so it can have no other role.")
             found[key] = np.concatenate(
-                [read_label_vector(key, part, [*sides]) for part in _parts(get_value(arrays, key))]
+                [read_label_vector(key, part, sides) for part in _parts(get_value(arrays, key))]
             )
         elif (role := find_role(key.rpartition(".")[2])) and key.casefold() not in taken:
             parts = _parts(value)
@@ -218,8 +194,8 @@ def _find_role_keys(arrays: dict[str, Any], options: ReadOptions, features: Sequ
                 if fits_role(role, values, options):
                     found[key] = values
     # With one matrix, an option may also name one of its columns.
-    for spec in options.roles.values():
-        if len(arrays) > 1 and not spec.isdigit():
+    for role, spec in options.roles.items():
+        if role != "task" and len(arrays) > 1 and not spec.isdigit():
             find_keys(arrays, spec)
     return found
 
@@ -258,21 +234,25 @@ def _matrices(arrays: dict[str, Any]) -> list[str]:
     ]
 
 
-def _find_called(arrays: dict[str, Any], names: Sequence[str]) -> list[str]:
-    return [key for key in arrays if key.rpartition(".")[2].casefold() in names]
+def _list_sides(arrays: dict[str, Any], keys: Sequence[str]) -> list[int]:
+    return [side for key in keys for part in _parts(arrays[key]) for side in getattr(part, "shape", ())]
+
+
+def find_called(keys: Iterable[str], names: Sequence[str]) -> list[str]:
+    return [key for key in keys if key.rpartition(".")[2].casefold() in names]
 
 
 def _find_label_key(arrays: dict[str, Any], options: ReadOptions, features: Sequence[str]) -> str | None:
     """Return the labels' key, or None if they can only be a column of the one matrix."""
-    others = {key: value for key, value in arrays.items() if key not in (*features, options.task)}
+    others = {key: value for key, value in arrays.items() if key not in features}
     matrices = features or _matrices(arrays)
     single = len(matrices) == 1 and not isinstance(arrays[matrices[0]], list)
     if options.label is not None:
         is_key = options.label.casefold() in map(str.casefold, arrays)
         in_matrix = single and (options.label[:1].isdigit() or len(arrays) == 1)
         return None if in_matrix and not is_key else find_keys(arrays, options.label)[0]
-    sides = {side for key in matrices for part in _parts(arrays[key]) for side in getattr(part, "shape", ())}
-    found = _find_called(others, LABEL_KEYS)
+    sides = _list_sides(arrays, matrices)
+    found = find_called(others, LABEL_KEYS)
     # Beside `y`, a short `labels` is the names of the classes.
     found = [key for key in found if not is_vector(others[key]) or others[key].size in sides] or found
     if not found:
@@ -298,21 +278,17 @@ def _parts(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _find_feature_key(arrays: dict[str, Any], label_key: str | None, task_key: str | None) -> str:
-    others = {key: value for key, value in arrays.items() if key not in (label_key, task_key)}
+def _find_feature_key(arrays: dict[str, Any], label_key: str | None) -> str:
+    others = {key: value for key, value in arrays.items() if key != label_key}
     fitting = _matrices(others)
     if label_key is not None:
         rows = max(_parts(get_value(arrays, label_key))[0].shape, default=0)
         fitting = [key for key in fitting if rows in _parts(others[key])[0].shape]
-    found = _find_called(others, FEATURE_KEYS) or fitting or list(others)
+    found = find_called(others, FEATURE_KEYS) or fitting or list(others)
     if len(found) != 1:
-        both = (
-            f", or take each as a view: views=[{','.join(map(quote_name, fitting))}]"
-            if len(fitting) > 1
-            else ""
-        )
+        views = f", or take each as a view: views=[{','.join(map(quote_name, fitting))}]"
         raise BadInput(
-            f"Say which key holds the features, with features=KEY{both}. "
+            f"Say which key holds the features, with features=KEY{views if len(fitting) > 1 else ''}. "
             f"It holds {describe_contents(arrays)}."
         )
     return found[0]
@@ -359,7 +335,8 @@ def _tasks_in_cells(blocks: dict[str, Any], labels: list[Any], options: ReadOpti
     limits.check_shape(sum(map(len, labels)), math.prod(parts[0].shape[1:]))
     table = make_table({"X": np.concatenate([densify(part) for part in parts])}, options)
     table.label = np.concatenate(labels)
-    table.task = np.repeat(np.arange(1, len(labels) + 1), [len(y) for y in labels])
+    table.declared["task"] = "task"
+    table.keys["task"] = np.repeat(np.arange(1, len(labels) + 1), [len(y) for y in labels])
     table.notes += ["Each cell is a task.", *notes[:1]]
     return table
 
@@ -368,24 +345,29 @@ def read_pair(X: Any, y: Any, options: ReadOptions) -> Table:
     options.refuse_unused("an (X, y) pair", "decimal", "transpose")
     if options.label is not None:
         raise BadInput("An (X, y) pair has its labels in y. Leave out label=.")
-    try:
-        X, label = X if hasattr(X, "shape") else np.ma.asarray(X), _read_labels(y)
-    except ValueError:
-        raise BadInput("The rows of X or y differ in length. Give each row the same features.") from None
-    X = X if is_sparse(X) or hasattr(X, "columns") else np.asanyarray(X)
-    X = X.T if options.transpose else X
-    if len(X.shape) < 2:
-        raise BadInput(f"X has the shape {X.shape}. Give a matrix, with a row per example.")
-    label = read_label_vector("y", label, X.shape[:1])
+    X = as_matrix(X).T if options.transpose else as_matrix(X)
+    label = read_label_vector("y", _read_labels(y), X.shape[:1])
     if X.shape[0] != len(label):
         turned = " If the examples are its columns, pass X.T." if X.shape[-1] == len(label) else ""
         raise BadInput(f"X has {X.shape[0]:,} rows, but y has {len(label):,} labels.{turned}")
     table = make_table({"X": X}, options)
     table.label = label
-    if doubts := _check_indexes(X, y):
-        table.warnings += doubts
-        table.limits.append("X and y were paired by position, though their indexes differ")
+    for warning in check_indexes({"X": X, "y": y}):
+        table.doubt(warning, "X and y were paired by position, though their indexes differ")
     return table
+
+
+def as_matrix(X: Any) -> Any:
+    """Return what was given from Python as an array with rows, unless it is a frame or sparse."""
+    try:
+        X = X if is_sparse(X) or hasattr(X, "columns") else np.ma.asarray(X, order="K")
+    except ValueError:
+        raise BadInput("The rows differ in length. Give each row the same features.") from None
+    if len(X.shape) < 2:
+        raise BadInput(
+            f"The input has the shape {X.shape}. Give a matrix with a row per example, or a table."
+        )
+    return X
 
 
 def _read_labels(y: Any) -> NDArray[Any]:
@@ -397,20 +379,3 @@ def _read_labels(y: Any) -> NDArray[Any]:
     if isinstance(y, list | tuple):  # as objects, since NumPy would turn a NaN among texts into "nan"
         y = np.ma.array([None if label is np.ma.masked else label for label in y], dtype=object)
     return np.where(y.mask, np.array(None), y.data.astype(object)) if np.ma.is_masked(y) else np.asarray(y)
-
-
-def _check_indexes(X: Any, y: Any) -> list[str]:
-    """Reject indexes that contradict pairing rows by position, and warn of those that may."""
-    if not (hasattr(X, "iloc") and hasattr(y, "iloc")) or X.index.equals(y.index):
-        return []
-    # A plain 0, 1, 2, ... may be what `reset_index` left, and then says nothing of the rows.
-    keyed = all(any(index.names) or list(index) != list(range(len(index))) for index in (X.index, y.index))
-    if keyed and X.index.is_unique and set(X.index) == set(y.index):
-        raise BadInput(
-            "X and y have the same index in different orders. "
-            "Pass y.loc[X.index] to pair their rows by index, or y.to_numpy() to pair them by position."
-        )
-    return [
-        "X and y have different indexes, and their rows are paired by position. "
-        "Pass y.loc[X.index] to pair them by index, or y.to_numpy() if position is right."
-    ]

@@ -19,6 +19,7 @@ from benchkit import BadInput
 from benchkit_datasets.common import limits
 from benchkit_datasets.tables.formats.grid import Grid, Row, find_layout, used_width
 from benchkit_datasets.tables.formats.text import TextFile, scan
+from benchkit_datasets.tables.items import ASK_ABOUT_QUOTES
 from benchkit_datasets.tables.options import DELIMITERS, ReadOptions
 from benchkit_datasets.tables.table import Table, clean, find_notation, is_number
 from benchkit_datasets.tables.vectors import OPENINGS, read_vector
@@ -28,9 +29,6 @@ SAMPLE_CHARACTERS = 300_000
 BLOCK_CHARACTERS = 1 << 22
 _TSV_CELL = r"""(?: *+"(?:\\"(?=[^\t])|[^"]|"")*+" *+|(?! *")[^\t]*+)"""
 WELL_QUOTED = re.compile(rf"{_TSV_CELL}(?:\t{_TSV_CELL})*+")
-ASK_ABOUT_QUOTES = (
-    "If quotes in it are mere text, give quoting=false. If they wrap values, give quoting=true."
-)
 
 
 class Dialect(NamedTuple):

@@ -24,6 +24,7 @@ from benchkit_datasets.tables.table import (
     Table,
     find_notation,
     is_number,
+    match_any,
     match_names,
     quote_all,
     quote_name,
@@ -77,13 +78,13 @@ def _is_calculated(path: Path) -> bool:
 
 
 def _reject_formulas(table: Table, options: ReadOptions) -> None:
-    ignored = {c for spec in options.ignore for c in match_names(spec, table.names)}
+    ignored = match_any(options.ignore, table.names)
     for column in sorted(table.texts.keys() - ignored):
         for row, text in enumerate(table.texts[column]):
             if text and text.startswith("="):
                 raise BadInput(
-                    f"{table.row(row).capitalize()}, {table.title(column)} holds a formula that was never "
-                    "calculated. Open the workbook in Excel or LibreOffice, and save it."
+                    f"{table.cell(row, column)} holds a formula that was never calculated. "
+                    "Open the workbook in Excel or LibreOffice, and save it."
                 )
 
 

@@ -33,7 +33,7 @@ def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Table:
         for level, name in enumerate(frame.index.names)
         if name and (options.labels is not None or options.may_have_role(str(name))) and name not in frame
     }
-    wanted = {*LABEL_NAMES, str(options.label).casefold(), str(options.task).casefold()}
+    wanted = {*LABEL_NAMES, str(options.label).casefold()}
     if levels := [n for n in frame.index.names if n and str(n).casefold() in wanted and n not in frame]:
         frame = frame.reset_index(levels)
         keys = {name: values for name, values in keys.items() if name not in levels}

@@ -25,7 +25,7 @@ from benchkit_datasets.tables.table import (
     is_missing,
     is_number,
     is_text,
-    match_names,
+    match_any,
     names_image,
     quote_text,
 )
@@ -67,6 +67,8 @@ def find_layout(sample: Sequence[Row], options: ReadOptions) -> Layout:
     numeric = {c for c, cells in enumerate(columns) if sum(map(is_number, cells)) > sum(map(is_text, cells))}
     if known:
         header, start = known
+    elif options.header is not None and (options.skip or not options.header):
+        header, start = (0, 1) if options.header else (None, 0)
     elif numeric:
         header, start = _find_header(sample, columns, numeric, options)
     else:
@@ -77,11 +79,10 @@ def find_layout(sample: Sequence[Row], options: ReadOptions) -> Layout:
     names = [""] * width if header is None else _names(sample[header], sample[start:], width, needed, options)
 
     labels = _find_labels(names, options)
-    roles = {c for c, name in enumerate(names) if find_role(name)}
-    roles |= {c for spec in options.roles.values() for c in match_names(spec, names)}
+    roles = {c for c, name in enumerate(names) if find_role(name)} | match_any(options.roles.values(), names)
     last = max(set(range(needed)) - roles, default=0)
     verbatim = {last} | find_named_columns(names, options) | (set(range(width)) - numeric)
-    features = numeric - labels - {c for spec in options.ignore for c in match_names(spec, names)}
+    features = numeric - labels - match_any(options.ignore, names)
     features = {c for c in features if not known or options.is_used(names[c])}
     numeric_cells = [cell for _, cells in sample[start:] for c, cell in enumerate(cells) if c in features]
 
@@ -100,8 +101,7 @@ def find_layout(sample: Sequence[Row], options: ReadOptions) -> Layout:
 
 
 def _find_labels(names: Sequence[str], options: ReadOptions) -> set[int]:
-    specs = (options.label, options.task, options.item_column, *options.roles.values())
-    named = {c for spec in specs if spec for c in match_names(spec, names)}
+    named = match_any((options.label, options.item_column, *options.roles.values()), names)
     return named | {c for c, name in enumerate(names) if name.casefold() in LABEL_NAMES}
 
 
@@ -114,8 +114,6 @@ def _find_header_above_texts(
     sample: Sequence[Row], width: int, options: ReadOptions
 ) -> tuple[int | None, int]:
     """Take the first full row for the header, unless it has a vector, an image or a class that recurs."""
-    if options.header is not None and (options.skip or not options.header):
-        return (0, 1) if options.header else (None, 0)
     rows = [cells for _, cells in sample]
 
     def is_data(r: int) -> bool:
@@ -146,8 +144,6 @@ def _find_header(
     sample: Sequence[Row], columns: Sequence[Sequence[Cell]], numeric: set[int], options: ReadOptions
 ) -> tuple[int | None, int]:
     """Return the places in `sample` of the header and of the first data row."""
-    if options.header is not None and (options.skip or not options.header):
-        return (0, 1) if options.header else (None, 0)
 
     body = [cells for _, cells in sample]
     top = ((c, cell) for cells in body[:3] for c, cell in enumerate(cells) if c in numeric and is_text(cell))

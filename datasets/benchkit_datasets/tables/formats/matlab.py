@@ -19,7 +19,6 @@ import scipy.sparse
 
 from benchkit_datasets.common import limits
 from benchkit_datasets.tables.formats.arrays import PANDAS_STORE, Unreadable
-from benchkit_datasets.tables.table import quote_text
 
 if TYPE_CHECKING:
     import h5py
@@ -123,16 +122,6 @@ def _is_pickled(node: h5py.HLObject) -> bool:
     )
 
 
-def _find_lacking_filter(node: h5py.Dataset) -> str:
-    import h5py
-
-    settings = node.id.get_create_plist()
-    for code, _, _, name in map(settings.get_filter, range(settings.get_nfilters())):
-        if not h5py.h5z.filter_avail(code):
-            return quote_text(name.decode(errors="replace").partition(";")[0] or code)
-    return ""
-
-
 class _Version73:
     """Version 7.3 is HDF5, with every array's axes in reverse. Plain HDF5 files are read as they are."""
 
@@ -181,12 +170,7 @@ class _Version73:
         try:
             values = self._load(node)
         except OSError:
-            if lacking := _find_lacking_filter(node):
-                return Unreadable(
-                    f"is compressed with the filter {lacking}, which h5py lacks. "
-                    "Save it with gzip (zlib) or none"
-                )
-            raise
+            return Unreadable("is damaged, or has a compression that h5py lacks. Save it with gzip or none")
         if kind == "char":
             return np.array(
                 [row.astype("<u2").tobytes().decode("utf-16-le") for row in np.atleast_2d(values.T)]

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 import zipfile
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
 from numpy.lib import format as npy
 
 from benchkit_datasets.common import limits
@@ -22,31 +23,24 @@ PICKLED = Unreadable(
 def read_npz(path: Path) -> dict[str, Any]:
     with zipfile.ZipFile(path) as archive:
         names = [name for name in archive.namelist() if name.endswith(".npy")]
-        headers = []
-        for name in names:
-            with archive.open(name) as file:
-                headers.append(_header(file))
-        _check_size(headers)
-        arrays: dict[str, Any] = {}
-        for name, (_, dtype) in zip(names, headers, strict=True):
-            with archive.open(name) as file:
-                arrays[name.removesuffix(".npy")] = PICKLED if dtype.hasobject else npy.read_array(file)
-    return arrays
+        return _read_members({name.removesuffix(".npy"): partial(archive.open, name) for name in names})
 
 
 def read_npy(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
-        header = _header(file)
-    _check_size([header])
-    return {"array": PICKLED if header[1].hasobject else np.load(path, allow_pickle=False)}
+    return _read_members({"array": partial(path.open, "rb")})
 
 
-def _header(file: IO[bytes]) -> tuple[int, np.dtype[Any]]:
-    read = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    shape, _, dtype = read(file)
-    return abs(math.prod(shape)), dtype
-
-
-def _check_size(headers: list[tuple[int, np.dtype[Any]]]) -> None:
-    limits.check_values(sum(size for size, _ in headers))
-    limits.check_held(sum(size * dtype.itemsize for size, dtype in headers))
+def _read_members(members: Mapping[str, Callable[[], IO[Any]]]) -> dict[str, Any]:
+    """Read the arrays, once their headers have shown that all of them fit."""
+    sizes, dtypes, arrays = {}, {}, dict[str, Any]()
+    for name, open_member in members.items():
+        with open_member() as file:
+            read = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+            shape, _, dtypes[name] = read(file)
+        sizes[name] = abs(math.prod(shape))
+    limits.check_values(sum(sizes.values()))
+    limits.check_held(sum(size * dtypes[name].itemsize for name, size in sizes.items()))
+    for name, open_member in members.items():
+        with open_member() as file:
+            arrays[name] = PICKLED if dtypes[name].hasobject else npy.read_array(file)
+    return arrays

@@ -48,6 +48,6 @@ def read_store(arrays: dict[str, Any], options: ReadOptions) -> Table | None:
         raise BadInput(f"It {PANDAS_STORE.reason}.")
     table = read_frame(pd.DataFrame({name: columns[name] for name in names if name in columns}), options)
     if unread:
-        table.warnings.append(f"Left out, as pickles or dates: {quote_all(unread)}.")
-        table.limits.append(f"the columns {quote_all(unread)} could not be read")
+        listed = quote_all(unread)
+        table.doubt(f"Left out, as pickles or dates: {listed}.", f"the columns {listed} could not be read")
     return table

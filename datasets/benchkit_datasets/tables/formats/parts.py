@@ -28,7 +28,7 @@ def read_parted_arrays(arrays: dict[str, Any], options: ReadOptions, matlab: boo
     keys = _group_keys(arrays)
     stems = {key.casefold(): stem for stem, parts in keys.items() for key in parts.values()}
     others = {key.casefold() for parts in keys.values() for part, key in parts.items() if part != "train"}
-    specs = [options.label, options.task, *options.features, *options.views, *options.roles.values()]
+    specs = [options.label, *options.features, *options.views, *options.roles.values()]
     is_chosen = not others.isdisjoint(spec.casefold() for spec in specs if spec)
     if (
         len(keys) < 2
@@ -46,7 +46,7 @@ def read_parted_arrays(arrays: dict[str, Any], options: ReadOptions, matlab: boo
     joined = {key: value for key, value in arrays.items() if key.casefold() not in stems}
     for stem, values in blocks.items():
         joined[stem] = _stack(values, sizes, [keys[stem][part] for part in parts])
-    renamed = {option: rename(getattr(options, option)) for option in ("label", "task", *ROLE_NAMES)}
+    renamed = {option: rename(getattr(options, option)) for option in ("label", *ROLE_NAMES)}
     renamed |= {option: tuple(map(rename, getattr(options, option))) for option in ("features", "views")}
     table = read_arrays(joined, replace(options, **renamed), matlab)
     if len(table.numbers) == sum(sizes):

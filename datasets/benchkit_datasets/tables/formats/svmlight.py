@@ -72,11 +72,9 @@ def read_svmlight(text: TextFile, options: ReadOptions) -> Table:
     table = Table(X, lines=np.array(lines), label=np.array(labels, dtype=object), zero_based=bool(zero_based))
     if not zero_based:
         table.notes.append("Feature indices are taken to start at 1; zero_based=true starts them at 0.")
-    if options.task == "qid":
-        table.task = np.array(queries, dtype=object)
     if options.may_have_role("qid"):
         table.keys["qid"] = np.array(queries, dtype=object)
-    elif any(queries) and table.task is None:
+    elif any(queries):
         table.notes.append(
             "The qid values are not used; task=qid makes them tasks, and subject=qid subjects."
         )
