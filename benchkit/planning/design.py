@@ -14,7 +14,7 @@ from benchkit.planning.copies import mark_copies
 from benchkit.planning.data import FeatureSets, Provider
 from benchkit.planning.options import Options, validate_shots
 from benchkit.planning.steps import PlannedTrial, pose_problem
-from benchkit.planning.trials import Trials, count_copied, make_digester, validate_trials
+from benchkit.planning.trials import Trials, find_leaks, make_digester, validate_trials
 from benchkit.planning.validation import hash_data
 from benchkit.protocols import BadInput, Data, Metric, Scenario, Split, Trial
 from benchkit.registry.discovery import DISTRIBUTION, Registry, runs_in
@@ -113,8 +113,11 @@ class DatasetPlan:
         """The most of a trial's test rows that copy rows learnt from, which only official parts allow."""
         if not {"copy", "part"} <= self.data.columns.keys():
             return 0.0
-        trials = self.first_split.trials
-        return max(count_copied(trial, self.data) / max(len(trial.test.rows), 1) for trial in trials)
+        return max(
+            len(find_leaks(trial, self.data.columns["copy"]))
+            / max(sum(len(part.rows) for part in (trial.test, trial.unknown) if part), 1)
+            for trial in self.first_split.trials
+        )
 
     def list_limits(self) -> list[str]:
         """Return what limits any result of this design, as clauses that can follow "but"."""

@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,76 +43,60 @@ class Trials:
 def validate_trials(trials: Iterable[Trial], data: Data) -> Iterator[PlannedTrial]:
     """Yield the trials with their steps worked out. Raise `BadInput` for one that is malformed or leaks."""
     names = set()
-    subject = data.columns.get("subject")
-    subject_codes = None if subject is None else np.unique(subject, return_inverse=True)[1]
+    rows, subject = np.arange(len(data.y)), data.columns.get("subject")
+    subjects = None if subject is None else np.unique(subject, return_inverse=True)[1]
     for trial in map(plan_trial, trials):
         if (trial.target, trial.shots) in names:
             raise BadInput(_ONE_EACH)
         names.add((trial.target, trial.shots))
-        _check_leakage(trial, data, subject_codes)
+        _check_leakage(trial, data, rows, subjects)
         yield trial
     if not names:
         raise BadInput(_ONE_EACH)
 
 
-def _check_leakage(trial: PlannedTrial, data: Data, subject_codes: NDArray | None) -> None:
-    train, test, steps = trial.train.rows, trial.test.rows, trial.steps
-    learnt = [] if trial.source is None else [trial.source.rows]
-    if steps.are_independent:  # one step may learn from a row that another tests
-        train, test = (
-            np.asarray(numbers, np.int64) * len(data.y) + rows
-            for numbers, rows in ((steps.train_step, train), (steps.test_step, test))
-        )
-    if _find_common(test, [train]).size or _find_common(trial.test.rows, learnt).size:
-        raise BadInput("the scenario put a test row among the training or source rows. Keep them apart.")
-    if trial.unlabelled is not None and not trial.transductive:
-        learnt.append(trial.unlabelled)
-        if _find_common(trial.test.rows, [trial.unlabelled]).size:
-            raise BadInput(
-                "the scenario put a test row among the unlabelled rows. "
-                "Keep them apart, or say so with Trial(transductive=True)."
-            )
-    tested = trial.test.rows
-    if trial.unknown is not None:
-        tested = np.r_[tested, trial.unknown.rows]
-        if np.isin(trial.unknown.y, steps.classes).any() or _find_common(tested, [*learnt, train]).size:
-            raise BadInput("the scenario learns from unknown rows, or from their classes. Keep them apart.")
-    if subject_codes is not None:
-        subjects = [subject_codes[rows] for rows in (*learnt, trial.train.rows)]
-        if (leaked := _find_common(subject_codes[tested], subjects)).size:
-            raise BadInput(_explain_subject_leakage(data, subject_codes == leaked[0]))
-    if "copy" in data.columns and count_copied(trial, data, official=False):
+def _check_leakage(trial: PlannedTrial, data: Data, rows: NDArray, subjects: NDArray | None) -> None:
+    if find_leaks(trial, rows).size:
         raise BadInput(
-            "the scenario tests a copy of a row that is learnt from. Draw the rows with "
-            "benchkit.sampling.shuffle_classes or, if that is meant, give the data set copies=independent."
+            "the scenario put a test row among the training or source rows, or among the unlabelled rows "
+            "without Trial(transductive=True). Keep them apart."
         )
+    learnt = [trial.steps.classes, *([trial.source.y] if trial.source else [])]
+    if trial.unknown and np.isin(trial.unknown.y, np.concatenate(learnt)).any():
+        raise BadInput("the scenario learns from the classes of its unknown rows. Keep them apart.")
+    if subjects is not None and (leaked := find_leaks(trial, subjects, across_steps=True)).size:
+        raise BadInput(_explain_subject_leakage(data, subjects == leaked[0]))
+    if (items := data.columns.get("copy")) is not None:
+        part = data.columns.get("part")
+        if part is not None and (part[trial.test.rows] != "train").all():  # a published split stays as it is
+            items = np.where(part == "train", -1, items)
+        if find_leaks(trial, items).size:
+            raise BadInput(
+                "the scenario tests a copy of a row that is learnt from. Draw the rows with "
+                "benchkit.sampling.shuffle_classes or, if that is meant, give the data set "
+                "copies=independent."
+            )
 
 
-def count_copied(trial: PlannedTrial, data: Data, official: bool = True) -> int:
-    """Count the test rows that have a copy among the rows learnt from.
+def find_leaks(trial: PlannedTrial, groups: NDArray, across_steps: bool = False) -> NDArray:
+    """Return the group of each tested row, unknown ones too, whose group also has a row that is learnt from.
 
-    Without `official`, copies between the parts of a published split do not count.
+    `groups` numbers the data's rows from -1 up, as by item or subject. Unless `across_steps`, an independent
+    step may learn from a group that another tests.
     """
-    items, steps, tested = data.columns["copy"], trial.steps, trial.test.rows
-    part = data.columns.get("part")
-    if not official and part is not None and (part[tested] != "train").all():
-        items = np.where(part == "train", -1, items)
-    shared = [] if trial.source is None else [items[trial.source.rows]]
-    if trial.unlabelled is not None and not trial.transductive:
-        shared.append(items[trial.unlabelled])
-    train, test = items[trial.train.rows], items[tested]
-    is_copied = np.isin(test, np.concatenate([train[:0], *shared]))
-    if steps.are_independent:
-        width = items.max() + 2
-        train, test = (
-            np.asarray(numbers, np.int64) * width + rows
-            for numbers, rows in ((steps.train_step, train), (steps.test_step, test))
-        )
-    return int(np.count_nonzero(is_copied | np.isin(test, train)))
-
-
-def _find_common(numbers: NDArray, others: Sequence[NDArray]) -> NDArray:
-    return numbers[np.isin(numbers, np.concatenate(others))] if others else numbers[:0]
+    steps, train, test = trial.steps, groups[trial.train.rows], groups[trial.test.rows]
+    others = (trial.source and trial.source.rows, None if trial.transductive else trial.unlabelled)
+    shared = np.concatenate([train[:0], *(groups[rows] for rows in others if rows is not None)])
+    learnt = np.r_[shared, train]
+    if steps.are_independent and not across_steps:
+        width = groups.max() + 2
+        train_keys = np.asarray(steps.train_step, np.int64) * width + train
+        test_keys = np.asarray(steps.test_step, np.int64) * width + test
+        is_leaked = np.isin(test, shared) | np.isin(test_keys, train_keys)
+    else:
+        is_leaked = np.isin(test, learnt)
+    unknown = groups[trial.unknown.rows] if trial.unknown else test[:0]
+    return np.r_[test[is_leaked], unknown[np.isin(unknown, learnt)]]
 
 
 def _explain_subject_leakage(data: Data, is_subject: NDArray) -> str:

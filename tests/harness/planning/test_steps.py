@@ -91,3 +91,15 @@ def test_many_episodes_stay_arrays():
     train, test = (select(np.tile(rows, 100_000), episode=episode) for rows in ([0, 1], [4, 5]))
     steps = plan_trial(Trial("all", 1, train, test)).steps
     assert steps.positions.shape == (100_000, 2) and steps.train_step is episode
+
+
+@pytest.mark.parametrize(
+    "unknown, source, fault",
+    [([4], [1], "tests a copy"), ([1], [1], "among the training"), ([5], [6], "classes of its unknown rows")],
+)
+def test_unknown_rows_are_held_apart_as_test_rows_are(unknown, source, fault):
+    y = np.array([0, 1, 0, 1, 2, 2, 2])
+    data = Data(np.eye(7), y, columns={"copy": np.array([0, 1, 2, 3, 0, 4, 5])})
+    train, test, known, other = (Selection(np.array(r), y[r]) for r in ([0, 1], [2, 3], source, unknown))
+    with pytest.raises(BadInput, match=fault):
+        list(validate_trials([Trial("all", 1, train, test, known, classes=y[:2], unknown=other)], data))

@@ -130,7 +130,7 @@ def test_a_scenario_that_hides_its_transduction_is_refused(run):
         def trials(self, data, split):
             return (replace(trial, transductive=False) for trial in super().trials(data, split))
 
-    with pytest.raises(BadInput, match="a test row among the unlabelled rows"):
+    with pytest.raises(BadInput, match="among the unlabelled rows"):
         run(Reader(), scenario=Hiding(design="full"))
 
 
