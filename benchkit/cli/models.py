@@ -48,6 +48,7 @@ def fit(
     ] = None,
     set: flags.Set = None,
     tune: flags.Tune = None,
+    selection: flags.Selection = None,
     classes: flags.Classes = None,
     seed: flags.Seed = None,
     plugin: flags.Plugin = None,

@@ -62,6 +62,7 @@ def fit(
     scenario: Any = None,
     set: Any = None,
     tune: bool = False,
+    selection: str = "cautious",
     classes: Any = None,
     seed: int = 0,
     plugin: Any = None,
@@ -84,7 +85,7 @@ def fit(
         The model's folder. An earlier model there is replaced. Without it nothing is saved.
     scenario : str or scenario, optional
         By default, the first of the method's that suits the rows.
-    set, tune, classes, seed, plugin
+    set, tune, selection, classes, seed, plugin
         As in `compare`. `classes` applies to `dataset` alone.
     comparison : Results, path or str, optional
         A comparison, its folder, or the id of one of its MLflow runs. The model is logged beside it.
@@ -114,6 +115,7 @@ def fit(
         "scenario": scenario,
         "set": set,
         "tune": tune,
+        "selection": selection,
         "classes": classes,
         "seed": seed,
         "plugin": plugin,
@@ -180,7 +182,7 @@ def _plan_method(options: Options, registry: Registry) -> tuple[Entry, str]:
     is_unknown = isinstance(items[0], str) and not registry.methods.get(items[0])
     if is_unknown and (match := re.fullmatch(r"(.+)@([^\[\]]+)", str(items[0]))):
         items[0], backbone = match.groups()
-    entries = methods.MethodList(items, options.set, registry, options.tune).named
+    entries = methods.MethodList(items, options.set, registry, options.tune, options.selection).named
     methods.check_settings(entries, options.set)
     if len(entries) > 1:
         shown = join_words((entry.label for entry in entries), most=4)

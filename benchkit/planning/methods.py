@@ -52,14 +52,14 @@ class MethodList:
         settings: Settings,
         registry: Registry,
         tune: bool = False,
-        cautious: bool = True,
+        selection: str = "cautious",
     ) -> None:
         if not items:
             raise BadInput(
                 "Name the methods to compare, as in --methods a,b. `benchkit list` shows them all."
             )
         self._settings, self._registry, self._tune = settings, registry, tune
-        self._cautious = cautious
+        self._cautious = selection == "cautious"
         self._groups = [None if is_all(item) else self._build(item) for item in items]
         self.has_all = None in self._groups
         self.named = _require_distinct([entry for group in self._groups for entry in group or ()])
@@ -100,12 +100,10 @@ class MethodList:
             default, grid = entries[0], combine_values(_read_space(item, entries[0]))
             combinations = [combinations[0] | _select(point, recipe.parameters) for point in grid]
             entries = [_make_entry(recipe, recipe.label, values, self._registry) for values in combinations]
-        tuned = _make_tuned(recipe, entries, default if self._cautious else None)
-        if not self._cautious:
-            tuned = replace(
-                tuned, candidates=[replace(entry, is_default=False) for entry in tuned.candidates]
-            )
-        return [tuned]
+        if self._cautious:
+            return [_make_tuned(recipe, entries, default)]
+        tuned = _make_tuned(recipe, entries, None)
+        return [replace(tuned, candidates=[replace(entry, is_default=False) for entry in tuned.candidates])]
 
 
 def _require_distinct(entries: list[Entry]) -> list[Entry]:
