@@ -8,7 +8,7 @@ from benchkit._utils import machine
 from benchkit._utils.notices import count_noun, describe_error, format_bytes, format_duration
 from benchkit.fitting.classifiers.adapter import AdaptingMethod, EstimatorMethod
 from benchkit.fitting.lifecycle import validate_rows
-from benchkit.fitting.workspace import Workspace, choose_scaling_rows
+from benchkit.fitting.workspace import Workspace
 from benchkit.planning import advice
 from benchkit.planning.design import DatasetPlan
 from benchkit.planning.entry import Entry, Remark
@@ -139,19 +139,6 @@ def _explain_rejection(entry: Entry, datasets: Sequence[DatasetPlan]) -> str | N
             except Exception as error:
                 raise BadInput(f"validate_rows of {entry.label} failed: {describe_error(error)}") from error
     return None
-
-
-def check_scaling(dataset: DatasetPlan) -> Iterator[str]:
-    """Yield a warning if the trials have no rows to fit the scaling on."""
-    data, trial = dataset.features.get_data(), next(iter(dataset.first_split.trials))
-    if (scaling := data.scaling) not in ("standard", "tfidf"):
-        return
-    if len(trial.train.rows) and not len(choose_scaling_rows(pose_problem(trial, dataset.split))[0]):
-        yield (
-            f"{dataset.label}: scaling={scaling} is fitted on the base classes, and these episodes have "
-            "none, so the columns stay as they are. If their units differ, add base classes, or scale them "
-            "beforehand."
-        )
 
 
 def add_remarks(entries: Sequence[Entry], datasets: Sequence[DatasetPlan]) -> tuple[list[Entry], list[str]]:

@@ -70,6 +70,7 @@ class Fixed:
 
     unit: Literal["subject", "block"]
     parts: NDArray  # the unit of each row of the data
+    seeds: int  # the most that a random method is fitted with
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +120,13 @@ class DatasetPlan:
             for trial in self.first_split.trials
         )
 
+    def is_unscaled(self) -> bool:
+        """Return whether the scaling has no rows to be fitted on, though there are rows to learn from."""
+        trial = next((trial for trial in self.first_split.trials if len(trial.train.rows)), None)
+        if trial is None or self.features.get_data().scaling not in ("standard", "tfidf"):
+            return False
+        return not len(choose_scaling_rows(pose_problem(trial, self.split))[0])
+
     def list_limits(self) -> list[str]:
         """Return what limits any result of this design, as clauses that can follow "but"."""
         limits = [limit for data in (self.data, *self.features.extracted.values()) for limit in data.limits]
@@ -126,9 +134,10 @@ class DatasetPlan:
         # Copies can move a score by their share. That matters from the default margin, or a standard error.
         if self.copied_share >= min(0.01, 0.5 / max(len(trial.test.rows), 1) ** 0.5):
             limits.append(f"{self.copied_share:.1%} of the official test rows are copies of training rows")
-        is_fitted = self.features.get_data().scaling in ("standard", "tfidf")
-        if is_fitted and not len(choose_scaling_rows(pose_problem(trial, self.split))[0]):
+        if self.is_unscaled():
             limits.append("the features were not scaled, for want of base classes to fit the scaling on")
+        if self.fixed and self.fixed.seeds == 1:
+            limits.append("one split tried only one seed, with which a random method may be lucky")
         return list(dict.fromkeys(limits))
 
     def draw_split(self, number: int) -> SplitPlan:

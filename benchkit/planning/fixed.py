@@ -23,10 +23,15 @@ def fix_design(dataset: DatasetPlan, splits: int) -> DatasetPlan:
     Each trial is then tested on the test rows of all the splits.
     """
 
-    def name_learning(plan: SplitPlan) -> list[str]:
+    def name_learning(plan: SplitPlan) -> list[tuple[str, str]]:
         # Generated test rows cannot be pooled over splits, so there they must be the same too.
         digests = map(plan.digest, plan.trials)
-        return sorted(digests if dataset.provider.generated else map(get_learning_digest, digests))
+        learnt = digests if dataset.provider.generated else map(get_learning_digest, digests)
+        # Trials without training rows may still differ in their classes.
+        classes = (
+            "" if trial.classes is None else repr(trial.steps.classes.tolist()) for trial in plan.trials
+        )
+        return sorted(zip(learnt, classes, strict=True))
 
     first, data = dataset.first_split, dataset.data
     learning = name_learning(first)
@@ -47,8 +52,10 @@ def fix_design(dataset: DatasetPlan, splits: int) -> DatasetPlan:
         _pool_tests(list(copies[_name_fit(first, trial)].values()), first.split) for trial in first.trials
     ]
     if "subject" in data.columns:
-        return replace(dataset, trials=trials, fixed=Fixed("subject", data.columns["subject"]))
-    return replace(dataset, trials=trials, fixed=Fixed("block", _assign_parts(data, trials, first.split)))
+        return replace(dataset, trials=trials, fixed=Fixed("subject", data.columns["subject"], splits))
+    return replace(
+        dataset, trials=trials, fixed=Fixed("block", _assign_parts(data, trials, first.split), splits)
+    )
 
 
 def _name_fit(plan: SplitPlan, trial: PlannedTrial) -> tuple[str, Shots, str]:
@@ -69,7 +76,7 @@ def _pool_tests(copies: Sequence[PlannedTrial], split: Split) -> PlannedTrial:
     kept = sampling.shuffle_test(Selection(kept, kept), split).rows
     test = Selection(np.asarray(rows)[kept], np.asarray(y)[kept], None if task is None else task[kept])
     if step is None:
-        return replan_trial(trial, test=test, classes=trial.classes)
+        return replan_trial(trial, test=test, classes=trial.classes, unknown=trial.unknown)
     return replace(trial, test=test, steps=replace(steps, test_step=step[kept]))
 
 

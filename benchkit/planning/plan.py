@@ -63,9 +63,7 @@ def load_registry(options: Options) -> Registry:
 def make_plan(options: Options, registry: Registry) -> Plan:
     """Plan a comparison. The cheap checks come first, so that an error waits for no data or embeddings."""
     log = _Log(warnings=list(registry.problems))
-    listed = methods.MethodList(
-        options.methods, options.set, registry, options.tune, options.selection == "cautious"
-    )
+    listed = methods.MethodList(options.methods, options.set, registry, options.tune, options.selection)
     wanted = options.scenario or methods.choose_scenario([] if listed.has_all else listed.named, registry)
     spec = resolve_scenario(wanted, registry)
     methods.require_scenario([entry for entry in listed.named if CLASSES not in entry.scenarios], spec.names)
@@ -91,7 +89,13 @@ def make_plan(options: Options, registry: Registry) -> Plan:
             for note in data.notes:  # the report has these beside the data set
                 say(f"{dataset.label}: {note}")
             log.add_data(dataset.label, replace(data, notes=()))
-        log.add(warnings=admission.check_scaling(dataset))
+        if dataset.is_unscaled():
+            warning = (
+                f"{dataset.label}: scaling={dataset.features.get_data().scaling} is fitted on the base "
+                "classes, and these episodes have none, so the columns stay as they are. If their units "
+                "differ, add base classes, or scale them beforehand."
+            )
+            log.add(warnings=[warning])
     costs = admission.Costs(datasets)
     # A cluster's machines may be larger than this one.
     entries, left_out = admission.admit(entries, named, datasets, None if options.scheduler else costs)

@@ -25,6 +25,11 @@ def select_shots(data: Data, classes: Mapping[Label, NDArray], shots: Shots) -> 
     return select(data, np.sort(np.concatenate(list(classes.values()))))
 
 
+def shuffle_labels(labels: Iterable[Label], split: Split, purpose: str) -> list[Label]:
+    """Return the labels in this split's order, in which no two depend on a third."""
+    return sorted(labels, key=lambda label: sampling.derive_seed(split.seed, split.number, purpose, label))
+
+
 def draw_negatives(
     classes: Mapping[Label, NDArray], positive: Label | None, count: int, split: Split, purpose: str
 ) -> NDArray:

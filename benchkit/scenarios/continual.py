@@ -60,9 +60,7 @@ class Continual:
         return [*range(base, classes, increment), classes]
 
     def _order(self, labels: list[Label], split: Split) -> list[Label]:
-        if self.order == "random":
-            labels.sort(key=lambda label: sampling.derive_seed(split.seed, split.number, "order", label))
-        return labels
+        return common.shuffle_labels(labels, split, "order") if self.order == "random" else labels
 
     def trials(self, data: Data, split: Split) -> Iterator[Trial]:
         classes = sampling.shuffle_classes(data, split, least=3, copies=True)

@@ -78,7 +78,7 @@ class Episodes:
                 raise BadInput("novel= has no effect, since the data's parts divide the classes. Drop it.")
             base, novel = parts.get("train", []), parts.get("test") or parts["val"]
         else:
-            labels.sort(key=lambda label: sampling.derive_seed(split.seed, split.number, "novel", label))
+            labels = common.shuffle_labels(labels, split, "novel")
             if self.novel and not self.ways <= self.novel < len(labels):
                 raise BadInput(
                     f"novel={self.novel} must be at least ways={self.ways}, and leave one of the "

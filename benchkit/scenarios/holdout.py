@@ -9,7 +9,6 @@ from annotated_types import Ge
 from numpy.typing import NDArray
 
 from benchkit import BadInput, Data, Pool, Split, Trial, sampling
-from benchkit._utils.notices import count_noun
 from benchkit.protocols import Label
 from benchkit.scenarios import common
 
@@ -45,24 +44,20 @@ class Holdout:
 
     def trials(self, data: Data, split: Split) -> Iterator[Trial]:
         classes = sampling.shuffle_classes(data, split, copies=True)
-        if not self.unknown:
-            return self._divide(data, split, classes)
         if self.unknown > len(classes) - 2:
             raise BadInput(
                 f"unknown={self.unknown} leaves fewer than 2 of the {len(classes)} classes to learn. "
                 f"Give at most unknown={len(classes) - 2}."
             )
-        order = sorted(
-            classes, key=lambda label: sampling.derive_seed(split.seed, split.number, "unknown", label)
-        )
-        return (
-            _hide_classes(data, trial, order[: self.unknown]) for trial in self._divide(data, split, classes)
-        )
+        known = np.array(common.shuffle_labels(classes, split, "unknown")[self.unknown :])
+        divide = _leave_subjects_out if self.leave_out == "subject" else self._divide
+        for trial in divide(data, split, classes):
+            kept = _keep_classes(data, trial, known) if self.unknown else trial
+            if len(kept.test.rows):  # a subject may have unknown classes alone
+                # Without training rows, the test labels would tell which classes to choose among.
+                yield replace(kept, classes=known) if trial.shots == 0 else kept
 
     def _divide(self, data: Data, split: Split, classes: Mapping[Label, NDArray]) -> Iterator[Trial]:
-        if self.leave_out == "subject":
-            yield from _leave_subjects_out(data, split, classes)
-            return
         learning, testing = sampling.divide_classes(data, split, classes, common.spell_scenario(self))
         test = sampling.shuffle_test(sampling.select_rows(data, testing.values()), split)
         for shots in split.shots:
@@ -74,16 +69,13 @@ class Holdout:
         return common.make_final(common.select(data, pool.rows))
 
 
-def _hide_classes(data: Data, trial: Trial, hidden: list[Label]) -> Trial:
-    """Return the trial without these classes, whose test rows become its unknown ones."""
+def _keep_classes(data: Data, trial: Trial, known: NDArray) -> Trial:
+    """Return the trial with these classes alone. The other test rows become its unknown ones."""
     train, test = (
-        common.select(data, part.rows[~np.isin(part.y, hidden)]) for part in (trial.train, trial.test)
+        common.select(data, part.rows[np.isin(part.y, known)]) for part in (trial.train, trial.test)
     )
-    unknown = common.select(data, trial.test.rows[np.isin(trial.test.y, hidden)])
-    classes = None if trial.classes is None else np.setdiff1d(trial.classes, hidden)
-    return replace(
-        trial, train=train, test=test, classes=classes, unknown=unknown if len(unknown.y) else None
-    )
+    unknown = common.select(data, trial.test.rows[~np.isin(trial.test.y, known)])
+    return replace(trial, train=train, test=test, unknown=unknown if len(unknown.y) else None)
 
 
 def _leave_subjects_out(data: Data, split: Split, classes: Mapping[Label, NDArray]) -> Iterator[Trial]:
@@ -99,7 +91,7 @@ def _leave_subjects_out(data: Data, split: Split, classes: Mapping[Label, NDArra
         for shots in split.shots:
             if (size := len(distinct[label])) < (1 if shots == "all" else shots):
                 raise BadInput(
-                    f"without subject '{name}', class '{label}' has {count_noun(size, 'row')} to learn from. "
+                    f"without subject '{name}', class '{label}' has too few rows to learn from ({size}). "
                     f"{'Lower --shots, or leave' if size else 'Leave'} it out with --classes."
                 )
             train = common.select_shots(data, learning if shots == "all" else distinct, shots)

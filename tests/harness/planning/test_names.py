@@ -155,3 +155,21 @@ def test_tuning_needs_only_the_shots(run):
     assert run("gda,tip-adapter[beta=5.5],lp++[steps=[10,30]]", tune=True).ok
     with pytest.raises(BadInput, match="2 shots or more"):
         run("gda", shots=1)
+
+
+def test_without_rows_the_test_labels_do_not_narrow_the_choice(run):
+    subject = np.where(CODES == 0, 0, 1 + np.arange(len(CODES)) % 2)  # subject 0 has one class
+    data = replace(DATA, columns={"subject": subject})
+    results = run("zero-shot", data, scenario="holdout[leave_out=subject]", shots=0)
+    scores = results.trials.query("metric == 'accuracy'").set_index("target")["value"]
+    assert scores["0"] == pytest.approx(np.mean(X[CODES == 0].argmax(axis=1) == 0)) and scores["0"] < 1
+
+
+def test_without_rows_each_split_keeps_its_unknown_classes(run):
+    results = run("zero-shot", scenario="holdout[unknown=3]", shots=0, splits=3)
+    tested = results.predictions.groupby("split")["label"].agg(frozenset)
+    assert list(map(len, tested)) == [5, 5, 5] and len(set(tested)) > 1
+
+
+def test_zero_shots_put_no_limit_on_the_scaling(run):
+    assert not run("zero-shot,named-mean", shots=[0, 2]).summary["datasets"][0]["limits"]

@@ -67,3 +67,10 @@ def test_too_many_shots_get_the_number_that_fits(compare):
 def test_shots_without_a_meaning_are_refused(scenario, shots, compare):
     with pytest.raises(BadInput, match=f"at least 1, in the scenario {scenario}, not {shots}"):
         compare(METHODS, scenario=scenario, shots=shots)
+
+
+def test_a_subject_with_unknown_classes_alone_sits_that_split_out(compare):
+    data = make_data(subject=np.where(np.arange(len(Y)) < 20, 0, 1 + np.arange(len(Y)) % 3))
+    scenario = "holdout[leave_out=subject,unknown=1]"
+    results = compare("ncm", dataset=data, scenario=scenario, shots="all", splits=5, metrics="accuracy")
+    assert results.ok and set(results.trials.groupby("split")["target"].nunique()) == {3, 4}

@@ -212,7 +212,9 @@ def test_a_scenario_names_its_own_targets_and_setting(compare):
                 train = replace(sampling.select_rows(data, [source]), is_target=np.zeros(90, bool))
                 yield Trial(name, 0, train, sampling.select_rows(data, [np.flatnonzero(is_target)]))
 
-    results = compare("sklearn.svm.SVC,mean", scenario=Corruptions(), dataset=make_weather(), shots=0, out="out")
+    results = compare(
+        "sklearn.svm.SVC,mean", scenario=Corruptions(), dataset=make_weather(), shots=0, out="out"
+    )
     assert results.ok and "severity 3" in Path("out/table.tex").read_text()
     for file in ("report.md", "details.tex"):
         assert all(name in Path("out", file).read_text() for name in ("blur", "fog", "noise", "snow"))
