@@ -72,8 +72,9 @@ class JobMaker:
         """Yield a job for each run of trials that can share their pretraining, on one backbone's features."""
         features = plan.features[backbone]
         layout = digest_parts(features.views, features.scaling, features.names, features.imputes)
-        wants_scores = any(measure.info.needs_scores for measure in dataset.metrics.values())
         wants_confidence = any(measure.info.needs_confidence for measure in dataset.metrics.values())
+        # Confidence comes from the scores, so they tell whether it depends on the seed.
+        wants_scores = wants_confidence or any(m.info.needs_scores for m in dataset.metrics.values())
 
         @functools.lru_cache(maxsize=64)
         def digest_rows(part: Selection | None) -> bytes:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sklearn.linear_model import SGDClassifier
+from sklearn.linear_model import RidgeClassifier, SGDClassifier
 
 import benchkit
 from benchkit import Data, Step, Trial, sampling
@@ -46,12 +46,25 @@ def test_a_tuned_random_method_is_refitted_too(compare):
 def test_a_lucky_seed_does_not_beat_the_same_learner(compare):
     methods = {"one": SGDClassifier(max_iter=1, tol=None), "other": Reseeded(max_iter=1, tol=None)}
 
-    def count_claims(splits):
-        runs = (compare([methods], splits=splits, seed=seed, cache=False, **OFFICIAL) for seed in range(12))
-        return sum(run.summary["overall"][0]["decision"] in ("better", "worse") for run in runs)
-
+    runs = (compare([methods], splits=5, seed=seed, cache=False, **OFFICIAL) for seed in range(12))
     # At a level of 5%, three claims or more would come 2 times in 100.
-    assert count_claims(splits=5) <= 2 < count_claims(splits=1)
+    assert sum(run.summary["overall"][0]["decision"] in ("better", "worse") for run in runs) <= 2
+
+
+@pytest.mark.parametrize("splits", [1, 2])
+def test_a_win_with_one_seed_carries_that_limit(compare, splits):
+    results = compare(["mean", "mean[noise=5]"], splits=splits, **OFFICIAL)
+    assert ("one seed" in " ".join(str(results).partition("Verdict")[2].split())) == (splits == 1)
+
+
+def test_a_method_whose_confidence_alone_is_random_is_refitted(compare):
+    class Wavering(RidgeClassifier):
+        def decision_function(self, X):
+            scores = super().decision_function(X)
+            return scores * np.random.default_rng(self.random_state).uniform(1, 3, (len(X), 1))
+
+    trials = compare([Wavering()], splits=3, cache=False, **OFFICIAL | {"metrics": "log_loss"}).trials
+    assert trials.query("metric == 'log_loss'")["value"].nunique() == 3
 
 
 def test_the_test_rows_of_all_splits_are_pooled_with_their_steps(compare):
