@@ -146,9 +146,10 @@ def _select_stage(cell: Scores, step: int) -> Scores:
 
 def _split_targets(run: Run, cell: Scores) -> Iterator[tuple[str, Scores]]:
     """Yield the scores on each target. Blocks of rows are kept only for their mean, so they get none."""
-    table, no_blocks = run.table, MeasurementIndex(run.measurements[:0])
-    where = (cell.dataset.label, cell.shots, cell.metric, "ok")
-    rows = table[(table[["dataset", "shots", "metric", "status"]] == where).all(axis=1)]
+    rows, no_blocks = run.table, MeasurementIndex(run.measurements[:0])
+    wanted = {"dataset": cell.dataset.label, "shots": cell.shots, "metric": cell.metric, "status": "ok"}
+    for column, value in wanted.items():
+        rows = rows[rows[column] == value]
     for target, members in rows[rows["target"] != ""].groupby("target", sort=False):
         wide = members.pivot(index="split", columns="method", values="value")
         wide = wide.reindex(index=pd.Index(cell.splits), columns=run.labels)
