@@ -60,7 +60,7 @@ def show_errors(
         elif (shares := count_confusions(found, top, [method])).empty:
             blocks.append(Text("It made no error."))
         else:
-            blocks.append(tabulate_confusions(findings, shares, chosen[record.label]))
+            blocks.append(tabulate_confusions(findings, shares, methods, chosen[record.label]))
             if not record.generated:  # whose rows are new in every split
                 blocks += _show_misses(findings, record, found, methods, top, plugin)
     tables = (block for block in blocks if isinstance(block, Table))

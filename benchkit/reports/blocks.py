@@ -48,6 +48,7 @@ class Table:
     groups: Sequence[str] = ()  # a header above the header, with an entry per column
     sections: Mapping[int, str] = field(default_factory=dict)  # a heading, by the row that it stands before
     may_transpose: bool = False  # on a page that is too narrow
+    is_one_piece: bool = False  # its columns are of one data set, and stay together if any page holds them
     caption: str = ""  # what must be read with the title, where the note may be skipped
 
     @cached_property

@@ -228,7 +228,7 @@ def _show_dataset(
     yield show("old-new", "Old classes against the new one. Markers grow with the shots; top right is best.")
     if answers is not None:
         shares = count_confusions(answers, _CONFUSIONS, findings.methods)
-        table = tables.tabulate_confusions(findings, shares, dataset.shots[-1])
+        table = tables.tabulate_confusions(findings, shares, findings.methods, dataset.shots[-1])
         yield replace(table, note=f"{table.note} The command benchkit errors shows the rows behind them.")
     yield tables.tabulate_hardest(findings, dataset)
     yield show(

@@ -8,10 +8,11 @@ from collections.abc import Iterable, Sequence
 
 from benchkit.reports.blocks import BETTER, HARM, MISSING, WORSE, Cell, Table
 
-_NEEDS = "% Needs \\usepackage{booktabs}.\n"
+_NEEDS = "% Needs \\usepackage{booktabs}. With graphicx too, a table shrinks to a line that is too narrow.\n"
 _CHARACTERS = 80  # about as many fit a page's width
 # Widths are in points.
 _PAGE, _COLUMN = 345, 215  # the text of the class article, and one column of two; few are narrower
+_WIDE_PAGE = 500  # both columns of two
 _GAP = 5
 _LEAST_LABEL, _WIDE_LABEL, _LEAST_HEADER = 62, 130, 34
 _MOST_LINES = 46  # in a float, under its caption
@@ -232,7 +233,8 @@ def _render_floats(table: Table, label: str) -> list[str]:
     if len(_divide_columns(table, widths, page / _SMALLER)) < len(_divide_columns(table, widths, page)):
         page /= _SMALLER
         size = rf"\ifdim\linewidth<{page:.0f}pt\scriptsize\else\footnotesize\fi"
-    panels = _divide_columns(table, widths, page)
+    is_whole = table.is_one_piece and len(_divide_columns(table, widths, _WIDE_PAGE)) == 1
+    panels = _divide_columns(table, widths, _WIDE_PAGE if is_whole else page)
     numbers = max(sum(widths[at] + _GAP for at in columns) for columns in panels)
     widths[0] = min(widths[0], max(page - numbers, _LEAST_LABEL))
     most = _MOST_LINES - max(0, len(caption + table.note) // 70 - 5)

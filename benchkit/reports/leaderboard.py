@@ -16,7 +16,7 @@ from benchkit.results.run import DatasetRecord
 from benchkit.stats.standings import average_complete, compute_merits, find_leaders
 
 _MARKS = {"better": BETTER, "worse": WORSE, "mixed": "↕", "equivalent": "=", "undecided": "?"}
-_COLUMNS = ("score", "decision", "difference", "interval", "Wilcoxon p", "adjusted p")  # of a leaderboard
+_TEST_COLUMNS = ("decision", "difference", "interval", "Wilcoxon p", "adjusted p")
 
 
 @dataclass(frozen=True)
@@ -86,14 +86,11 @@ def tabulate_leaderboards(findings: Findings) -> list[Table]:
         dataset = rows[0].dataset
         shots = "mean over the shots" if dataset.shots[1:] else format_shots(dataset.shots[0])
         title = f"{findings.name_dataset(label)}: {findings.format_metric(dataset.tested[0])}, {shots}"
-        cells: list[list[Cell | str]] = [
-            [findings.format_method(row.method), *(row.cells.get(name, MISSING) for name in _COLUMNS)]
-            for row in rows
-        ]
-        tables.append(Table(title, ["method", *_COLUMNS], cells))
+        header = ["method", "score", "decision", "diff.", "Wilcoxon p", "adj. p"]
+        tables.append(Table(title, header, [_make_row(findings, row) for row in rows]))
     note = [
-        f"Each method is set against {findings.name_method(findings.reference)}, "
-        f"with a {findings.confidence} confidence interval.",
+        f"Diff. is the method minus {findings.name_method(findings.reference)}, "
+        f"with its {findings.confidence} confidence interval.",
         explain_tests(findings, findings.list_deciding_tests()),
         *findings.explain_marks(),
     ]
@@ -133,6 +130,13 @@ def describe_outcome(findings: Findings) -> dict[str, str]:
         "top score": _name_leaders(findings, rows),
     }
     return {column: text for column, text in texts.items() if text}
+
+
+def _make_row(findings: Findings, row: Standing) -> list[str]:
+    """Return a leaderboard's row. MLflow makes all columns equally wide, and has room for six."""
+    decision, difference, interval, *p_values = (str(row.cells.get(name, MISSING)) for name in _TEST_COLUMNS)
+    difference += "" if interval == MISSING else f" ({interval})"
+    return [findings.format_method(row.method), str(row.cells["score"]), decision, difference, *p_values]
 
 
 def _explain_marks(findings: Findings, columns: Sequence[Column]) -> str:
@@ -181,7 +185,7 @@ def _make_standing(
         decision, difference, interval, _, p, adjusted = describe_test(
             findings, findings.orient(tests[0]), metric
         ).values()
-        cells |= dict(zip(_COLUMNS[1:], (decision, difference, interval, p, adjusted), strict=True))
+        cells |= dict(zip(_TEST_COLUMNS, (decision, difference, interval, p, adjusted), strict=True))
         outcome = decision.text
         if isinstance(tests[0], Headline) and tests[0].limit:
             cells["needs"] = Cell(f"more {tests[0].limit}")

@@ -28,7 +28,7 @@ def _render_table(table: Table) -> str:
     rows = [[escape(f"{group}\n{name}") for group, name in names], rule]
     for row, cells in enumerate(table.cells):
         if row in table.sections:
-            rows.append([f"*{escape(table.sections[row])}*", *[""] * (len(cells) - 1)])
+            rows.append([f"**{escape(table.sections[row])}**", *[""] * (len(cells) - 1)])
         rows.append([f"**{escape(str(cell))}**" if cell.is_bold else escape(str(cell)) for cell in cells])
     body = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     below = _escape_line(f"{table.caption} {table.note}")

@@ -84,6 +84,7 @@ class PaperTable:
             self._write_note(),
             groups=groups if any(groups) else (),
             sections={len(first): "Transductive"} if others else {},
+            is_one_piece=len(self.findings.datasets) == 1,
             caption=self._write_caption(),
         )
 
@@ -143,6 +144,10 @@ class PaperTable:
             sentences.append(f"{_RANK} is the mean over the {len(self.ranked)} {names}; 1 is best.")
         if gaps := dict.fromkeys(findings.name_dataset(label) for label, _ in _list_gaps(findings)):
             sentences.append(f"The mean and the rank leave out {join_words(gaps)}, where a score is missing.")
+        if findings.question.test == "crossed" and any(
+            isinstance(place.part, str) for place, _ in self._behind
+        ):
+            sentences.append("Single pairs have the corrected resampled t-test.")
         untested = [
             f"{column.group} {column.name}".strip()
             for column, standings in zip(self.columns, self.standings, strict=True)

@@ -65,7 +65,10 @@ def list_sweeps(findings: Findings) -> Iterator[Sweep]:
 def _make_sweeps(
     findings: Findings, name: str, where: str, entries: Sequence[tuple[str, Mapping[str, Json], Point]]
 ) -> Iterator[Sweep]:
-    """Yield a sweep per parameter. Entries of one name that agree in the other parameters make a line."""
+    """Yield a sweep per parameter. Entries of one name that agree in the other parameters make a line.
+
+    A reference that has no part in the sweep is a flat line.
+    """
     for parameter in dict.fromkeys(key for _, values, _ in entries for key in values):
         having = [entry for entry in entries if parameter in entry[1]]
         ticks = list({repr(values[parameter]): values[parameter] for _, values, _ in having}.values())
@@ -76,6 +79,9 @@ def _make_sweeps(
             others = {key: value for key, value in values.items() if key != parameter}
             line = lines.setdefault(findings.shorten_paths(format_label(family, others)), {})
             line[places.index(repr(values[parameter]))] = point
+        (dataset, _), reference = having[0][2], findings.reference
+        if reference in findings.methods and all(method != reference for *_, (_, method) in having):
+            lines[findings.format_method(reference)] = dict.fromkeys(range(len(ticks)), (dataset, reference))
         texts = [f"{x:g}" if isinstance(x, float) else findings.shorten_paths(format_value(x)) for x in ticks]
         file_name = name.format(re.sub(r"\W", "_", parameter))
-        yield Sweep(file_name, where, having[0][2][0], parameter, texts, lines)
+        yield Sweep(file_name, where, dataset, parameter, texts, lines)

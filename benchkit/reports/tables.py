@@ -117,9 +117,11 @@ def tabulate_costs(findings: Findings, dataset: DatasetRecord) -> Table:
     return Table("Cost per trial", ["method", "fit time", "memory kept"], rows, note)
 
 
-def tabulate_confusions(findings: Findings, shares: pd.DataFrame, shots: Shots) -> Table:
+def tabulate_confusions(
+    findings: Findings, shares: pd.DataFrame, methods: Sequence[str], shots: Shots
+) -> Table:
     """Make the table of what `count_confusions` found."""
-    methods = [method for method in findings.methods if method in shares]
+    methods = [method for method in methods if method in shares]
     rows = [
         [Cell(f"{label} → {predicted}"), *(make_cell(ACCURACY, None if pd.isna(x) else x) for x in values)]
         for (label, predicted), values in zip(shares.index, shares[methods].to_numpy().tolist(), strict=True)

@@ -144,7 +144,8 @@ def list_distributions(packages: Iterable[str]) -> dict[str, str]:
     """Return the versions of the installed distributions that hold these top-level packages, by name."""
     indexes, versions = [_list_records(folder) for folder in sys.path], {}
     for package in packages:
-        for record in next((index[package] for index in indexes if package in index), ()):
+        holders = (index.get(package) or index.get(f"{package}.py") for index in indexes)
+        for record in next(filter(None, holders), ()):
             name, _, version = record.parent.stem.partition("-")
             versions[name.lower().replace("_", "-")] = version
     return dict(sorted(versions.items()))

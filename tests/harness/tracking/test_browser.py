@@ -65,21 +65,21 @@ def test_the_printed_link_survives_reload_and_back(served):
         expect(page.get_by_text(NAME).first).to_be_visible()
         expect(page.get_by_role("listitem").filter(has_text="Warning:")).to_contain_text("gave one answer")
         cells = page.get_by_role("row").filter(has_text="Ours").get_by_role("cell")
-        expect(cells.nth(3)).to_have_text(f"{-100 * test.difference:+.2f}")
-        expect(cells.nth(5)).to_have_text(f"{test.p:.3g}")
+        expect(cells.nth(3)).to_contain_text(f"{-100 * test.difference:+.2f}")
+        expect(cells.nth(4)).to_have_text(f"{test.p:.3g}")
 
     page.goto(served.links["leaderboard"])
     expect_leaderboard()
     page.reload()
     expect_leaderboard()
     assert "/artifacts/leaderboard.md" in page.url  # so the address bar can be forwarded
-    page.goto(page.get_by_role("link", name="Report", exact=True).evaluate("link => link.href"))
+    page.get_by_role("link", name="Report", exact=True).click()
     report = page.frame_locator("iframe")
     expect(report.locator("h1")).to_have_text(NAME)
     assert report.locator("html").evaluate("page => page.scrollWidth <= page.clientWidth")
     page.go_back()
     expect_leaderboard()
-    page.goto(page.get_by_role("link", name="Curves").evaluate("link => link.href"))
+    page.get_by_role("link", name="Curves").click()
     expect(page.locator("img[src^='blob:']").first).to_be_visible()
 
 

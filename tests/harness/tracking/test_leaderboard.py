@@ -191,7 +191,7 @@ def test_a_name_comes_from_a_config_stays_and_can_be_changed(compare, empty_stor
 @pytest.mark.long
 def test_new_names_reach_the_runs_and_the_files_and_add_no_twin(empty_store):
     first = log(scores_of({"a": 80, "b": 90}), rename={"a": "Theirs"})
-    assert "| b | 90.5 | better | +10.00 | +10.00 to +10.00 | 0.00195 | 0.00195 |" in read_file(first)
+    assert "| b | 90.5 | better | +10.00 (+10.00 to +10.00) | 0.00195 | 0.00195 |" in read_file(first)
     second = log(first.folder, rename={"b": "Ours"})
     assert second.links == first.links
     assert all("Ours" in read_file(first, name) for name in ("leaderboard.md", "report.html", "table.tex"))
