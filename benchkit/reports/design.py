@@ -331,19 +331,13 @@ def _describe_correction(findings: Findings, rules: Sequence[Rule]) -> str:
             "For multiple comparisons we applied Holm's correction to the family of "
             f"{count_noun(len(findings.pairs), 'pair')} for one data set, number of shots and metric."
         )
-    opening = "For multiple comparisons we applied Westfall and Young's step-down max-T"
-    nulls = join_words(
-        dict.fromkeys(
-            "sign flips of whole units" if rule == "wilcoxon" else "correlated normal variables"
-            for rule in rules
-        ),
-        "or",
-    )
-    if findings.question.test == "wilcoxon" or len(findings.run.shots) == 1:
-        return f"{opening}, over {nulls}, to all tests of one metric."
+    nulls = ("sign flips of whole units" if rule == "wilcoxon" else "correlated normals" for rule in rules)
+    family = "all tests of one metric"
+    if findings.question.test != "wilcoxon" and len(findings.run.shots) > 1:
+        family = "the headlines among themselves, and to a test at one number of shots among all tests"
     return (
-        f"{opening}, over {nulls}: to the headlines among themselves, and to a test at one number of shots "
-        "together with all tests of its metric."
+        "For multiple comparisons we applied Westfall and Young's step-down max-T, over "
+        f"{join_words(dict.fromkeys(nulls), 'or')}, to {family}."
     )
 
 

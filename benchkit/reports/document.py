@@ -48,16 +48,11 @@ def list_terminal_blocks(findings: Findings) -> list[Block]:
         _describe_failure(findings, row) + row.example.partition("\n")[0]
         for row in findings.analysis.failures
     ]
-    return _prune(
-        [
-            *_show_answer(findings),
-            *([Heading("Failures (tracebacks are in the report)"), Points(failures)] if failures else []),
-            _join_notes(findings),
-            Text(findings.doubt),
-            Heading("Verdict"),
-            Points(write_verdict(findings), "verdict"),
-        ]
-    )
+    blocks = list(_show_answer(findings))
+    if failures:
+        blocks += [Heading("Failures (tracebacks are in the report)"), Points(failures)]
+    verdict = Points(write_verdict(findings), "verdict")
+    return _prune([*blocks, _join_notes(findings), Text(findings.doubt), Heading("Verdict"), verdict])
 
 
 def list_blocks(findings: Findings, figures: Container[str]) -> list[Block]:
@@ -230,7 +225,6 @@ def _show_dataset(
         shares = count_confusions(answers, _CONFUSIONS, findings.methods)
         table = tables.tabulate_confusions(findings, shares, findings.methods, dataset.shots[-1])
         yield replace(table, note=f"{table.note} The command benchkit errors shows the rows behind them.")
-    yield tables.tabulate_hardest(findings, dataset)
     yield show(
         "cost", f"The score against the memory kept and the time to fit, averaged over the shots.{bars}"
     )

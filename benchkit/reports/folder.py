@@ -14,12 +14,14 @@ from benchkit.reports import document, html, latex, markdown
 from benchkit.reports.design import describe_design
 from benchkit.reports.findings import Findings
 from benchkit.reports.paper_table import PaperTable
+from benchkit.results.config import CONFIG, write_config
 from benchkit.results.folder import DATA_FILES, TALLIES, TRIALS, Occupant, read_occupant, write_run
 from benchkit.results.names import assign_styles
 from benchkit.results.question import Question
 from benchkit.results.run import Run
 from benchkit.results.summary import Summary, parse_value
 
+# Not the config, since the folder may hold a user's own of that name.
 FILES = (
     *DATA_FILES,
     "report.html",
@@ -29,7 +31,6 @@ FILES = (
     "design.tex",
     "references.bib",
 )
-CONFIG = "study.toml"  # not among FILES, since the folder may hold a user's own of that name
 _FIGURE_FORMATS = ("png", "pdf")
 _MOST_STYLES = 1000  # that are remembered
 
@@ -55,46 +56,13 @@ def recall_styles(folder: Path, run: Run, question: Question) -> Question:
     path, known = files.home() / "styles.json", dict[str, int]()
     with suppress(OSError, ValueError):  # colours are not worth an error
         known = parse_value(dict[str, int], json.loads(path.read_bytes()))
-    earlier = known | (occupant.styles if (occupant := read_occupant(folder)) else {})
+    earlier = known | dict(occupant.styles if (occupant := read_occupant(folder)) else {})
     styles = assign_styles(run.labels, question.styles if earlier.keys().isdisjoint(run.labels) else earlier)
     if path.parent.is_dir():
         others = [item for item in known.items() if item[0] not in styles][-_MOST_STYLES:]
         with suppress(OSError):
             files.write_atomically(path, json.dumps(dict(others) | styles))
     return replace(question, styles=styles)
-
-
-def write_config(findings: Findings) -> str:
-    """Return the config with which `benchkit compare` makes the same table, from the run and its question."""
-
-    def quote(value: object) -> str:
-        return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
-
-    question, options = findings.question, dict(findings.run.config or {})
-    asked = {key: vars(question)[key] for key in ("alpha", "pairs", "family", "test", "spread")}
-    options |= asked | {"margin": question.margin or 0, "run_name": question.title or None}
-    if question.metric:
-        options["metrics"] = list(findings.run.tested)
-    lines = [
-        f"# benchkit compare --config {CONFIG}",
-        "# Files are looked for beside this one, and then from the current folder.",
-    ]
-    if isinstance(methods := options["methods"], list) and question.reference in methods:
-        options["methods"] = sorted(methods, key=lambda method: method != question.reference)
-    elif "reference" in question.reframed:  # it came from a sweep, or from "all"
-        lines.append(
-            f"# Then run benchkit report on the results, with --reference {quote(question.reference)}."
-        )
-    if changed := [flag for flag in ("reference", "metric") if flag in question.reframed]:
-        lines.append(f"# Chosen after the scores were seen: the {join_words(changed)}.")
-    lines += [f"{key} = {quote(value)}" for key, value in options.items() if value is not None]
-    if question.names:
-        lines += [
-            "",
-            "[rename]",
-            *(f"{quote(label)} = {quote(name)}" for label, name in question.names.items()),
-        ]
-    return "\n".join(lines) + "\n"
 
 
 def secure_run(folder: Path, run: Run, summary: Summary) -> None:
@@ -157,7 +125,7 @@ def _render_reports(findings: Findings, figures: Mapping[str, Mapping[str, bytes
     blocks = document.list_blocks(findings, figures)
     images = {name: formats["png"] for name, formats in figures.items()}
     citations = (origin.citation for origin in (*findings.whole.run.methods, *findings.whole.datasets))
-    config = {CONFIG: write_config(findings.whole)} if findings.run.config else {}
+    config = {CONFIG: write_config(findings.whole.run, findings.question)} if findings.run.config else {}
     return config | {
         "report.html": html.render(blocks, images, findings.question.title or document.write_title(findings)),
         "report.md": markdown.render(blocks),

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from benchkit._utils.notices import count_noun, format_shots, format_shots_list, join_words
-from benchkit.reports.blocks import BETTER, MISSING, WORSE, Cell, Table
+from benchkit.reports.blocks import BETTER, MISSING, WORSE, Cell, Table, Tone
 from benchkit.reports.breakdowns import Column, make_cell, mark_scores, tabulate_columns
 from benchkit.reports.design import describe_intervals, name_tests
 from benchkit.reports.findings import Findings, get_winner, group_by
@@ -16,6 +16,7 @@ from benchkit.results.run import DatasetRecord
 from benchkit.stats.standings import average_complete, compute_merits, find_leaders
 
 _MARKS = {"better": BETTER, "worse": WORSE, "mixed": "↕", "equivalent": "=", "undecided": "?"}
+_TONES: dict[str, Tone] = {"better": "better", "worse": "worse"}
 _TEST_COLUMNS = ("decision", "difference", "interval", "Wilcoxon p", "adjusted p")
 
 
@@ -206,5 +207,4 @@ def _judge_by_shots(method: str, tests: Sequence[ShotsTest]) -> tuple[str, Cell]
     texts = (
         f"{word} {format_shots_list([test.shots for test in decided[word]])}" for word in sorted(decided)
     )
-    cell = Cell("; ".join(texts) or outcome)
-    return outcome, replace(cell, tone=outcome) if outcome == "better" or outcome == "worse" else cell
+    return outcome, Cell("; ".join(texts) or outcome, tone=_TONES.get(outcome, ""))

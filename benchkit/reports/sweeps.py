@@ -33,7 +33,7 @@ def _name_family(origin: Origin) -> str:
 
 def find_swept(origins: Sequence[Origin]) -> dict[str, dict[str, Json]]:
     """Return the values of the swept parameters, by label. A tuned method has no one value, and so none."""
-    swept = {}
+    swept: dict[str, dict[str, Json]] = {}
     for family in group_by((origin for origin in origins if not origin.candidates), _name_family).values():
         varied = [
             key for key in family[0].parameters if len({repr(row.parameters.get(key)) for row in family}) > 1

@@ -15,7 +15,6 @@ from benchkit.reports.findings import COST_FORMATS, Findings, format_p, get_half
 from benchkit.reports.verdict import count_across_families, describe_omissions, describe_scopes
 from benchkit.results.analysis import Across, Contrast, Headline, ShotsTest
 from benchkit.results.run import DatasetRecord, Origin
-from benchkit.stats.standings import average_known, find_leaders
 
 _COMMONEST = 3  # values of a hyperparameter that are shown
 _LONGEST_LIST = 6  # entries of one such value
@@ -130,19 +129,6 @@ def tabulate_confusions(
     return Table(
         "Commonest confusions", ["true → predicted", *map(findings.format_method, methods)], rows, note
     )
-
-
-def tabulate_hardest(findings: Findings, dataset: DatasetRecord) -> Table:
-    """Make the table of the classes or tasks with the lowest recall."""
-    rows, entries = [], [entry for entry in findings.analysis.hardest if entry.dataset == dataset.label]
-    for entry in entries:
-        if recall := {method: value for method, value in entry.recall.items() if method in findings.methods}:
-            best = find_leaders(recall)[0]
-            leader = Cell(f"{findings.format_method(best)} ({ACCURACY.format(recall[best])})")
-            rows.append([Cell(entry.name), make_cell(ACCURACY, average_known(recall.values())), leader])
-    when = format_shots_list([entries[0].shots]) if entries else ""
-    note = f"Recall of a class, or balanced accuracy of a task, in per cent {when}."
-    return Table("Hardest classes or tasks", ["class or task", "all methods", "best"], rows, note)
 
 
 def tabulate_chosen(findings: Findings, dataset: DatasetRecord) -> Table:

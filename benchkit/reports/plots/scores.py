@@ -1,7 +1,7 @@
 """The figures of scores: against shots, a parameter, one another and cost, and from stage to stage."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,21 @@ Stages = Mapping[str, Sequence[Stage]]  # by method
 Look = Mapping[str, Any]
 _MOST_MARKERS = 12  # on a line
 _MOST_NUMBERED = 13  # cells across the figure that have room for their numbers
+
+
+def draw_dataset(findings: Findings, dataset: DatasetRecord) -> Iterator[tuple[str, Figure]]:
+    """Yield the figures that a data set has the scores for, each with its kind."""
+    yield "curves", _draw_curves(findings, dataset)
+    if (old := findings.get_metric(dataset, "old")) and (new := findings.get_metric(dataset, "new")):
+        yield "old-new", _draw_old_against_new(findings, dataset, (old, new))
+    for shots in dataset.shots:
+        every = findings.list_stages(dataset, shots)
+        if stages := {method: every[method] for method in findings.methods if method in every}:
+            title = f"{findings.name_dataset(dataset.label)}, {format_shots(shots)}"
+            yield f"stages-{shots}", _draw_stages(findings, stages, title)
+            yield f"matrices-{shots}", _draw_matrices(findings, stages, title)
+    if any(findings.get_metric(dataset, role) for role in COST_FORMATS):
+        yield "cost", _draw_cost(findings, dataset)
 
 
 def _get_series(
@@ -51,7 +66,7 @@ def _draw_curve(
 ) -> None:
     """Draw means and their margins at evenly spaced ticks, since 1, 2, 5, 50 would crowd at the left."""
     x = np.arange(len(ticks)) + shift
-    axes.errorbar(x, *series, markersize=4.5, linewidth=1.4, elinewidth=0.8, capsize=2, **look)
+    axes.errorbar(x, series[0], series[1], markersize=4.5, linewidth=1.4, elinewidth=0.8, capsize=2, **look)
     axes.set_xticks(range(len(ticks)), [fold(str(tick), 10) for tick in ticks])
     axes.set_xlim(-0.4, len(ticks) - 0.6)
 
@@ -79,7 +94,7 @@ def _draw_one_size(findings: Findings, dataset: DatasetRecord) -> Figure:
     return figure
 
 
-def draw_curves(findings: Findings, dataset: DatasetRecord) -> Figure:
+def _draw_curves(findings: Findings, dataset: DatasetRecord) -> Figure:
     """Draw the scores against the number of shots. Many methods get a panel each."""
     methods, metric = findings.methods, dataset.tested[0]
     if len(dataset.shots) == 1:
@@ -138,7 +153,7 @@ def draw_sweep(findings: Findings, sweep: Sweep) -> Figure:
     return figure
 
 
-def draw_old_against_new(findings: Findings, dataset: DatasetRecord, metrics: tuple[str, str]) -> Figure:
+def _draw_old_against_new(findings: Findings, dataset: DatasetRecord, metrics: tuple[str, str]) -> Figure:
     """Draw the accuracy on the new class against that on the old ones."""
     figure = make_figure(findings, 3.1 if len(findings.methods) <= _MOST_CURVES else 3.9)
     axes = figure.subplots()
@@ -146,16 +161,8 @@ def draw_old_against_new(findings: Findings, dataset: DatasetRecord, metrics: tu
         old, new = (_get_series(findings, dataset, metric, method)[0] for metric in metrics)
         look = get_look(findings, method)
         axes.plot(old, new, color=look["color"], linestyle=look["linestyle"], linewidth=0.9)
-        areas = np.linspace(70, 16, len(old))[::-1]
-        axes.scatter(
-            old,
-            new,
-            areas,
-            color=look["markerfacecolor"] or look["color"],
-            marker=look["marker"],
-            edgecolors=look["color"],
-            zorder=3,
-        )
+        for x, y, size in zip(old[::-1], new[::-1], np.linspace(8.5, 4, len(old)), strict=True):
+            axes.plot(x, y, markersize=size, **look)
     axes.set(
         xlabel=findings.format_metric(metrics[0]),
         ylabel=findings.format_metric(metrics[1]),
@@ -170,7 +177,7 @@ def _list_ticks(low: float, high: float) -> list[float]:
     return [low * 10.0**power for power in range(0, decades + 1, math.ceil((decades + 1) / 3))]
 
 
-def draw_cost(findings: Findings, dataset: DatasetRecord) -> Figure:
+def _draw_cost(findings: Findings, dataset: DatasetRecord) -> Figure:
     """Draw the score against the memory kept and against the time to fit."""
     metric = dataset.tested[0]
     figure = make_figure(findings, 2.5 if len(findings.methods) <= _MOST_CURVES else 3.2, linestyle="")
@@ -210,7 +217,7 @@ def draw_cost(findings: Findings, dataset: DatasetRecord) -> Figure:
     return figure
 
 
-def draw_stages(findings: Findings, stages: Stages, title: str) -> Figure:
+def _draw_stages(findings: Findings, stages: Stages, title: str) -> Figure:
     """Draw the accuracy and the memory after each stage."""
     axis, numbers = number_stages(stages.values())
     figure = make_figure(findings, 4.2 if len(stages) <= _MOST_CURVES else 5.2)
@@ -233,7 +240,7 @@ def draw_stages(findings: Findings, stages: Stages, title: str) -> Figure:
     return figure
 
 
-def draw_matrices(findings: Findings, stages: Stages, title: str) -> Figure:
+def _draw_matrices(findings: Findings, stages: Stages, title: str) -> Figure:
     """Draw each method's accuracy on each stage, after each stage."""
     columns = min(len(stages), 2 if len(stages) <= 4 else 3)
     rows = math.ceil(len(stages) / columns)
@@ -261,15 +268,8 @@ def draw_matrices(findings: Findings, stages: Stages, title: str) -> Figure:
             axis.set_major_locator(MaxNLocator(5, integer=True))
     for axes in panels[len(stages) :]:
         axes.remove()
-    figure.colorbar(
-        image,
-        ax=panels[: len(stages)],
-        label="accuracy (%)",
-        shrink=0.7,
-        aspect=30,
-        location="top",
-        pad=0.12 / rows,
-    )
+    bar: dict[str, Any] = {"shrink": 0.7, "aspect": 30, "location": "top", "pad": 0.12 / rows}
+    figure.colorbar(image, ax=panels[: len(stages)], label="accuracy (%)", **bar)
     figure.suptitle(fold(title, 52), size=9.5)
     figure.supxlabel("on the test rows of stage", size=9)
     figure.supylabel("after stage", size=9)

@@ -98,14 +98,8 @@ def draw_ranks(findings: Findings, entry: Across) -> Figure:
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     for column, group in enumerate(groups):
         # Dots mark the members: groups from pairwise tests can skip a method in between.
-        side.plot(
-            [column] * len(group),
-            [order.index(name) for name in group],
-            "-o",
-            color="black",
-            linewidth=2.5,
-            markersize=5,
-        )
+        places = [order.index(name) for name in group]
+        side.plot([column] * len(group), places, "-o", color="black", linewidth=2.5, markersize=5)
     side.set(xlim=(-0.7, len(groups) - 0.3), title="groups")
     side.axis("off")
     return figure

@@ -96,7 +96,7 @@ def test_another_question_leaves_the_trials_alone_and_is_disclosed(decided, cli)
 def test_the_config_and_the_command_repeat_the_table(cli):
     shutil.copy(cli.toys, "mine.py")
     name = 'Ada\'s "best" \\ é 🙂'
-    design = "--plugin mine.py --dataset blobs --methods mean,keeper --set noise=2 --splits 3 --shots 2 --targets 2"
+    design = "--plugin mine.py --dataset blobs --methods mean,keeper --set noise=2 --splits 3 --targets 1"
     quick = "--jobs 0 --no-track --no-cache"
     cli.run(f"compare {design} --rename {shlex.quote('mean=' + name)} --spread sd {quick} --out first")
     cli.run(f"{benchkit.load('first').summary['command'].removeprefix('benchkit')} {quick} --out typed")

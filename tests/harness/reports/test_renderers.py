@@ -56,7 +56,8 @@ def compile_paper(folder, packages, more="", layout="onecolumn"):
     if not shutil.which("pdflatex"):
         pytest.skip("pdflatex is not installed")
     body = "".join(rf"\input{{out/{name}.tex}}\clearpage" for name in ("design", "table", "details"))
-    paper = rf"\documentclass[{layout}]{{article}}\usepackage{{{packages}}}\begin{{document}}{body}{more}\end{{document}}"
+    paper = rf"\documentclass[{layout}]{{article}}\usepackage{{{packages}}}"
+    paper += rf"\begin{{document}}{body}{more}\end{{document}}"
     Path(folder, "paper.tex").write_text(paper)
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
