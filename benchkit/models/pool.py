@@ -71,6 +71,8 @@ def load_part(
             "`benchkit splits --data DIR` saves some as a file."
         )
     data = provider.read(0, 0)
+    if data.question:
+        raise BadInput(f"{provider.label}: {data.question}")
     _print_notes(provider.label, data)
     if backbone and backbone not in data.extractors:
         known = f"It has {join_words(data.extractors)}." if data.extractors else f"Leave out @{backbone}."

@@ -213,6 +213,8 @@ def plan_dataset(provider: Provider, spec: ScenarioSpec, options: Options, regis
         )
     split = Split(options.seed, 0, options.shots or tuple(info.shots), options.targets, provider.generated)
     data = _read_data(provider, info, split)
+    if data.question and ADAPTATION not in spec.names:
+        raise BadInput(f"{provider.label}: {data.question}")
     if ADAPTATION in spec.names and not provider.generated:
         data = _make_subjects_domains(data)
     defaults = _collect_defaults(data, provider, spec, registry)

@@ -29,7 +29,8 @@ class Backbone(Protocol):
         ``accepts(source) -> bool`` claims other names than its own, such as a family's or a folder's.
     identify : static method, optional
         ``identify(source, revision) -> str`` returns a commit or a digest that changes whenever the
-        embeddings may. It replaces the digest of the code and the `cache_inputs`.
+        embeddings may. It replaces the digest of the code and the `cache_inputs`. A saved model passes that
+        result as the revision, and stops unless it gets it back.
     inspect_texts : callable, optional
         ``inspect_texts(texts)`` returns, for each, its tokens or None, and a list of phrases such as
         "cut after 256 tokens". Texts with the same tokens are copies, and the phrases limit the verdict.

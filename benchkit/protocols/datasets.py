@@ -44,7 +44,7 @@ class ClassNames:
         import numpy as np
 
         kept = np.flatnonzero(np.isin(self.classes, labels))
-        texts = tuple(self.texts[place] for place in kept) if len(self.texts) else ()
+        texts = tuple(self.texts[place] for place in kept.tolist()) if len(self.texts) else ()
         return ClassNames(self.classes[kept], self.vectors[kept], texts)
 
 
@@ -73,6 +73,9 @@ class Data:
     limits : sequence of str
         What limits any result on these rows, as clauses that can follow "but", such as "12% of the test rows
         are copies of training rows". The verdict carries them.
+    question : str
+        If the column "domain" is a guess on which the labels depend, the message that asks about it. It stops
+        the run before any fitting, unless the scenario adapts between domains, which confirms the guess.
     missing : {"refuse", "impute", "keep"}
         What a NaN in X gets: an error, in each trial the median of the rows that scaling is fitted on, or
         nothing, for methods that take gaps.
@@ -111,6 +114,7 @@ class Data:
     warnings: Sequence[str] = ()
     _: KW_ONLY
     limits: Sequence[str] = ()
+    question: str = ""
     missing: Literal["refuse", "impute", "keep"] = "refuse"
     columns: Mapping[str, NDArray] = field(default_factory=dict)
     copies: Copies = "auto"

@@ -3,35 +3,65 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchkit import BadInput, Data, NewRows, Reader
-from benchkit_datasets.backbones.extraction import embed_new, index_texts
-from benchkit_datasets.backbones.resolve import save_backbone
-from benchkit_datasets.backbones.survey import SavedBackbone
+from benchkit import BadInput, Data, NewRows
+from benchkit_datasets.backbones.extraction import index_texts
 from benchkit_datasets.common.limits import MAX_TEXT_BYTES, check_count
 from benchkit_datasets.common.options import as_tuple, check_new_options
-from benchkit_datasets.folders.dataset import Folder, read_sorted, spell_labels
+from benchkit_datasets.folders.dataset import Folder, FolderReader, name_in_errors
 from benchkit_datasets.folders.files import (
     IMAGE_ENDINGS,
     NEW_OPTIONS,
-    Entry,
+    Listing,
     Unreadable,
     is_folder,
+    list_file,
     list_folder,
-    name_file,
     open_entries,
     report_unreadable,
 )
+from benchkit_datasets.tables.reader import TableReader
 from benchkit_datasets.texts.items import survey_texts
 
 _ENDINGS = (".txt",)
 _COLUMN = "text"
 _MOST_IMAGES = 100
+
+
+class TextReader(FolderReader):
+    """Embeds new texts: the .txt files of a folder or a zip in any layout, one such file, or a table."""
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        return {_COLUMN: "text"}
+
+    @property
+    def _table_reader(self) -> TableReader:
+        return TableReader([_COLUMN], [0], backbone=self.backbone)
+
+    def read_labelled(self, given: Any, **options: Any) -> NewRows:
+        if isinstance(given, Path) and is_folder(given):
+            return super().read_labelled(given, **options)
+        return self._table_reader.read_labelled(given, **options)
+
+    def read(self, given: Any, **options: Any) -> NewRows:
+        if not (isinstance(given, Path) and (is_folder(given) or given.suffix.lower() in _ENDINGS)):
+            return self._table_reader.read(given, **options)
+        check_new_options(options, NEW_OPTIONS)
+        opened = (
+            list_folder(given, _ENDINGS, as_tuple(options.get("ignore", ())), None)
+            if is_folder(given)
+            else nullcontext(list_file(given))
+        )
+        with name_in_errors(given), opened as listing:
+            unreadable = options.get("unreadable", "refuse")
+            texts = _read_texts(listing, options.get("encoding"), unreadable, "No label for")
+        paths = [listing.files[number].path for number in texts]
+        return self._embed(index_texts(list(texts.values()), paths.__getitem__), options, listing)
 
 
 @dataclass
@@ -56,6 +86,7 @@ class Texts(Folder):
 
     name = "text-folder"
     _kind = "text"
+    _reader = TextReader
 
     @staticmethod
     def accepts(source: object) -> bool:
@@ -82,35 +113,18 @@ class Texts(Folder):
                     return False
         return texts > 10 * images  # a folder of images may have a caption beside each
 
-    def make_reader(self, data: Data) -> Reader:
-        """Give the way from new texts to the same features, for a saved model.
-
-        Parameters
-        ----------
-        data : benchkit.Data
-            From `survey`, with one extractor.
-
-        Returns
-        -------
-        benchkit.Reader
-        """
-        return TextReader(save_backbone(self._resolve_backbones(), data), spell_labels(data))
-
     def _survey(self, path: Path) -> Data:
         with self._list_labelled(path, _ENDINGS, None) as listing:
             backbones = self._resolve_backbones()
-            texts, warnings = _read_texts(listing.files, self.encoding, self.unreadable, "Dropped")
-        listing.warnings += warnings
+            texts = _read_texts(listing, self.encoding, self.unreadable, "Dropped")
         paths, rows = [listing.files[number].path for number in texts], self._make_rows(listing, list(texts))
         return survey_texts(list(texts.values()), paths.__getitem__, rows, backbones, self.duplicates)
 
 
-def _read_texts(
-    files: Sequence[Entry], encoding: str | None, unreadable: str, dropped: str
-) -> tuple[dict[int, str], list[str]]:
-    """Return the text of each readable file, by its number, and warnings."""
+def _read_texts(listing: Listing, encoding: str | None, unreadable: str, dropped: str) -> dict[int, str]:
+    """Return the text of each readable file, by its number. The listing gets a warning of the others."""
     texts, errors, size = {}, {}, 0
-    for number, entry in enumerate(files):
+    for number, entry in enumerate(listing.files):
         assert entry.read
         try:
             text = entry.read().decode(encoding or "utf-8").removeprefix("\ufeff")
@@ -127,49 +141,5 @@ def _read_texts(
         else:
             texts[number], size = text, size + len(text)
             check_count(size, MAX_TEXT_BYTES, "characters", "Give a part of it.")
-    return texts, report_unreadable(errors, files, unreadable, dropped)
-
-
-@dataclass
-class TextReader(SavedBackbone):
-    """Embeds new texts: the .txt files of a folder or a zip in any layout, one such file, or a table.
-
-    Saved models store this class's name, and its fields as JSON.
-    """
-
-    labels: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def inputs(self) -> dict[str, str]:
-        return {_COLUMN: "text"}
-
-    def read_labelled(self, given: Any, **options: Any) -> NewRows:
-        if isinstance(given, Path) and is_folder(given):
-            return read_sorted(self.read, given, options)
-        from benchkit_datasets.tables.reader import TableReader
-
-        return TableReader([_COLUMN], [0], backbone=self.backbone).read_labelled(given, **options)
-
-    def read(self, given: Any, **options: Any) -> NewRows:
-        if not (isinstance(given, Path) and (is_folder(given) or given.suffix.lower() in _ENDINGS)):
-            from benchkit_datasets.tables.reader import TableReader
-
-            return TableReader([_COLUMN], [0], backbone=self.backbone).read(given, **options)
-        check_new_options(options, NEW_OPTIONS)
-        settings = options.get("encoding"), options.get("unreadable", "refuse"), "No label for"
-        try:
-            if is_folder(given):
-                with list_folder(given, _ENDINGS, as_tuple(options.get("ignore", ())), None) as listing:
-                    files, notes = listing.files, listing.notes
-                    texts, warnings = _read_texts(files, *settings)
-            else:
-                files, notes = [name_file(given)], []
-                texts, warnings = _read_texts(files, *settings)
-        except BadInput as error:
-            raise BadInput(f"{given}: {error}") from None
-        paths = [files[number].path for number in texts]
-        items = index_texts(list(texts.values()), paths.__getitem__)
-        X, more = embed_new(
-            items, self.backbone, options.get("backbone"), cached=True, device=options.get("device")
-        )
-        return NewRows(X, None, paths, notes, warnings + more)
+    listing.warnings += report_unreadable(errors, listing.files, unreadable, dropped)
+    return texts

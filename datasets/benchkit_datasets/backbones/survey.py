@@ -11,19 +11,11 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from benchkit import ClassNames, Data
+from benchkit import Data
 from benchkit._utils.notices import count_noun
-from benchkit_datasets.backbones.class_names import embed_class_names, embed_saved_names
+from benchkit_datasets.backbones.class_names import embed_class_names
 from benchkit_datasets.backbones.extraction import Items, embed
-from benchkit_datasets.backbones.resolve import (
-    VERSION,
-    Backbone,
-    Kind,
-    describe_backbone,
-    list_modules,
-    list_requirements,
-    resolve_backbones,
-)
+from benchkit_datasets.backbones.resolve import VERSION, Backbone, Kind, resolve_backbones
 from benchkit_datasets.backbones.store import FeatureStore
 from benchkit_datasets.common.options import as_tuple, check_choice
 from benchkit_datasets.common.rows import check_duplicates, describe_classes, make_slices
@@ -70,28 +62,6 @@ class WithBackbone:
         return resolve_backbones(
             self._kind, self.backbone, self.revision, prompt, self.device, self.template, self.names
         )
-
-
-@dataclass
-class SavedBackbone:
-    """The members that the readers of a saved model's images and texts share."""
-
-    backbone: dict[str, Any]
-
-    @property
-    def extractor(self) -> str:
-        return describe_backbone(self.backbone)
-
-    @property
-    def requires(self) -> tuple[str, ...]:
-        return list_requirements(self.backbone)
-
-    @property
-    def modules(self) -> tuple[str, ...]:
-        return list_modules(self.backbone)
-
-    def class_names(self, labels: NDArray[Any]) -> ClassNames:
-        return embed_saved_names(self.backbone, labels)
 
 
 def join_features(survey: Data) -> Data:

@@ -1,18 +1,27 @@
-"""What the data sets of a folder of images and of a folder of texts share."""
+"""What folders of images and of texts share: as data sets, and as a saved model's new items."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
-from benchkit import BadInput, Data, NewRows
+from benchkit import BadInput, ClassNames, Data, NewRows, Reader
 from benchkit._utils.notices import count_noun
+from benchkit_datasets.backbones.class_names import embed_saved_names
+from benchkit_datasets.backbones.extraction import Items, embed_new
+from benchkit_datasets.backbones.resolve import (
+    describe_backbone,
+    list_modules,
+    list_requirements,
+    save_backbone,
+)
 from benchkit_datasets.backbones.survey import WithBackbone
 from benchkit_datasets.common.options import as_tuple, check_choice
 from benchkit_datasets.folders.files import Listing, is_folder, list_folder
@@ -30,11 +39,11 @@ class Folder(WithBackbone):
     levels: tuple[str, ...] = ()
     encoding: str | None = None
 
+    _reader: ClassVar[type[FolderReader]]
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.ignore, self.levels = as_tuple(self.ignore), as_tuple(self.levels)
-        for role in self.levels:
-            check_choice("levels", role, ROLES)
+        self.ignore, self.levels = as_tuple(self.ignore), _check_levels(self.levels)
 
     def survey(self) -> Data:
         """List and check the files, without embedding any.
@@ -46,10 +55,24 @@ class Folder(WithBackbone):
         """
         if not isinstance(self.source, str | os.PathLike):
             raise BadInput("Give the folder or the zip of your files, as in --dataset photos/.")
-        try:
+        with name_in_errors(self.source):
             return self._survey(Path(os.path.expanduser(self.source)))
-        except BadInput as error:
-            raise BadInput(f"{self.source}: {error}") from None
+
+    def make_reader(self, data: Data) -> Reader:
+        """Give the way from new files to the same features, for a saved model.
+
+        Parameters
+        ----------
+        data : benchkit.Data
+            From `survey`, with one extractor.
+
+        Returns
+        -------
+        benchkit.Reader
+        """
+        # For numbered classes, a model answers with their folders' names, which are texts.
+        labels = {str(label): str(label) for label in np.unique(data.y)} if data.y.dtype.kind == "i" else {}
+        return self._reader(save_backbone(self._resolve_backbones(), data), labels, list(self.levels))
 
     def _survey(self, path: Path) -> Data:
         raise NotImplementedError
@@ -86,6 +109,7 @@ class Folder(WithBackbone):
             scaling=self.scaling,
             notes=layout.notes + listing.notes,
             warnings=listing.warnings + layout.warnings,
+            question=layout.question,
             columns=layout.columns,
             row_numbers=np.array(numbers),
         )
@@ -101,28 +125,75 @@ def _advise_tables(path: Path, tables: Sequence[str]) -> str:
     return f" To take the labels from a table, give --dataset '{dataset}'."
 
 
-def read_sorted(read: Callable[..., NewRows], given: Any, options: dict[str, Any]) -> NewRows:
-    """Read a folder with a saved model's `read`, and label each file by its subfolder. One is enough."""
-    if not (isinstance(given, Path) and is_folder(given)):
-        raise BadInput("Give a folder or a zip with a subfolder per class or, from Python, (items, labels).")
-    levels = as_tuple(options.pop("levels", ()))
-    new = read(given, **options)
-    files = [tuple(name.split("/")) for name in new.files]
+def _check_levels(given: Any) -> tuple[str, ...]:
+    for role in (levels := as_tuple(given)):
+        check_choice("levels", role, ROLES)
+    return levels
+
+
+@contextmanager
+def name_in_errors(path: object) -> Iterator[None]:
     try:
-        layout = read_layout(files, [], levels)
-    except NoClasses as error:
-        folders = {parts[-2:-1] for parts in files}
-        if len(folders) > 1 or folders == {()}:
-            raise BadInput(f"{given}: {error}") from None
-        return replace(new, labels=[parts[-2] for parts in files])
-    return replace(
-        new,
-        notes=[*new.notes, *layout.notes],
-        labels=list(map(str, layout.labels.tolist())),
-        columns={role: values for role, values in layout.columns.items() if role != "domain"},
-    )
+        yield
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
 
 
-def spell_labels(data: Data) -> dict[str, Any]:
-    """Return what a saved model answers for numbered classes: their folders' names, which are texts."""
-    return {str(label): str(label) for label in np.unique(data.y)} if data.y.dtype.kind == "i" else {}
+@dataclass
+class FolderReader:
+    """Embeds a saved model's new files. Saved models store a subclass's name, and the fields as JSON."""
+
+    backbone: dict[str, Any]
+    labels: dict[str, Any] = field(default_factory=dict)
+    levels: Sequence[str] = ()
+
+    @property
+    def extractor(self) -> str:
+        return describe_backbone(self.backbone)
+
+    @property
+    def requires(self) -> tuple[str, ...]:
+        return list_requirements(self.backbone)
+
+    @property
+    def modules(self) -> tuple[str, ...]:
+        return list_modules(self.backbone)
+
+    def class_names(self, labels: NDArray[Any]) -> ClassNames:
+        return embed_saved_names(self.backbone, labels)
+
+    def read(self, given: Any, **options: Any) -> NewRows:
+        raise NotImplementedError
+
+    def read_labelled(self, given: Any, **options: Any) -> NewRows:
+        """Label each file by its subfolders, as those that the model was fitted on. One class is enough."""
+        if not (isinstance(given, Path) and is_folder(given)):
+            raise BadInput(
+                "Give a folder or a zip with a subfolder per class or, from Python, (items, labels)."
+            )
+        levels = _check_levels(options.pop("levels", self.levels))
+        new = self.read(given, **options)
+        files = [tuple(name.split("/")) for name in new.files]
+        with name_in_errors(given):
+            try:
+                layout = read_layout(files, [], levels)
+            except NoClasses:
+                layout = read_layout(files, [], ["class"])
+            if layout.question:
+                raise BadInput(layout.question)
+        return replace(
+            new,
+            notes=[*new.notes, *layout.notes],
+            labels=list(map(str, layout.labels.tolist())),
+            columns={role: values for role, values in layout.columns.items() if role != "domain"},
+        )
+
+    def _embed(
+        self, items: Items, options: Mapping[str, Any], listing: Listing | None = None, cached: bool = True
+    ) -> NewRows:
+        """Embed the items, which keep their names, and pass on what their `listing` found."""
+        notes, warnings = (listing.notes, listing.warnings) if listing else ([], [])
+        X, losses = embed_new(
+            items, self.backbone, options.get("backbone"), cached=cached, device=options.get("device")
+        )
+        return NewRows(X, None, list(map(items.name, range(len(X)))), notes, warnings + losses)

@@ -76,8 +76,8 @@ def is_folder(path: Path) -> bool:
     return os.path.isdir(path) or (path.suffix.lower() == ".zip" and os.path.isfile(path))
 
 
-def name_file(path: Path) -> Entry:
-    return Entry((str(path),), partial(read_file, os.path.expanduser(path)))
+def list_file(path: Path) -> Listing:
+    return Listing([Entry((str(path),), partial(read_file, os.path.expanduser(path)))], [], [], [], [])
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from benchkit_datasets.folders.files import Parts
 
 ROLES = ("class", "domain", "subject", "ignore")
 _MOST_ADVISED = 10
+Level = Sequence[str]  # each file's folder at one depth
 
 
 class NoClasses(BadInput):
@@ -28,44 +29,32 @@ class Layout:
     columns: dict[str, NDArray[Any]]
     notes: list[str]
     warnings: list[str]
+    question: str  # as in `benchkit.Data`
 
 
 def read_layout(files: Sequence[Parts], folders: Sequence[Parts], roles: Sequence[str] = ()) -> Layout:
     """Read what the files' paths say of them. `folders` includes the empty ones.
 
-    `roles` has what each level holds, but for the parts and the levels with one name. Without it, they are
-    guessed where that is safe.
+    `roles` has what each level holds, but for the parts. Without it, they are guessed.
     """
     _require_one_depth(files)
-    # A folder that all files share, such as a zip's top one, says nothing of them.
-    levels = [level for level in zip(*(parts[:-1] for parts in files), strict=True) if len(set(level)) > 1]
-    columns: dict[str, Sequence[str]] = {}
-    for place, level in enumerate(levels):
-        if parts := _read_parts(level, is_last=place == len(levels) - 1):
-            columns["part"] = parts
-            del levels[place]
-            break
-    example = "/".join(files[0])
+    columns, levels = _find_levels(files, len(roles))
+    example, question = "/".join(files[0]), ""
     if not levels:
         raise NoClasses(
             f"The files, such as {example}, are not sorted into classes. Give a folder with a subfolder "
             "per class, or a table that lists the files and their labels."
         )
-    notes: list[str] = []
-    warnings = _describe_empty(files, folders)
     if not roles:
-        roles = _guess_roles(levels, example)
-        if len(levels) == 2:
-            is_doubtful = all(re.search(r"\d$", name) for name in set(levels[1]))
-            (warnings if is_doubtful else notes).append(
-                f"Folders of one name, such as {levels[1][0]}, count as one class in every domain. "
-                "If they are different classes, give levels=[class,class]."
-            )
+        roles, question = _guess_roles(levels, example)
+    if "class" not in roles[: -len(levels)]:  # a saved model's new files need not lie in domains
+        roles = roles[-len(levels) :]
     if len(roles) != len(levels) or "class" not in roles:
         raise BadInput(
             f"levels= needs a role for each of {join_words(level[0] for level in levels)} in {example}, "
             "and one must be class."
         )
+    notes, warnings = [], _describe_empty(files, folders)
     for role in dict.fromkeys(role for role in roles if role != "ignore"):
         chosen = [level for level, given in zip(levels, roles, strict=True) if given == role]
         columns[role] = list(map("/".join, zip(*chosen, strict=True)))
@@ -78,7 +67,28 @@ def read_layout(files: Sequence[Parts], folders: Sequence[Parts], roles: Sequenc
     # As numbers, 2 comes before 10. With leading zeros, the names sort rightly as they are.
     are_numbers = all(re.fullmatch("0|-?[1-9][0-9]{0,17}", label) for label in set(labels))
     y = np.array(labels).astype(np.int64 if are_numbers else str)
-    return Layout(y, {role: np.array(values) for role, values in columns.items()}, notes, warnings)
+    return Layout(y, {role: np.array(values) for role, values in columns.items()}, notes, warnings, question)
+
+
+def _find_levels(files: Sequence[Parts], wanted: int) -> tuple[dict[str, Level], list[Level]]:
+    """Return the column of parts, if there is one, and the other levels that say something of the files.
+
+    A folder that all files share, such as a zip's top one, says nothing, unless `wanted` levels cannot be had
+    without it, as when all files are of one class.
+    """
+    found = list(zip(*(parts[:-1] for parts in files), strict=True))
+    varying = [depth for depth, level in enumerate(found) if len(set(level)) > 1]
+    columns: dict[str, Level] = {}
+    top = 0
+    for depth in varying:
+        if parts := _read_parts(found[depth], is_last=depth == varying[-1]):
+            columns["part"], top = parts, depth + 1
+            varying.remove(depth)
+            break
+    shared = [depth for depth in range(top, len(found)) if depth not in varying]
+    innermost = [depth for depth in reversed(shared) if found[depth][0] != "images"]
+    chosen = varying + innermost[: max(0, wanted - len(varying))]
+    return columns, [found[depth] for depth in sorted(chosen)]
 
 
 def find_unlabelled(files: Sequence[Parts]) -> list[Parts]:
@@ -131,7 +141,7 @@ def _find_part(words: Sequence[str]) -> str | None:
     return meant.pop() if len(meant) == 1 else None
 
 
-def _read_parts(level: Sequence[str], is_last: bool) -> list[str] | None:
+def _read_parts(level: Level, is_last: bool) -> list[str] | None:
     """Return each file's part, if this level holds parts. At the last level, `train` may be a class."""
     found = {
         name: part
@@ -147,10 +157,10 @@ def _read_parts(level: Sequence[str], is_last: bool) -> list[str] | None:
     return None if others else [found[name] for name in level]
 
 
-def _guess_roles(levels: Sequence[Sequence[str]], example: str) -> list[str]:
-    """Take one level for classes, and two for domains that share their classes. Ask about anything else."""
+def _guess_roles(levels: Sequence[Level], example: str) -> tuple[list[str], str]:
+    """Take one level for classes. Two may be domains that share their classes, which leaves a question."""
     if len(levels) == 1:
-        return ["class"]
+        return ["class"], ""
     if len(levels) > 2:
         raise BadInput(
             f"The files, such as {example}, lie too deep to guess what each folder is. Give each of "
@@ -162,17 +172,18 @@ def _guess_roles(levels: Sequence[Sequence[str]], example: str) -> list[str]:
     for upper_name, lower_name in zip(upper, lower, strict=True):
         above[lower_name].add(upper_name)
     sharing = {name for found in above.values() if len(found) > 1 for name in found}
-    # character01 or patient01 may be counted afresh in each upper folder.
-    stems = {re.sub(r"[\W_]*\d+$", "#", name).lower() for name in above}
-    is_counted = len(stems) == 1 and not stems & {"#", "c#", "class#", "label#"}
-    if sharing == set(upper) and not is_counted:
-        return ["domain", "class"]
     domains = f"; or levels=[domain,class] if {lower[0]} is the same class wherever it is" if sharing else ""
-    raise BadInput(
+    question = (
         f"There are two levels of folders, as in {example}. Give levels=[class,class] if "
         f"{upper[0]}/{lower[0]} is a class of its own; levels=[class,subject] if {upper[0]} is the class, "
         f"and {lower[0]} a person or session{domains}."
     )
+    # character01 or patient01 may be counted afresh in each upper folder.
+    stems = {re.sub(r"[\W_]*\d+$", "#", name).lower() for name in above}
+    is_counted = len(stems) == 1 and not stems & {"#", "c#", "class#", "label#"}
+    if sharing != set(upper) or is_counted:
+        raise BadInput(question)
+    return ["domain", "class"], question
 
 
 def _describe_empty(files: Sequence[Parts], folders: Sequence[Parts]) -> list[str]:

@@ -3,24 +3,48 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchkit import BadInput, Data, NewRows, Reader
-from benchkit_datasets.backbones.extraction import embed_new
-from benchkit_datasets.backbones.resolve import save_backbone
-from benchkit_datasets.backbones.survey import SavedBackbone
+from benchkit import BadInput, Data, NewRows
 from benchkit_datasets.common.options import as_tuple, check_new_options
-from benchkit_datasets.folders.dataset import Folder, read_sorted, spell_labels
+from benchkit_datasets.folders.dataset import Folder, FolderReader, name_in_errors
 from benchkit_datasets.folders.files import IMAGE_ENDINGS, NEW_OPTIONS, is_folder, list_folder, open_entries
 from benchkit_datasets.images.listed import find_listing
 
 _COLUMN = "picture"
 _WANTED = "The model takes images: give a folder, a zip, an image, or a list of paths or of files' bytes."
+
+
+class ImageReader(FolderReader):
+    """Embeds new images: a folder or a zip in any layout, single files, or their bytes."""
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        return {_COLUMN: "bytes"}
+
+    def read(self, given: Any, **options: Any) -> NewRows:
+        from benchkit_datasets.images.items import check_images, index_new, is_path
+
+        check_new_options(options, NEW_OPTIONS)
+        if isinstance(given, Path) and is_folder(given):
+            ignore, encoding = as_tuple(options.get("ignore", ())), options.get("encoding")
+            reopen, unreadable = partial(open_entries, given, encoding), options.get("unreadable", "refuse")
+            with name_in_errors(given), list_folder(given, IMAGE_ENDINGS, ignore, encoding) as listing:
+                checked = check_images(listing.files, reopen, unreadable, "No label for")
+            listing.warnings += checked.warnings
+            return self._embed(checked.items, options, listing)
+        images = _list_given(given)
+        try:
+            items = index_new(images)
+        except BadInput as error:
+            raise BadInput(f"{error} {_WANTED}") from None
+        new = self._embed(items, options, cached=False)
+        return new if all(map(is_path, images)) else replace(new, files=[])
 
 
 @dataclass
@@ -59,6 +83,7 @@ class Pictures(Folder):
 
     name = "pictures"
     _kind = "picture"
+    _reader = ImageReader
 
     @staticmethod
     def accepts(source: object) -> bool:
@@ -83,20 +108,6 @@ class Pictures(Folder):
         except BadInput:
             return True  # reading it will say why
 
-    def make_reader(self, data: Data) -> Reader:
-        """Give the way from new images to the same features, for a saved model.
-
-        Parameters
-        ----------
-        data : benchkit.Data
-            From `survey`, with one extractor.
-
-        Returns
-        -------
-        benchkit.Reader
-        """
-        return ImageReader(save_backbone(self._resolve_backbones(), data), spell_labels(data))
-
     def _survey(self, path: Path) -> Data:
         from benchkit_datasets.images.items import check_images, survey_checked
 
@@ -104,51 +115,6 @@ class Pictures(Folder):
             backbones, reopen = self._resolve_backbones(), partial(open_entries, path, self.encoding)
             checked = check_images(listing.files, reopen, self.unreadable, "Dropped")
         return survey_checked(checked, self._make_rows(listing, checked.numbers), backbones, self.duplicates)
-
-
-@dataclass
-class ImageReader(SavedBackbone):
-    """Embeds new images: a folder or a zip in any layout, single files, or their bytes.
-
-    Saved models store this class's name, and its fields as JSON.
-    """
-
-    labels: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def inputs(self) -> dict[str, str]:
-        return {_COLUMN: "bytes"}
-
-    def read_labelled(self, given: Any, **options: Any) -> NewRows:
-        return read_sorted(self.read, given, options)
-
-    def read(self, given: Any, **options: Any) -> NewRows:
-        from benchkit_datasets.images.items import check_images, index_new, is_path
-
-        check_new_options(options, NEW_OPTIONS)
-        if in_folder := isinstance(given, Path) and is_folder(given):
-            ignore, encoding = as_tuple(options.get("ignore", ())), options.get("encoding")
-            try:
-                with list_folder(given, IMAGE_ENDINGS, ignore, encoding) as listing:
-                    reopen = partial(open_entries, given, encoding)
-                    checked = check_images(
-                        listing.files, reopen, options.get("unreadable", "refuse"), "No label for"
-                    )
-            except BadInput as error:
-                raise BadInput(f"{given}: {error}") from None
-            items, notes, warnings = checked.items, listing.notes, listing.warnings + checked.warnings
-        else:
-            images, notes, warnings = _list_given(given), [], []
-            try:
-                items = index_new(images)
-            except BadInput as error:
-                raise BadInput(f"{error} {_WANTED}") from None
-        are_files = in_folder or all(map(is_path, images))
-        names = list(map(items.name, range(len(items.digests)))) if are_files else []
-        X, more = embed_new(
-            items, self.backbone, options.get("backbone"), cached=in_folder, device=options.get("device")
-        )
-        return NewRows(X, None, names, notes, warnings + more)
 
 
 def _list_given(given: Any) -> list[Any]:

@@ -57,7 +57,8 @@ def test_each_method_on_each_backbone_is_an_entry_on_the_same_rows(plant, model,
 )
 def test_every_scenario_takes_images(plant, model, scenario, method):
     folders = [f"{domain}/{part}/{name}" for domain in "ab" for part in ("train", "test") for name in CLASSES]
-    dataset = Pictures(plant(*folders, count=5), backbone=[GOOD, BAD])
+    levels = () if scenario == "domains" else ("domain", "class")  # only there is it clear what they are
+    dataset = Pictures(plant(*folders, count=5), backbone=[GOOD, BAD], levels=levels)
     few = {"targets": 2} if scenario == "novel-task" else {}
     results = compare(dataset, method, scenario=scenario, shots=[2], splits=1, **few)
     table = results.trials

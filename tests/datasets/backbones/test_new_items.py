@@ -147,6 +147,29 @@ def test_a_folder_with_one_class_updates_a_model_of_images(plant):
         first.update("new/eel")
 
 
+@pytest.mark.parametrize(
+    ("levels", "folders", "added"),
+    [
+        ("class,class", "fig/x fig/y", ["fig/x", "fig/y"]),
+        ("class,subject", "fig/p5 fig/p6", ["fig"]),
+        ("domain,class", "eel fox", ["eel", "fox"]),
+        ("domain,class", "c/eel d/eel", ["eel"]),
+        ("domain,class", "eel/images", ["eel"]),
+    ],
+)
+def test_new_folders_are_read_by_the_levels_of_the_fitted_ones(plant, levels, folders, added):
+    first = benchkit.fit("ncm", f"{plant('a/x', 'a/y', 'b/x', 'b/y')}[levels=[{levels}]]")
+    second = first.update(plant(*folders.split(), top="new"))
+    assert sorted(set(second.classes_) - set(first.classes_)) == added
+
+
+def test_a_model_of_one_level_passes_over_images_and_asks_about_two(plant):
+    first = benchkit.fit("ncm", plant("cat", "dog"))
+    assert first.update(plant("eel/images", top="new")).classes_.tolist() == ["cat", "dog", "eel"]
+    with pytest.raises(benchkit.BadInput, match="two levels"):
+        first.update(plant("a/x", "a/y", "b/x", top="deep"))
+
+
 def test_a_model_of_texts_takes_one_text_and_one_more_class():
     TEXTS.to_csv("old.csv", index=False)
     Path("new.csv").write_text("message,label\nccc c,011\n")

@@ -10,6 +10,7 @@ import zlib
 import numpy as np
 import pytest
 
+import benchkit
 from benchkit import BadInput
 from benchkit_datasets import Pictures
 from benchkit_datasets.folders import files
@@ -92,6 +93,18 @@ def test_levels_says_what_each_folder_is(plant, levels, expected):
     data = Pictures(top, levels=levels.split()).survey()
     assert {name: " ".join(values) for name, values in {"y": data.y, **data.columns}.items()} == expected
     assert "a role for each of north and s1" in refusal(top, levels="class")
+
+
+@pytest.mark.parametrize("inner", ["healthy rot", "1 2", "class1 class2"])
+def test_shared_inner_names_are_asked_about_before_any_fitting(plant, model, inner):
+    top = plant(*(f"{upper}/{lower}" for upper in ("apple", "grape") for lower in inner.split()), count=6)
+    options = {"splits": 2, "jobs": 0, "track": False}
+    with pytest.raises(BadInput, match=r"levels=\[class,class\].*levels=\[domain,class\]"):
+        benchkit.compare("ncm", top, scenario="holdout", **options)
+    with pytest.raises(BadInput, match=r"levels=\[class,class\]"):
+        benchkit.fit("ncm", top)
+    assert not model.asked
+    assert len(benchkit.fit("ncm", f"{top}[levels=[domain,class]]").classes_) == 2
 
 
 def test_numbered_classes_sort_as_numbers_and_a_model_answers_with_their_names(plant):
