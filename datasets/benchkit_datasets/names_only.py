@@ -52,10 +52,7 @@ class NamesOnly:
             With a row per class, and `class_names`.
         """
         (backbone,) = self._backbones.values()
-        labels = set(as_tuple(self.labels)) or backbone.wording.descriptions.keys() - {
-            "label",
-            "class",
-        }  # a header
+        labels = set(as_tuple(self.labels) or backbone.wording.descriptions)
         if len(labels) < 2:
             raise BadInput("Name two or more classes, as in class-names[labels=[cat,dog]].")
         names = embed_class_names(self._backbones, np.array(sorted(labels)), "")

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from benchkit import BadInput
 from benchkit._utils.notices import count_noun, say
 from benchkit._utils.progress import track
-from benchkit_datasets.backbones.errors import HubError, summarise_error
+from benchkit_datasets.backbones.huggingface import HubError, summarise_error
 from benchkit_datasets.backbones.resolve import Backbone, Saved, restore_backbone
 from benchkit_datasets.backbones.store import FeatureStore, MemoryCache, RecipeCache, Stored
 from benchkit_datasets.common.limits import check_shape
@@ -122,18 +122,18 @@ def inspect_texts(items: Items, backbone: Backbone, cached: bool = True) -> list
         return [_require(stored or cache.get(key)) for stored, key in zip(found, items.digests, strict=True)]
 
 
-def describe_losses(items: Items, backbone: Backbone, notes: Sequence[str]) -> tuple[list[str], list[str]]:
+def describe_losses(items: Items, backbone: Backbone, found: Sequence[Stored]) -> tuple[list[str], list[str]]:
     """Return warnings of what the model loses of the items, and the limits that this puts on a verdict."""
     by_loss, warnings, limits = defaultdict(list), [], []
-    for number, note in enumerate(notes):
-        for loss in note.splitlines():
+    for number, stored in enumerate(found):
+        for loss in stored.note.splitlines():
             by_loss[loss].append(number)
     for loss, numbers in by_loss.items():
-        found = f"{len(numbers):,} of {count_noun(len(notes), backbone.noun)}"
-        found += f" {'is' if len(numbers) == 1 else 'are'} {loss}"
-        warnings.append(f"For {backbone.name}, {found} (such as {items.name(numbers[0])}).")
-        if len(numbers) >= LIMIT_SHARE * len(notes):
-            limits.append(f"{found} for {backbone.short_name}")
+        verb = "is" if len(numbers) == 1 else "are"
+        clause = f"{len(numbers):,} of {count_noun(len(found), backbone.noun)} {verb} {loss}"
+        warnings.append(f"For {backbone.name}, {clause} (such as {items.name(numbers[0])}).")
+        if len(numbers) >= LIMIT_SHARE * len(found):
+            limits.append(f"{clause} for {backbone.short_name}")
     return warnings, limits
 
 
@@ -145,12 +145,9 @@ def embed_new(
     `folder` is where that backbone has moved to, if given.
     """
     backbone = restore_backbone(saved, folder, device or "auto")
-    notes = (
-        [stored.note for stored in inspect_texts(items, backbone, cached)] if backbone.kind == "text" else []
-    )
-    return embed(items, backbone, range(len(items.digests)), cached), describe_losses(items, backbone, notes)[
-        0
-    ]
+    found = inspect_texts(items, backbone, cached) if backbone.kind == "text" else []
+    warnings, _ = describe_losses(items, backbone, found)
+    return embed(items, backbone, range(len(items.digests)), cached), warnings
 
 
 def _open_cache(

@@ -15,9 +15,10 @@ from typing import Any, Literal
 
 import benchkit
 from benchkit import BadInput, Data
-from benchkit._utils.notices import join_words
+from benchkit._utils.notices import join_words, warn
 from benchkit_datasets.backbones.huggingface import HuggingFace
 from benchkit_datasets.backbones.wording import Wording, read_wording
+from benchkit_datasets.common.options import as_tuple
 
 Kind = Literal["picture", "text"]  # saved models and the cache store these words
 Saved = Mapping[str, Any]  # a backbone as a saved model keeps it
@@ -56,14 +57,10 @@ class Backbone:
     @property
     def recipe(self) -> tuple[object, ...]:
         """Return all that decides an embedding. The model's files hold its preprocessing and pooling."""
-        return (
-            self.kind,
-            self.version,
-            self.plugin.name,
-            self.revision,
-            self.prompt,
-            list_versions(self.plugin),
-        )
+        # A plugin's revision may be a mere "v1", which does not tell the models of its family apart.
+        is_identified = self.folder or self.plugin is HuggingFace
+        model = self.plugin.name if is_identified else (self.plugin.name, self.name)
+        return self.kind, self.version, model, self.revision, self.prompt, list_versions(self.plugin)
 
     @property
     def noun(self) -> str:
@@ -124,9 +121,10 @@ def _resolve(kind: Kind, source: str, revision: str, prompt: str | None) -> Back
             raise BadInput(f"The backbone {source} takes no prompt. Leave prompt= out.")
     elif kind == "text" and prompt is None and _E5.search(source):
         prompt = "query: "
-    is_folder = hasattr(plugin, "identify") and os.path.isdir(folder := os.path.expanduser(source))
+    folder = Path(os.path.expanduser(source))
+    is_folder = hasattr(plugin, "identify") and source != plugin.name and os.path.isdir(folder)
     revision = _identify(plugin, source, revision)
-    return Backbone(kind, source, revision, Path(folder) if is_folder else None, prompt, plugin=plugin)
+    return Backbone(kind, source, revision, folder if is_folder else None, prompt, plugin=plugin)
 
 
 # These models need a prompt, which only their model card gives.
@@ -141,10 +139,12 @@ def _identify(plugin: Any, source: str, revision: str = "") -> str:
         raise BadInput(f"The backbone {source} has no revisions. Leave revision= out.")
     module = sys.modules[plugin.__module__.partition(".")[0]]
     code = sorted(path for place in getattr(module, "__path__", ()) for path in Path(place).rglob("*.py"))
-    texts = [path.read_text("latin-1") for path in code] or [inspect.getsource(module)]
+    try:
+        texts = [path.read_text("latin-1") for path in code] or [inspect.getsource(module)]
+    except (OSError, TypeError):  # it was defined in a notebook or at a prompt
+        raise BadInput(f"The code of the backbone {source} is in no file. Move it to one.") from None
     digest = hashlib.sha256(repr((source, texts)).encode())
-    inputs = getattr(plugin, "cache_inputs", ())
-    for path in map(Path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs):
+    for path in map(Path, _list_inputs(plugin)):
         for file in sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]:
             try:
                 with file.open("rb") as stream:
@@ -156,6 +156,10 @@ def _identify(plugin: Any, source: str, revision: str = "") -> str:
     return digest.hexdigest()
 
 
+def _list_inputs(plugin: type) -> tuple[str, ...]:
+    return as_tuple(getattr(plugin, "cache_inputs", ()))
+
+
 def save_backbone(backbones: Mapping[str, Backbone], data: Data) -> dict[str, Any]:
     """Return what a saved model keeps of the backbone behind the data's one extractor."""
     backbone = backbones[next(iter(data.extractors or backbones))]
@@ -163,6 +167,11 @@ def save_backbone(backbones: Mapping[str, Backbone], data: Data) -> dict[str, An
     saved |= {"folder": backbone.folder and str(backbone.folder.resolve()), "wording": vars(backbone.wording)}
     if (plugin := backbone.plugin) is not HuggingFace:
         saved["plugin"] = f"{plugin.__module__}:{plugin.__qualname__}"
+    if inputs := _list_inputs(plugin):
+        warn(
+            f"The model does not hold {join_words(inputs, most=5)}, which its backbone needs. "
+            "Wherever it predicts, keep each at that path, unchanged."
+        )
     return saved
 
 
@@ -210,7 +219,8 @@ def _locate(saved: Backbone, moved: str | None) -> Backbone:
     if saved.folder is None:
         if moved:
             raise BadInput(f"The model's backbone is {saved.title}, and no other. Leave out backbone=.")
-        if not hasattr(saved.plugin, "identify") and _identify(saved.plugin, saved.name) != saved.revision:
+        pinned = saved.revision if hasattr(saved.plugin, "identify") else ""
+        if saved.plugin is not HuggingFace and _identify(saved.plugin, saved.name, pinned) != saved.revision:
             raise BadInput(
                 f"The code or the files of the backbone {saved.name} have changed since the model was "
                 "fitted. Bring them back, or fit it again."

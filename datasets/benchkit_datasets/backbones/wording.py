@@ -14,9 +14,10 @@ from benchkit._utils.notices import join_words
 from benchkit_datasets.common.options import as_tuple
 
 _FILE = "names=FILE, with a label and its description on each line"
-_NUMBER = re.compile(
-    r"(class|label|[a-z])?[\W_]*\d[\W\d_]*", re.IGNORECASE
-)  # 7, class_7, or WordNet's n01440764
+# 7, class_7, or WordNet's n01440764
+_NUMBER = re.compile(r"(class|label|[a-z])?[\W_]*\d[\W\d_]*", re.IGNORECASE)
+# A first row is a header if a cell has one of its column's usual headings.
+_HEADINGS = (("label", "class"), ("description", "name", "text", "class_name", "label_text"))
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,10 @@ def _read_descriptions(path: Path) -> Any:
         if len(row) != 2:
             cure = "; put quotes round a description with a comma" if len(row) > 2 else ""
             raise ValueError(f"row {number} does not have two values{cure}")
+        if number == 1 and any(
+            cell.strip().lower() in usual for cell, usual in zip(row, _HEADINGS, strict=True)
+        ):
+            continue
         if descriptions.setdefault(row[0].strip(), row[1]) != row[1]:
             raise ValueError(f"{row[0]} is described twice")
     return descriptions

@@ -28,7 +28,7 @@ def survey_texts(
     for backbone in backbones.values():
         found = inspect_texts(items, backbone)
         pairs += _pair_equals([stored.seen for stored in found])
-        warnings, limits = describe_losses(items, backbone, [stored.note for stored in found])
+        warnings, limits = describe_losses(items, backbone, found)
         rows = replace(rows, warnings=[*rows.warnings, *warnings], limits=[*rows.limits, *limits])
     copies = join_pairs(len(texts), np.array(pairs))
     return make_survey(items, list(map(_digest, spaced)), copies, rows, backbones, duplicates)

@@ -76,6 +76,12 @@ def test_names_alone_are_a_data_set():
         NamesOnly(labels="cat").load()
 
 
+@pytest.mark.parametrize("header", ["", "Label,meaning\n", "intent,description\n"])
+def test_the_header_of_a_file_of_names_is_no_class(tmp_path, header):
+    (path := tmp_path / "names.csv").write_text(f"{header}name,who wrote it\nplace,where it is\n")
+    assert NamesOnly(names=path).load().y.tolist() == ["name", "place"]
+
+
 def test_a_table_of_texts_names_its_classes_also_for_a_saved_model():
     table = pd.DataFrame({"text": ["aa", "ab", "bb", "bc"], "label": ["card_fee", "refund"] * 2})
     data = (file := File(table, text="text", template="about {}")).survey()

@@ -3,6 +3,7 @@
 import shutil
 import sys
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
@@ -30,8 +31,12 @@ class Noise:
     def accepts(source):
         return source.startswith("noise-")
 
+    @staticmethod
+    def identify(source, revision):
+        return "v" + open("weights.txt").read()[0]
+
     def __init__(self, source):
-        self.width = int(source.removeprefix("noise-"))
+        self.width = int(source.partition("-")[2] or 4)
 
     def embed_images(self, images):
         return [np.random.default_rng(list(image.tobytes())).normal(size=self.width) for image in images]
@@ -84,8 +89,9 @@ def test_faults_of_a_plugin_are_named(old, new, options, cause):
 
 
 @pytest.mark.slow
-def test_a_saved_model_carries_the_plugin_and_refuses_other_weights():
+def test_a_saved_model_carries_the_plugin_and_refuses_other_weights(capsys):
     fitted = benchkit.fit("ncm", "photos[backbone=colours]", plugin="mine.py", out="model")
+    assert "does not hold weights.txt" in capsys.readouterr().err
     expected = fitted.predict("photos")
     Pictures.feature_cache.clear()
     del sys.modules[benchkit.find_backbone("colours").__module__]
@@ -96,3 +102,23 @@ def test_a_saved_model_carries_the_plugin_and_refuses_other_weights():
     resolve._locate.cache_clear()
     with pytest.raises(benchkit.BadInput, match="have changed since"):
         model.predict("photos")
+
+
+def test_a_plugins_own_revision_neither_mixes_its_models_nor_hides_a_change():
+    Path("noise").mkdir()  # as a package of the plugin's name would be
+    fitted = benchkit.fit("ncm", "photos[backbone=noise]", plugin="mine.py")
+    views = Pictures("photos", backbone=["noise-2", "noise-3"]).load().views
+    assert [view.stop - view.start for view in views.values()] == [2, 3]
+    assert len(fitted.predict("photos")) == 18
+    Path("weights.txt").write_text("2")
+    resolve._locate.cache_clear()
+    with pytest.raises(benchkit.BadInput, match="have changed since"):
+        fitted.predict("photos")
+
+
+def test_a_plugin_without_a_file_is_refused(monkeypatch):
+    exec(PLUGIN, vars(notebook := ModuleType("notebook")))
+    monkeypatch.setitem(sys.modules, "notebook", notebook)
+    monkeypatch.setattr(benchkit, "find_backbone", lambda source: notebook.Colours)
+    with pytest.raises(benchkit.BadInput, match="in no file"):
+        Pictures("photos", backbone="colours").survey()
