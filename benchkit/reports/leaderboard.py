@@ -87,10 +87,10 @@ def tabulate_leaderboards(findings: Findings) -> list[Table]:
         dataset = rows[0].dataset
         shots = "mean over the shots" if dataset.shots[1:] else format_shots(dataset.shots[0])
         title = f"{findings.name_dataset(label)}: {findings.format_metric(dataset.tested[0])}, {shots}"
-        header = ["method", "score", "decision", "diff.", "Wilcoxon p", "adj. p"]
+        header = ["method", "score", "decision", "Wilcoxon p", "adj. p"]
         tables.append(Table(title, header, [_make_row(findings, row) for row in rows]))
     note = [
-        f"Diff. is the method minus {findings.name_method(findings.reference)}, "
+        f"After the decision stands the method minus {findings.name_method(findings.reference)}, "
         f"with its {findings.confidence} confidence interval.",
         explain_tests(findings, findings.list_deciding_tests()),
         *findings.explain_marks(),
@@ -134,10 +134,11 @@ def describe_outcome(findings: Findings) -> dict[str, str]:
 
 
 def _make_row(findings: Findings, row: Standing) -> list[str]:
-    """Return a leaderboard's row. MLflow makes all columns equally wide, and has room for six."""
+    """Return a leaderboard's row. MLflow makes all columns equally wide, and has room for five."""
     decision, difference, interval, *p_values = (str(row.cells.get(name, MISSING)) for name in _TEST_COLUMNS)
-    difference += "" if interval == MISSING else f" ({interval})"
-    return [findings.format_method(row.method), str(row.cells["score"]), decision, difference, *p_values]
+    decision += "" if difference == MISSING else f": {difference}"
+    decision += "" if interval == MISSING else f" ({interval})"
+    return [findings.format_method(row.method), str(row.cells["score"]), decision, *p_values]
 
 
 def _explain_marks(findings: Findings, columns: Sequence[Column]) -> str:

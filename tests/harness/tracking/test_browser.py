@@ -4,6 +4,7 @@ import io
 import re
 import shutil
 import signal
+from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
@@ -23,16 +24,16 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(CHROMIUM is None, reason="Chr
 
 @pytest.fixture(scope="module")
 def browser():
-    expect.set_options(timeout=120_000)
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
 
 
 def open_page(browser, width=1366):
-    page = browser.new_context(viewport={"width": width, "height": 768}).new_page()
-    page.set_default_timeout(120_000)
-    page.route(re.compile(r"^https?://(?!127\.0\.0\.1[:/])"), lambda route: route.abort())
-    return page
+    context = browser.new_context(viewport={"width": width, "height": 768})
+    context.set_default_timeout(60_000)
+    context.route(re.compile(r"^https?://(?!127\.0\.0\.1[:/])"), lambda route: route.abort())
+    return context.new_page()
 
 
 @pytest.fixture(scope="module")
@@ -65,29 +66,41 @@ def test_the_printed_link_survives_reload_and_back(served):
         expect(page.get_by_text(NAME).first).to_be_visible()
         expect(page.get_by_role("listitem").filter(has_text="Warning:")).to_contain_text("gave one answer")
         cells = page.get_by_role("row").filter(has_text="Ours").get_by_role("cell")
-        expect(cells.nth(3)).to_contain_text(f"{-100 * test.difference:+.2f}")
-        expect(cells.nth(4)).to_have_text(f"{test.p:.3g}")
+        expect(cells.nth(2)).to_contain_text(f"{-100 * test.difference:+.2f}")
+        expect(cells.nth(3)).to_have_text(f"{test.p:.3g}")
 
     page.goto(served.links["leaderboard"])
     expect_leaderboard()
     page.reload()
     expect_leaderboard()
     assert "/artifacts/leaderboard.md" in page.url  # so the address bar can be forwarded
-    page.get_by_role("link", name="Report", exact=True).click()
-    report = page.frame_locator("iframe")
-    expect(report.locator("h1")).to_have_text(NAME)
-    assert report.locator("html").evaluate("page => page.scrollWidth <= page.clientWidth")
+    page.get_by_role("tab", name="Overview").click()
+    expect(page.get_by_text("About this run")).to_be_visible()
     page.go_back()
     expect_leaderboard()
-    page.get_by_role("link", name="Curves").click()
-    expect(page.locator("img[src^='blob:']").first).to_be_visible()
+
+
+def test_the_leaderboard_links_to_the_report_and_the_curves(served):
+    def follow(name):
+        with served.page.context.expect_page() as opened:
+            served.page.get_by_role("link", name=name).click()
+        return opened.value
+
+    served.page.goto(served.links["leaderboard"])
+    with closing(follow("Report")) as page:
+        report = page.frame_locator("iframe")
+        expect(report.locator("h1")).to_have_text(NAME)
+        assert report.locator("html").evaluate("page => page.scrollWidth <= page.clientWidth")
+    with closing(follow("Curves")) as page:
+        expect(page.locator("img[src^='blob:']").first).to_be_visible()
 
 
 def test_the_bare_address_leads_to_the_comparisons(served):
     page = served.page
-    page.goto(f"http://127.0.0.1:{served.port}/#/")
-    page.get_by_role("link", name="benchkit", exact=True).first.click()
-    page.goto(page.get_by_role("link", name="Comparisons").evaluate("link => link.href"))
+    page.goto("about:blank")  # or only the part after # would change
+    page.goto(f"http://127.0.0.1:{served.port}")
+    page.get_by_role("link", name="benchkit", exact=True).click()
+    page.get_by_role("link", name="Comparisons").click()
     expect(page.locator(".ag-pinned-left-cols-container .ag-row").get_by_role("link")).to_have_text([NAME])
     expect(page.locator("[row-index='0'] [col-id='tags.`outcome`']")).to_contain_text("against ncm")
 

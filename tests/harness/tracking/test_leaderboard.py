@@ -191,7 +191,7 @@ def test_a_name_comes_from_a_config_stays_and_can_be_changed(compare, empty_stor
 @pytest.mark.long
 def test_new_names_reach_the_runs_and_the_files_and_add_no_twin(empty_store):
     first = log(scores_of({"a": 80, "b": 90}), rename={"a": "Theirs"})
-    assert "| b | 90.5 | better | +10.00 (+10.00 to +10.00) | 0.00195 | 0.00195 |" in read_file(first)
+    assert "| b | 90.5 | better: +10.00 (+10.00 to +10.00) | 0.00195 | 0.00195 |" in read_file(first)
     second = log(first.folder, rename={"b": "Ours"})
     assert second.links == first.links
     assert all("Ours" in read_file(first, name) for name in ("leaderboard.md", "report.html", "table.tex"))
@@ -210,7 +210,7 @@ def test_another_question_gets_a_summary_of_its_own_and_no_method_twice(monkeypa
     assert len(search()) == 3
     for _ in range(2):
         second = log(table, reference="b")
-    assert "| b | 90.5 | better |" in read_file(first) and "| a | 80.5 | worse |" in read_file(second)
+    assert "| b | 90.5 | better:" in read_file(first) and "| a | 80.5 | worse:" in read_file(second)
     assert sorted(run.info.run_name for run in search()) == ["a", "b", "mine", "mine, question 2"]
     (row,) = search("params.method = 'b'")
     assert row.data.tags["decision"] == "better"
