@@ -87,11 +87,7 @@ class Moments:
         others = (places + random.integers(1, max(count, 2), len(places))) % count
         shares = np.minimum(random.exponential(spread, (len(places), 1)), 1)
         noise = _multiply(random.standard_normal((len(places), len(root))), root)
-        # A mean of few rows lies farther out than the class does, so it is shrunk as by James and Stein.
-        steps = self.means - self.means.mean(axis=0)
-        errors = (root**2).sum() / self.counts / np.maximum(np.vecdot(steps, steps), 1e-30)
-        means = self.means - np.minimum(errors, 0.5)[:, None] * steps
-        return (1 - shares) * means[places] + shares * means[others] + noise, places
+        return (1 - shares) * self.means[places] + shares * self.means[others] + noise, places
 
 
 def _multiply(X: NDArray, factor: NDArray) -> NDArray:
@@ -105,23 +101,23 @@ def _softmax(logits: NDArray, sharpness: float) -> NDArray:
 
 
 def fit_sharpness(logits: NDArray, true: NDArray, rows: int) -> float:
-    """Return the inverse temperature of the least Brier score. `true` holds columns of `logits`.
+    """Return the inverse temperature of the least log-loss. `true` holds columns of `logits`.
 
-    The log-loss has no bound, so one outlier would flatten all probabilities. As in Platt's method, each row
-    gives 1 / (rows + 2) of its label to the best other class, so that a model which was right on all of
-    `rows` rows is not taken to be certain.
+    As in Platt's method, each row gives 1 / (rows + 2) of its label to the best other class, so that a model
+    which was right on all of `rows` rows is not taken to be certain. A row's loss is bounded, since otherwise
+    one outlier would flatten all probabilities.
     """
     from scipy.optimize import minimize_scalar
 
     logits, places = logits - logits.max(axis=1, keepdims=True), np.arange(len(true))
+    share = 1 / (rows + 2)
     scale = -np.median(logits.mean(axis=1)) or 1.0
     logits = (logits / scale).astype(np.float32)
     other = np.where(np.arange(logits.shape[1]) == true[:, None], -np.inf, logits).argmax(axis=1)
 
     def compute_loss(exponent: float) -> float:
-        p = _softmax(logits, float(np.exp(exponent)))
-        right = p[places, true] + (p[places, other] - p[places, true]) / (rows + 2)
-        return float(np.mean(np.vecdot(p, p) - 2 * right, dtype=np.float64))
+        chances = _softmax(logits, float(np.exp(exponent)))[places, [true, other]].astype(np.float64)
+        return float(-np.log(chances + share / 10).mean(axis=1) @ [1 - share, share])
 
     start = min(_EXPONENTS, key=compute_loss)  # the loss is flat at both ends
     best = minimize_scalar(compute_loss, bounds=(start - 1.5, start + 1.5), options={"xatol": 0.01})
