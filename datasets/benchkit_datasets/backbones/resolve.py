@@ -112,7 +112,7 @@ def resolve_backbones(
 
 
 def _resolve(kind: Kind, source: str, revision: str, prompt: str | None) -> Backbone:
-    plugin = benchkit.find_backbone(source)
+    plugin: Any = benchkit.find_backbone(source)
     list_versions(plugin)
     if not hasattr(plugin, method := f"embed_{NOUNS[kind]}s"):
         raise BadInput(f"The backbone {source} has no {method}. Give another in backbone=.")
