@@ -47,7 +47,7 @@ def pack_memory(method: object, memory: Memory, features: Features, problem: Pro
 
 def describe_names(names: ClassNames | None, classes: NDArray) -> list[str] | None:
     """Return the wording of each class, for the summary. It is None if the method used no names."""
-    return names and list(names.take(classes).texts)
+    return None if names is None else list(names.take(classes).texts)
 
 
 def hash_rows(X: NDArray) -> str:
