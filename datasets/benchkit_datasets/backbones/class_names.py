@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchkit import BadInput, ClassNames
+from benchkit_datasets.backbones.errors import HubError
 from benchkit_datasets.backbones.extraction import embed, index_texts
-from benchkit_datasets.backbones.huggingface import HubError
 from benchkit_datasets.backbones.resolve import Backbone, Saved, restore_backbone
 
 _TEMPLATES = {"picture": ("a photo of {}.",), "text": ("{}",)}

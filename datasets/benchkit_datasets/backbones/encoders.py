@@ -19,7 +19,7 @@ from transformers.utils import logging
 
 from benchkit import BadInput
 from benchkit._utils.notices import join_words, say
-from benchkit_datasets.backbones.huggingface import summarise_error
+from benchkit_datasets.backbones.errors import summarise_error
 from benchkit_datasets.common.threads import map_ahead
 
 LOCAL = {"local_files_only": True, "trust_remote_code": False}

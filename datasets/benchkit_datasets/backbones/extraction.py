@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from benchkit import BadInput
 from benchkit._utils.notices import count_noun, say
 from benchkit._utils.progress import track
-from benchkit_datasets.backbones.huggingface import HubError, summarise_error
+from benchkit_datasets.backbones.errors import HubError, summarise_error
 from benchkit_datasets.backbones.resolve import Backbone, Saved, restore_backbone
 from benchkit_datasets.backbones.store import FeatureStore, MemoryCache, RecipeCache, Stored
 from benchkit_datasets.common.limits import check_shape

@@ -6,7 +6,6 @@ import hashlib
 import json
 import os
 import re
-import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from benchkit import BadInput
-from benchkit._utils.notices import describe_error
+from benchkit_datasets.backbones.errors import HubError, summarise_error
 from benchkit_datasets.backbones.store import FeatureStore, Stored
 
 if TYPE_CHECKING:
@@ -33,15 +32,6 @@ PINNED = {
 }
 _WANTED = ("*.json", "*.txt", "*.model", "*.codes", "model*.safetensors", "0_*/model*.safetensors")
 _UNWANTED = ("onnx/*", "openvino/*", "coreml/*")
-
-
-class HubError(BadInput):
-    """A model's files could not be had. Its message is complete."""
-
-
-def summarise_error(error: Exception) -> str:
-    """Describe a library's error on one short line."""
-    return textwrap.shorten(describe_error(error), 250)
 
 
 @dataclass
