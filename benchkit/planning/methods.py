@@ -131,9 +131,7 @@ class _Recipe:
     label: str  # unless it is swept
     package: str
     parameters: Mapping[str, Parameter]  # those that --set and a space may change
-    make: Callable[
-        [Settings], tuple[Any, Settings]
-    ]  # from values to a method or an estimator, and all values
+    make: Callable[[Settings], tuple[Any, Settings]]  # from values to the method, and all its values
     given: dict[str, object] = field(default_factory=dict)  # in brackets, where a list is a sweep
     preset: dict[str, object] = field(default_factory=dict)  # on an object, where a list is one value
     original: Any = None  # an estimator as it was given: unlike its clones, it may be fitted

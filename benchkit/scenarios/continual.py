@@ -77,7 +77,7 @@ class Continual:
                 )
                 for number, stage in enumerate(stages)
             ]
-            train = sampling.select_rows(data, [np.concatenate([part.rows for part in parts])])
+            train = common.select(data, np.concatenate([part.rows for part in parts]))
             yield Trial("all", shots, train, test, stages=stages)
 
     def final_trial(self, data: Data, pool: Pool, split: Split) -> Trial:

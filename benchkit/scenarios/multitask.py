@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from benchkit import BadInput, Data, Pool, Split, Trial, sampling
 from benchkit.protocols import Label
 from benchkit.scenarios import common
-from benchkit.scenarios.common import Pair, draw_negatives
+from benchkit.scenarios.common import Pair, draw_negatives, spell_scenario
 
 _GENERATED_TEST_ROWS = 100
 
@@ -40,11 +40,11 @@ class Multitask:
         return (self.test or _GENERATED_TEST_ROWS) + max(shots)
 
     def trials(self, data: Data, split: Split) -> Iterator[Trial]:
-        if data.task is not None and self.mode == "multiclass":
+        if data.task is None:
+            return self._draw_classes(data, split)
+        if self.mode == "multiclass":
             raise BadInput("mode=multiclass needs classes, and this set has tasks. Leave the mode out.")
-        if data.task is not None:
-            return self._draw_tasks(data, split)
-        return self._draw_classes(data, split)
+        return self._draw_tasks(data, split)
 
     def final_trial(self, data: Data, pool: Pool, split: Split) -> Trial:
         """Keep classes as one problem, since one-vs-rest tasks would not give a row one label."""
@@ -74,8 +74,7 @@ class Multitask:
 
     def _draw_classes(self, data: Data, split: Split) -> Iterator[Trial]:
         classes = sampling.shuffle_classes(data, split, least=2)
-        spelling = self.name if self.mode == "tasks" else f"{self.name}[mode={self.mode}]"
-        held = sampling.hold_out(data, split, classes, spelling, test=self.test or 1)
+        held = sampling.hold_out(data, split, classes, spell_scenario(self, "test"), test=self.test or 1)
         for shots in map(int, split.shots):
             train = {label: self._cut(rows, held, shots, split)[0] for label, rows in classes.items()}
             test = {label: self._cut(rows, held, shots, split)[1] for label, rows in classes.items()}

@@ -112,7 +112,7 @@ class NovelTask:
         smallest = min(map(len, classes.values()))
         tested = self._choose_size(self.test, _MOST_TEST_ROWS, smallest, split)
         size = self._choose_size(self.source, _MOST_SOURCE_ROWS, smallest, split)
-        spelling = self.name if self.negatives == "rest" else f"{self.name}[negatives={self.negatives}]"
+        spelling = common.spell_scenario(self, "source", "test")
         held = sampling.hold_out(data, split, classes, spelling, source=size, test=tested)
         cuts = {label: sampling.cut_rows(rows, held, tested) for label, rows in classes.items()}
         test = {label: rows for label, (_, rows) in cuts.items()}
@@ -120,9 +120,8 @@ class NovelTask:
         train = {label: rows[size:] for label, (rows, _) in cuts.items()}
         clutter = []
         if self.negatives == "common":
-            clutter = sorted(classes, key=lambda label: sampling.derive_seed(split.seed, "clutter", label))[
-                : len(classes) // 3
-            ]
+            order = sorted(classes, key=lambda label: sampling.derive_seed(split.seed, "clutter", label))
+            clutter = order[: len(classes) // 3]
         tasks = [label for label in classes if label not in clutter]
         for target in sampling.choose_targets(tasks, split, _TARGETS):
             known = [label for label in tasks if label != target]
@@ -130,10 +129,7 @@ class NovelTask:
             pools = {label: source[label] for label in negative}
             # With common negatives the draw is named alike for all tasks, so they get the very same rows.
             pairs = [
-                (
-                    source[label],
-                    draw_negatives(pools, None if clutter else label, size, split, "source"),
-                )
+                (source[label], draw_negatives(pools, None if clutter else label, size, split, "source"))
                 for label in known
             ]
             # Not the source rows themselves, which must reach a method through `pretrain` alone.

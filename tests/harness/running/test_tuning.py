@@ -320,3 +320,12 @@ def test_a_model_is_fitted_with_the_tuned_value(tmp_path, monkeypatch, capsys, s
     assert model.summary["chosen"] == {"column": 2} and "Tuning chose column=2" in capsys.readouterr().err
     new = make_data(seed=1)
     assert np.mean(model.predict(new.X) == new.y) > 0.99 and not list(tmp_path.iterdir())
+
+
+def test_a_model_keeps_its_default_unless_the_best_mean_is_asked_for():
+    data = make_data(signal=0)
+    cautious, best = (
+        benchkit.fit(OneColumn(), data, tune=True, scenario="holdout", selection=rule, calibrate=False)
+        for rule in ("cautious", "best")
+    )
+    assert cautious.summary["chosen"] == {"column": 0} != best.summary["chosen"]
