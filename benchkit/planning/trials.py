@@ -85,7 +85,7 @@ def find_leaks(trial: PlannedTrial, groups: NDArray, across_steps: bool = False)
     step may learn from a group that another tests.
     """
     steps, train, test = trial.steps, groups[trial.train.rows], groups[trial.test.rows]
-    others = (trial.source and trial.source.rows, None if trial.transductive else trial.unlabelled)
+    others = (trial.source.rows if trial.source else None, None if trial.transductive else trial.unlabelled)
     shared = np.concatenate([train[:0], *(groups[rows] for rows in others if rows is not None)])
     learnt = np.r_[shared, train]
     if steps.are_independent and not across_steps:
