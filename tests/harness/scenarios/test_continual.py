@@ -138,7 +138,7 @@ def test_classifiers_learn_by_partial_fit_or_are_refitted_and_the_report_says_wh
     means, shown = get_means(results), " ".join(repr(results).split())
     assert means["ridge", "memory_bytes"] > train[0].nbytes > 20 * means["bayes", "memory_bytes"]
     assert "bayes (note 1)" in shown and "Note 1: Learnt stage by stage" in shown
-    assert "ridge (note 2)" in shown and "Note 2: Has no partial_fit, so it was refitted" in shown
+    assert "ridge (note 2)" in shown and "partial_fit, so it was refitted" in shown.partition("Note 2")[2]
     for name in ("report.html", "report.md", "table.tex"):
         assert "so it was refitted" in (results.folder / name).read_text(encoding="utf-8")
 

@@ -243,7 +243,7 @@ def test_an_estimator_that_takes_sample_domain_gets_no_target_label(run):
     results = run([{"masked": Masked()}, "source-only"], replace(data, y=data.y - 1), shots=[0, 2])
     scores = results.scores.query("metric == 'accuracy'").groupby("method")["mean"].apply(list)
     assert results.ok and scores["masked"] == scores["source-only"]
-    assert "Gets the labelled target rows without their labels" in repr(results)
+    assert "Gets the labelled target rows without their labels" in " ".join(repr(results).split())
 
 
 @pytest.mark.long

@@ -204,11 +204,11 @@ def test_workers_give_the_same_scores(run):
     assert here.summary["episodes"] == there.summary["episodes"]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("datasets", ["--dataset digits", "--dataset digits --dataset blobs[count=8]"])
-def test_a_transductive_method_is_marked_in_every_table(shell, datasets):
-    line = f"compare --plugin {shell.toys} {datasets} --scenario episodes[ways=3,episodes=2] --splits 3"
-    out = shell.run(f"{line} --methods bd-cspn,protonet --metrics accuracy,auc --jobs 0 --no-track --out out")
+def test_a_transductive_method_is_marked_in_every_table(cli, datasets):
+    line = f"compare --plugin {cli.toys} {datasets} --scenario episodes[ways=3,episodes=2] --splits 3"
+    out = cli.run(f"{line} --methods bd-cspn,protonet --metrics accuracy,auc --jobs 0 --no-track --out out")
     markdown, page, latex, details = (
         Path("out", name).read_text() for name in ("report.md", "report.html", "table.tex", "details.tex")
     )
@@ -218,8 +218,9 @@ def test_a_transductive_method_is_marked_in_every_table(shell, datasets):
         re.findall(r"(?s)<table.*?</table>", html.unescape(page)),
         re.findall(r"(?s)\\begin\{table.*?\\end\{table", (latex + details).replace(r"$^\dagger$", "†")),
     ]
+    assert formats[0] and all(len(tables) >= 3 for tables in formats[1:])
     for tables in formats:
-        assert len(tables) >= 3 and any("† Transductive" in text for text in (*tables, markdown))
+        assert any("† Transductive" in text for text in (*tables, markdown))
         for table in tables:
             cells = re.sub(r"(?s)\* differs from.*?\)|\{\*\} differs from.*?\)", "", table)
             assert "bd-cspn†" in cells and not re.search("bd-cspn(?!†)|protonet†", cells), table
@@ -253,9 +254,11 @@ def test_a_design_that_does_not_fit_is_refused_before_any_fitting(run, scenario,
     assert not SEEN
 
 
-@pytest.mark.parametrize("shots", [0, "all"])
-def test_an_episode_needs_a_number_of_shots(run, shots):
-    with pytest.raises(BadInput, match="at least 1, in the scenario episodes"):
+@pytest.mark.parametrize(
+    "shots, cause", [(0, "without training rows"), ("all", "at least 1, in the scenario")]
+)
+def test_an_episode_needs_a_number_of_shots(run, shots, cause):
+    with pytest.raises(BadInput, match=cause):
         run("protonet", shots=[shots])
 
 

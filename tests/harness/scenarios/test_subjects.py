@@ -21,6 +21,7 @@ SCENARIOS = {
     "multitask[mode=multiclass]": 20,
     "novel-task[source=20,test=20]": 20,
     "holdout": "all",
+    "mteb": 20,
     "continual[base=4,increment=2]": "all",
     "episodes[ways=3,episodes=10]": 20,
     "domains": 0,
@@ -164,7 +165,7 @@ def test_leave_one_subject_out_is_a_test_over_the_subjects(compare):
 
 @pytest.mark.parametrize(
     ("columns", "message"),
-    [({}, "needs 2 subjects"), ({"subject": np.arange(240) % 3}, "class '0' has 0 rows")],
+    [({}, "needs 2 subjects"), ({"subject": np.arange(240) % 3}, "class '0' has too few rows")],
 )
 def test_leave_one_subject_out_names_what_it_lacks(columns, message):
     with pytest.raises(BadInput, match=message):
