@@ -144,7 +144,7 @@ def _make_row(findings: Findings, row: Standing) -> list[str]:
 def _explain_marks(findings: Findings, columns: Sequence[Column]) -> str:
     used = {column.cells[method].mark for column in columns for method in findings.methods}
     marks = ", ".join(f"{mark} {outcome}" for outcome, mark in _MARKS.items() if mark in used)
-    legend = [f"Against {findings.name_method(findings.reference)}: {marks}."] if marks else []
+    legend = [f"Against {findings.format_method(findings.reference)}: {marks}."] if marks else []
     return "\n".join([*legend, *findings.list_footnotes()])
 
 

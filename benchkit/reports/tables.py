@@ -68,7 +68,7 @@ def tabulate_tests(findings: Findings, tests: Sequence[Headline | ShotsTest]) ->
     rival = (
         "the second of each pair"
         if findings.question.pairs == "all"
-        else findings.name_method(findings.reference)
+        else findings.format_method(findings.reference)
     )
     title = f"Against {rival}, by {findings.format_metric(tests[0].metric)}"
     if isinstance(tests[0], Headline) and len(findings.run.shots) > 1:
