@@ -130,10 +130,9 @@ def _link(store: Store, port: int, route: str, **query: str) -> str:
 
 def write_menu(links: Mapping[str, str]) -> str:
     """Return the links as Markdown, relative so that they hold on any port."""
-    # With ./ a file's link opens in a new tab. Without it, MLflow would stay on the file that it shows.
+    # With the ? a file's link opens in a new tab. Without it, MLflow would stay on the file that it shows.
     return " · ".join(
-        f"[{escape(name[0].upper() + name[1:])}](./{link[link.index('#/') :]})"
-        for name, link in links.items()
+        f"[{escape(name[0].upper() + name[1:])}](?{link[link.index('#/') :]})" for name, link in links.items()
     )
 
 

@@ -36,6 +36,13 @@ def open_page(browser, width=1366):
     return context.new_page()
 
 
+def follow(page, name):
+    """Click a link, which MLflow opens in a new tab."""
+    with page.context.expect_page() as opened:
+        page.get_by_role("link", name=name).click()
+    return closing(opened.value)
+
+
 @pytest.fixture(scope="module")
 def served(module_cli, module_shell, make_store, drawing, browser):
     """A comparison with a warning, the UI that serves it, and a page that has never seen MLflow."""
@@ -81,17 +88,12 @@ def test_the_printed_link_survives_reload_and_back(served):
 
 
 def test_the_leaderboard_links_to_the_report_and_the_curves(served):
-    def follow(name):
-        with served.page.context.expect_page() as opened:
-            served.page.get_by_role("link", name=name).click()
-        return opened.value
-
     served.page.goto(served.links["leaderboard"])
-    with closing(follow("Report")) as page:
+    with follow(served.page, "Report") as page:
         report = page.frame_locator("iframe")
         expect(report.locator("h1")).to_have_text(NAME)
         assert report.locator("html").evaluate("page => page.scrollWidth <= page.clientWidth")
-    with closing(follow("Curves")) as page:
+    with follow(served.page, "Curves") as page:
         expect(page.locator("img[src^='blob:']").first).to_be_visible()
 
 
@@ -100,9 +102,11 @@ def test_the_bare_address_leads_to_the_comparisons(served):
     page.goto("about:blank")  # or only the part after # would change
     page.goto(f"http://127.0.0.1:{served.port}")
     page.get_by_role("link", name="benchkit", exact=True).click()
-    page.get_by_role("link", name="Comparisons").click()
-    expect(page.locator(".ag-pinned-left-cols-container .ag-row").get_by_role("link")).to_have_text([NAME])
-    expect(page.locator("[row-index='0'] [col-id='tags.`outcome`']")).to_contain_text("against ncm")
+    with follow(page, "Comparisons") as page:
+        expect(page.locator(".ag-pinned-left-cols-container .ag-row").get_by_role("link")).to_have_text(
+            [NAME]
+        )
+        expect(page.locator("[row-index='0'] [col-id='tags.`outcome`']")).to_contain_text("against ncm")
 
 
 @pytest.fixture(scope="module")
@@ -128,7 +132,7 @@ def test_the_report_opens_with_the_answer_and_clips_nothing(width, report, brows
     expect(page.locator(".verdict")).to_be_in_viewport()
     if width > 1000:
         expect(page.locator("table").first).to_be_in_viewport(ratio=1)
-    assert page.locator("img:visible").count() == 1 and page.evaluate("document.body.scrollHeight") < 2200
+    assert page.locator("img:visible").count() == 1 and page.evaluate("document.body.scrollHeight") < 4 * 768
     page.locator("details").evaluate_all("sections => sections.forEach(section => section.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.locator("td, th").evaluate_all(

@@ -80,7 +80,7 @@ def test_imported_scores_are_logged_once_and_merge_by_their_run_id(cli, empty_st
     top = runs["Summary: a against b on scores"]
     assert top.data.tags["decision/a vs b"] == "better" and top.data.metrics["overall_p/a vs b"] == 2 / 2**7
     assert runs["a"].data.metrics["accuracy"] == pytest.approx(0.93)
-    merged = benchkit.report(top.info.run_id, "more.csv")
+    merged = benchkit.report(top.info.run_id, "more.csv", metric="accuracy")
     assert merged.overall["difference"].tolist() == pytest.approx([0.13, 0.2])
 
 
