@@ -130,7 +130,7 @@ def fit_trial(
     """
     scaled, steps = space.scale_trial(problem, learner.info), problem.steps
     memory = pretrained = earlier.memory if earlier else _pretrain(learner, scaled, space)
-    calibration = earlier and earlier.calibration
+    calibration = earlier.calibration if earlier else None
     if earlier:
         fixed = ScaledRows(space.features.X, earlier.scaler)
         scaled = replace(scaled, source=fixed, target=fixed)
@@ -223,7 +223,8 @@ def _calibrate(
         warnings.warn(f"No confidence, since a fold failed: {describe_error(error)}", stacklevel=1)
         return None
     true = np.searchsorted(classes, np.concatenate([labels for _, labels in problem.folds]))
-    joined = None if any(part is None for part in logits) else np.concatenate(logits)
+    scored = [part for part in logits if part is not None]
+    joined = np.concatenate(scored) if len(scored) == len(logits) else None
     calibration = Calibration.fit(Moments.of(X, y), np.concatenate(distances), joined, true)
     if problem.steps.carries_memory or learner.info.carry:
         with suppress(Exception):  # as above

@@ -55,7 +55,7 @@ def _read_calibration(path: Path) -> Calibration:
         moments = Moments(*(stored[name] for name in ("classes", "counts", "means", "scatter", "widths")))
         rest = {name: stored[name] for name in stored if name not in vars(moments)}
     values = {name: array if array.ndim else array.item() for name, array in rest.items()}
-    return Calibration(moments, **{"sharpness": None, **values})
+    return Calibration(moments, sharpness=values.pop("sharpness", None), **values)
 
 
 def read_summary(place: Path) -> dict[str, Any]:
@@ -100,6 +100,8 @@ def read_state(place: Path) -> State:
             warnings.simplefilter("always", UserWarning)
             model, reader_class = RenamingUnpickler(stream).load()
         reader = reader_class(**summary["reader"])
+    except BadInput:
+        raise
     except (OSError, EOFError, pickle.UnpicklingError) as error:
         raise _damaged(place, Path(getattr(error, "filename", None) or PICKLE).name, error) from error
     except Exception as error:
@@ -122,7 +124,7 @@ def _load_code(place: Path, summary: Mapping[str, Any]) -> list[PluginFile]:
         )
         loaded = Path(getattr(sys.modules.get(name), "__file__", None) or "")
         if saved and loaded.is_file() and loaded.read_bytes() != saved.read_bytes():
-            warn(
+            raise BadInput(
                 f"The model has its own copy of {name}, but the one in {loaded} is imported already and "
                 "differs, so its predictions may too. Load the model in a new process."
             )

@@ -195,7 +195,7 @@ class Model:
         from benchkit.models.evaluation import evaluate_state
 
         earlier = load_model(against) if isinstance(against, str | os.PathLike) else against
-        return evaluate_state(self._state, data, options, earlier and earlier._state)
+        return evaluate_state(self._state, data, options, earlier._state if earlier else None)
 
     def __repr__(self) -> str:
         about = self.summary

@@ -96,9 +96,7 @@ if __name__ == "__main__":
     with threadpool_limits(1), contextlib.redirect_stderr(io.StringIO()):
         (seconds, peak), (later, later_peak) = (measure_update(1000, rows) for rows in (3, 30))
         print(f"One more class for 1,000: {seconds:.2f} s and {later:.2f} s (target: under 1)")
-        print(
-            f"After 10 times the rows: {later / seconds:.2f} times the time, {later_peak / peak:.2f} the memory"
-        )
+        print(f"After 10 times the rows: {later / seconds:.2f} in time, {later_peak / peak:.2f} in memory")
         print(f"{'':42}accuracy   ece  AUROC  by score  known and unknown rows rejected")
         for title, case in list_cases(Path(sys.argv[1]) if sys.argv[1:] else None):
             for method in METHODS:

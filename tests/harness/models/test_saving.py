@@ -261,3 +261,15 @@ class Broken"""
     shutil.rmtree("w")
     pd.concat(tables.values()).to_csv("all.csv", index=False)
     assert json.loads(shell.run("evaluate x all.csv --json").stdout)["accuracy"] == 1
+
+
+def test_a_model_is_not_run_with_another_version_of_its_module(blobs, monkeypatch):
+    source = "from sklearn.neighbors import NearestCentroid\n\nclass Mine(NearestCentroid):\n    pass\n"
+    Path("my_centroids.py").write_text(source)
+    monkeypatch.syspath_prepend(Path.cwd())
+    benchkit.fit(__import__("my_centroids").Mine(), blobs("uv"), out="model", calibrate=False)
+    benchkit.load_model("model")
+    Path("my_centroids.py").write_text(f"{source}    predict = None\n")
+    with pytest.raises(benchkit.BadInput, match=r"new process\.$"):
+        benchkit.load_model("model")
+    del sys.modules["my_centroids"]
