@@ -30,6 +30,11 @@ from benchkit.running.fingerprints import digest_code
 from benchkit.running.record import Record, make_tables
 
 _SKETCH_SIZE = 48
+# A method that warns in most trials may be running with a handicap. Deprecations are none.
+_WARNING_LIMITS = {
+    "ConvergenceWarning": "did not converge in most trials",
+    "UserWarning": "gave a warning in most trials",
+}
 
 
 def describe_run(plan: Plan, record: Record) -> Run:
@@ -102,13 +107,16 @@ def _list_limits(entry: Entry, record: Record) -> list[str]:
     if entry.sweep:
         limits.append("came from a sweep, whose best score is too high")
     for recorder in record.datasets.values():
-        unconverged = [
-            any(series.by == "warning" and "ConvergenceWarning" in series.keys[0] for series in result.series)
+        warned = [
+            {series.keys[0].partition(":")[0] for series in result.series if series.by == "warning"}
             for result in recorder.results
             if result.method == entry.label
         ]
-        if 2 * sum(unconverged) > len(unconverged):
-            limits.append("did not converge in most trials")
+        limits += [
+            limit
+            for kind, limit in _WARNING_LIMITS.items()
+            if 2 * sum(kind in kinds for kinds in warned) > len(warned)
+        ]
     return list(dict.fromkeys(limits))
 
 

@@ -21,7 +21,8 @@ FOLDERS = [*FORMAT_1, *CASES]
 # Where a default has changed, the earlier value that CHANGELOG.md tells users to give.
 UPGRADES = {
     "domains": "--set centre=false",
-    "tuned": "--selection best --set shrinkage=[0.001,0.01,0.1,0.3,0.6,0.9,1.0] --set alpha=[0.01,0.1,1,10,100]",
+    "tuned": "--selection best --set shrinkage=[0.001,0.01,0.1,0.3,0.6,0.9,1.0] "
+    "--set alpha=[0.01,0.1,1,10,100]",
 }
 
 WORDING = {"verdict", "notes", "warnings", "input_warnings", "doubt", "remarks", "tuned_by", "command"}

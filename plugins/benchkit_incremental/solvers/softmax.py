@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from benchkit._utils.numeric import Array
 
@@ -128,5 +129,6 @@ def _minimise(evaluate: Callable[[Array], tuple[float, Array]], point: Array, to
         if (curvature := float(np.vdot(step, change))) > 0:
             pairs.append((step, change, curvature))
         point, loss, gradient = point + step, next_loss, next_gradient
-    warnings.warn(f"The logistic regression did not converge in {_STEPS:,} steps. Lower C.", stacklevel=3)
+    message = f"The logistic regression did not converge in {_STEPS:,} steps. Lower C."
+    warnings.warn(message, ConvergenceWarning, stacklevel=3)
     return point

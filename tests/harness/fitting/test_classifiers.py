@@ -1,6 +1,7 @@
 """Other people's classifiers. The right answer is mostly that of the same classifier, fitted by hand."""
 
 import re
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +21,7 @@ from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, RandomizedSearchCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
-from sklearn.naive_bayes import MultinomialNB
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -362,3 +363,14 @@ def test_the_verdict_carries_what_held_a_classifier_back(compare):
     results = compare([methods], dataset=Data(X, WORDS), scenario="holdout", shots="all", splits=5)
     assert [len(method["limits"]) for method in results.summary["methods"]] == [0, 1, 0]
     assert "hasty did not converge" in results.verdict
+
+
+class Wary(GaussianNB):
+    def fit(self, X, y):
+        warnings.warn("These rows suit me poorly.", stacklevel=1)
+        return super().fit(X, y)
+
+
+def test_a_warning_in_most_trials_is_a_limit_of_the_verdict(compare):
+    results = compare({"ncm": "ncm", "wary": Wary()}, scenario="holdout")
+    assert "wary gave a warning" in results.verdict and "ncm gave" not in results.verdict
