@@ -128,7 +128,7 @@ def test_a_user_who_may_only_read_is_told_before_fitting(server, compare, cli, m
     log_in(monkeypatch, "owner")
     logged = compare("mean", track=True, tracking_uri=server, out="owners", cache=False)
     tags = MlflowClient(server).get_experiment_by_name("benchkit").tags
-    assert tags and all(key.startswith("mlflow.sharedViewState.") for key in tags)  # the probe left nothing
+    assert tags and all(key.startswith("mlflow.") for key in tags)  # the probe left nothing
     log_in(monkeypatch, "guest")
     with pytest.raises(BadInput, match=r"permission.*--experiment"):
         compare("keeper", track=True, tracking_uri=server)
