@@ -165,7 +165,7 @@ class Scorer:
 def _explain_no_value(label: str, measure: Measure, trial: PlannedTrial, prediction: Prediction) -> str:
     need = "a model with decision_function or predict_proba"
     if measure.info.needs_unknown and trial.unknown is None:
-        need = "a scenario that tests unknown classes"
+        need = "test rows of unknown classes in every trial"
     elif prediction.novelty is None:
         need = f"{FEWEST_ROWS} training rows that can be held out, at 2 shots or more, and no episodes"
     return f"{label} has no value. It needs {need}."

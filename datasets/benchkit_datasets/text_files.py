@@ -6,7 +6,7 @@ import os
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from benchkit import BadInput, Data, NewRows
 from benchkit_datasets.backbones.extraction import index_texts
@@ -24,8 +24,10 @@ from benchkit_datasets.folders.files import (
     open_entries,
     report_unreadable,
 )
-from benchkit_datasets.tables.reader import TableReader
 from benchkit_datasets.texts.items import survey_texts
+
+if TYPE_CHECKING:
+    from benchkit_datasets.tables.reader import TableReader
 
 _ENDINGS = (".txt",)
 _COLUMN = "text"
@@ -41,6 +43,8 @@ class TextReader(FolderReader):
 
     @property
     def _table_reader(self) -> TableReader:
+        from benchkit_datasets.tables.reader import TableReader  # it loads pandas
+
         return TableReader([_COLUMN], [0], backbone=self.backbone)
 
     def read_labelled(self, given: Any, **options: Any) -> NewRows:
