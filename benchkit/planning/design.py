@@ -136,8 +136,6 @@ class DatasetPlan:
             limits.append(f"{self.copied_share:.1%} of the official test rows are copies of training rows")
         if self.is_unscaled():
             limits.append("the features were not scaled, for want of base classes to fit the scaling on")
-        if self.fixed and self.fixed.seeds == 1:
-            limits.append("one split tried only one seed, with which a random method may be lucky")
         return list(dict.fromkeys(limits))
 
     def draw_split(self, number: int) -> SplitPlan:

@@ -119,6 +119,8 @@ def list_limits(findings: Findings, tests: Sequence[Test] | None = None) -> list
     caveats = [(label, text) for label in compared for text in findings.origins[label].limits]
     for text, members in group_by(caveats, lambda caveat: caveat[1]).items():
         clauses.append(f"{_name_methods(findings, (label for label, _ in members))} {text}")
+    if swept := [name for name in filter(None, map(get_winner, tests)) if findings.origins[name].is_swept]:
+        clauses.append(f"{_name_methods(findings, swept)} came from a sweep, whose best score is too high")
     return clauses + _tell_unequal_tuning(findings, tests)
 
 

@@ -18,6 +18,7 @@ from benchkit.results.predictions import decode_predictions, encode_predictions,
 from benchkit.results.run import (
     COST_ROLES,
     ELSEWHERE,
+    ONE_SEED,
     Counts,
     DatasetRecord,
     MetricRecord,
@@ -184,7 +185,11 @@ def _merge_datasets(records: Sequence[DatasetRecord], rows: Sequence[Row]) -> Da
         test_shares=[max(ratios.get(value, 0.0) for ratios in shares) for value in shots],
         metrics=_join([tested, *(record.metrics for record in records)]),
         tested=tested,
-        limits=_join(record.limits for record in records),
+        limits=[
+            limit
+            for limit in _join(record.limits for record in records)
+            if limit != ONE_SEED or all(limit in record.limits for record in records)
+        ],
         resampling=[designs[value] for value in shots if value in designs],
     )
 

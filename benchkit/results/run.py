@@ -25,6 +25,7 @@ Scope = Literal[
     "these_runs",  # only the imported runs
 ]
 ELSEWHERE = "another program"  # the package of what was imported
+ONE_SEED = "one split tried only one seed, with which a random method may be lucky"  # a limit
 COST_ROLES = ("time", "memory")  # the metrics with these roles describe a fit, and no test row
 
 
@@ -59,6 +60,7 @@ class Origin:
     variant: str = field(default="", kw_only=True)  # a method's backbone, where there are several
     candidates: int = field(default=0, kw_only=True)  # if it was tuned; `parameters` then lists their values
     tuned_by: Sequence[str] = field(default=(), kw_only=True)  # the kinds of folds
+    is_swept: bool = field(default=False, kw_only=True)  # one of several entries that a list of values made
     code: str = field(default="", kw_only=True)  # a digest of a method's code, or of its package's version
 
 

@@ -24,7 +24,7 @@ from benchkit.registry.discovery import DISTRIBUTION
 from benchkit.registry.parameters import get_values
 from benchkit.registry.specs import format_value, join_names
 from benchkit.results import table
-from benchkit.results.run import Counts, DatasetRecord, Design, MetricRecord, Origin, Run
+from benchkit.results.run import ONE_SEED, Counts, DatasetRecord, Design, MetricRecord, Origin, Run
 from benchkit.running.dependencies import NUMERIC, list_distributions
 from benchkit.running.fingerprints import digest_code
 from benchkit.running.record import Record, make_tables
@@ -70,6 +70,7 @@ def describe_run(plan: Plan, record: Record) -> Run:
                 str(entry.info.citation),
                 remarks=[remark.text for remark in entry.remarks],
                 limits=_list_limits(entry, record),
+                is_swept=bool(entry.sweep),
                 variant=entry.backbone,
                 code=digest_code(entry.method, plan.files),
                 candidates=len(entry.candidates),
@@ -104,8 +105,6 @@ def describe_run(plan: Plan, record: Record) -> Run:
 def _list_limits(entry: Entry, record: Record) -> list[str]:
     """Return what the verdict must say of a method, as clauses that follow its name."""
     limits = [remark.limit for remark in entry.remarks if remark.limit]
-    if entry.sweep:
-        limits.append("came from a sweep, whose best score is too high")
     for recorder in record.datasets.values():
         warned = [
             {series.keys[0].partition(":")[0] for series in result.series if series.by == "warning"}
@@ -165,7 +164,7 @@ def _describe_dataset(dataset: DatasetPlan, record: Record) -> DatasetRecord:
         adapts=dataset.label in record.adapting,
         setting=str(getattr(dataset.scenario, "setting", "")),
         resampling=recorder.describe_resampling(shots),
-        limits=dataset.list_limits(),
+        limits=dataset.list_limits() + ([ONE_SEED] if dataset.fixed and dataset.fixed.seeds == 1 else []),
         minhash=_sketch_rows(data.X),
     )
 
