@@ -16,7 +16,7 @@ from benchkit.registry.specs import parse_spec
 from benchkit.reports.folder import FILES
 from benchkit.results import table
 from benchkit.results.agreement import UNPAIRED, Source, check_pairing
-from benchkit.results.analysis import Analysis
+from benchkit.results.analysis import Analysis, Score
 from benchkit.results.folder import EDITED, SUMMARY, TRIALS, read_run
 from benchkit.results.importing.metrics import Better, find_metric, parse_directions, require_used, split_unit
 from benchkit.results.importing.scores import import_scores
@@ -30,6 +30,7 @@ from benchkit.stats.analysis import analyse
 
 Given: TypeAlias = str | os.PathLike[str] | pd.DataFrame | tuple[pd.DataFrame, Mapping[str, object]] | Results
 _SPREADSHEET_DIGITS = 15  # the most that one keeps
+_EDITED_LIMIT = "the scores were edited after the run"
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,26 +156,38 @@ def _read_results(given: Path | Results) -> tuple[Run, Question]:
         whole = given._run or run
         return replace(run, measurements=whole.measurements, predictions=whole.predictions), question
     run, question, stored = read_run(given)
-    if EDITED in run.input_warnings and _has_lost_digits(run, question, stored):
+    if EDITED not in run.input_warnings:
+        return run, question
+    moved = _list_moved_scores(run, question, stored)
+    # Scores from elsewhere may never have had more digits, so there a deleted row is no sign of rounding.
+    had_digits = any(dataset.rows for dataset in run.datasets)
+    is_rounded = all(
+        float(f"{value:.{_SPREADSHEET_DIGITS}g}") == value for value in run.table["value"].dropna()
+    )
+    if is_rounded and any(had_digits or now.n == then.n for now, then in moved):
         raise BadInput(
             f"{given / TRIALS} was saved with fewer digits than benchkit wrote, as a spreadsheet does. "
             f"Rounding makes and breaks ties, so the verdict could move. {table.CURE}"
         )
-    return run, question
+    edited = {now.dataset for now, _ in moved}
+    datasets = [
+        replace(dataset, limits=[*dataset.limits, _EDITED_LIMIT])
+        if dataset.label in edited and _EDITED_LIMIT not in dataset.limits
+        else dataset
+        for dataset in run.datasets
+    ]
+    return replace(run, datasets=datasets), question
 
 
-def _has_lost_digits(run: Run, question: Question, stored: Analysis) -> bool:
-    """Return whether a changed table was rounded, and by enough to show in the results."""
-    values = run.table["value"].dropna().tolist()
-    if any(float(f"{value:.{_SPREADSHEET_DIGITS}g}") != value for value in values):
-        return False
-    # Scores from elsewhere may never have had more digits, so there a deleted row is no sign of rounding.
-    had_digits = any(dataset.rows for dataset in run.datasets)
+def _list_moved_scores(run: Run, question: Question, stored: Analysis) -> list[tuple[Score, Score]]:
+    """Return the tested scores that a changed table gives otherwise, each with the stored one."""
     before = {(item.dataset, item.metric, item.shots, item.method): item for item in stored.scores}
+    moved = []
     for now in analyse(run, question).scores:
-        then = before.get((now.dataset, now.metric, now.shots, now.method))
-        if then and now.metric in run.tested and (had_digits or now.n == then.n):
+        if now.metric in run.tested and (
+            then := before.get((now.dataset, now.metric, now.shots, now.method))
+        ):
             pairs = ((now.mean, then.mean), (now.ci_high, then.ci_high))
             if not all(math.isclose(a or 0, b or 0, rel_tol=1e-13, abs_tol=1e-15) for a, b in pairs):
-                return True
-    return False
+                moved.append((now, then))
+    return moved

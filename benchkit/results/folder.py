@@ -25,7 +25,6 @@ MEASUREMENTS, PREDICTIONS = "measurements.parquet", "predictions.parquet"
 TALLIES = "tallies.jsonl"  # format 2's measurements
 DATA_FILES = (SUMMARY, TRIALS, MEASUREMENTS, PREDICTIONS)
 EDITED = "trials.csv was changed after the run. The scores and tests follow the changed file."
-_EDITED_LIMIT = "the scores were edited after the run"
 _HINT = "Run the comparison again: cached trials are not refitted."
 
 
@@ -96,12 +95,7 @@ def read_run(folder: Path) -> tuple[Run, Question, Analysis]:
         raise BadInput(f"{path} is not a benchkit {kind} ({_explain(error)}). {_HINT}") from error
     if table.compute_checksum(run.table) != run.table_sha256:
         _require_same_names(run, folder / TRIALS)
-        datasets = [
-            replace(data, limits=list(dict.fromkeys([*data.limits, _EDITED_LIMIT]))) for data in run.datasets
-        ]
-        run = replace(
-            run, datasets=datasets, input_warnings=list(dict.fromkeys([*run.input_warnings, EDITED]))
-        )
+        run = replace(run, input_warnings=list(dict.fromkeys([*run.input_warnings, EDITED])))
     return run, question, stored
 
 

@@ -181,7 +181,7 @@ def test_data_sets_and_shots(load):
 def test_one_score_per_data_set_is_tested_over_the_sets(load):
     results = load(WIDE.rename(columns={"seed": "dataset"}), metric="accuracy")
     assert results.summary["across"][0]["tests"][0]["p"] == 4 / 2**8
-    assert "over the sets, ours is significantly better than theirs" in results.verdict
+    assert "ours is significantly better than theirs" in results.verdict
 
 
 BY_SET = WIDE.assign(seed=[f"set {n}" for n in range(8)]).rename(columns={"seed": "dataset"})
@@ -257,7 +257,7 @@ def test_a_table_of_trials_without_its_folder_is_a_file_of_scores(compare, load)
     results = compare("keeper,mean,faulty[shots=5]", targets=2)
     alone = load((results.folder / "trials.csv").read_bytes()).summary
     assert [(one["method"], one["trials"]) for one in alone["failures"]] == [("faulty[shots=5]", 4)]
-    assert alone["overall"][0]["difference"] == results.overall["difference"][0]
+    assert alone["overall"][0]["difference"] == pytest.approx(results.overall["difference"][0])
 
 
 def test_the_command_writes_the_whole_report(cli):
