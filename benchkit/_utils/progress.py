@@ -1,6 +1,5 @@
 """Progress on standard error: a bar on a terminal, and an occasional line in a log."""
 
-import math
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -11,8 +10,7 @@ from benchkit._utils.notices import escape_controls, format_duration, say
 
 T = TypeVar("T")
 _FIRST_LOG_SECONDS, _LOG_SECONDS = 5, 15
-_MIN_TIMED_ITEMS = 2
-_STARTUP_SECONDS = 1
+_BURST_SECONDS, _MIN_BURSTS = 1, 4
 
 
 class Progress:
@@ -21,8 +19,9 @@ class Progress:
     def __init__(self, total: int, title: str, bar: Any = None) -> None:
         self._total, self._title, self._bar = total, title, bar
         self._task = bar.add_task(escape_controls(title), total=total, left="") if bar else None
-        self._done = self._timed = 0
-        self._first_time, self._timing_start = math.inf, 0.0
+        self._done = self._computed = 0
+        # Items come in batches, so the pace is measured from the start of one burst to that of another.
+        self._bursts: list[tuple[float, int]] = []  # the time, and the items computed before
         self._next_log = time.monotonic() + _FIRST_LOG_SECONDS
 
     def advance(self, computed: bool = True) -> None:
@@ -30,22 +29,21 @@ class Progress:
         now = time.monotonic()
         self._done += 1
         if computed:
-            self._first_time = min(self._first_time, now)
-            # The first burst holds the start-up and its backlog, so it says nothing of the pace.
-            if now < self._first_time + _STARTUP_SECONDS:
-                self._timing_start = now
-            else:
-                self._timed += 1
+            if not self._bursts or now >= self._bursts[-1][0] + _BURST_SECONDS:
+                self._bursts.append((now, self._computed))
+            self._computed += 1
         if self._bar:
-            self._bar.update(self._task, completed=self._done, left=self._describe_time_left(now))
-        elif now > self._next_log and (left := self._describe_time_left(now)):
+            self._bar.update(self._task, completed=self._done, left=self._describe_time_left())
+        elif now > self._next_log and (left := self._describe_time_left()):
             self._next_log = now + _LOG_SECONDS
             say(f"{self._title}: {self._done:,} of {self._total:,} done; {left}.")
 
-    def _describe_time_left(self, now: float) -> str:
-        if self._timed < _MIN_TIMED_ITEMS or self._done >= self._total:
+    def _describe_time_left(self) -> str:
+        if len(self._bursts) < _MIN_BURSTS or self._done >= self._total:
             return ""
-        seconds = (now - self._timing_start) / self._timed * (self._total - self._done)
+        # Only the later half counts: the start-up, and slow items that came first, say little of the rest.
+        (start, before), (end, after) = self._bursts[(len(self._bursts) - 1) // 2], self._bursts[-1]
+        seconds = (end - start) / (after - before) * (self._total - self._done)
         return f"about {format_duration(seconds)} left"
 
 
