@@ -14,6 +14,7 @@ from benchkit.results.importing.sheet import Sheet
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\u2013", "\u2014"}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,3})?")
 _SPREAD = re.compile(r"\s*((±|\+/?-)\s*[\d.,]+%?|\(\s*±?\s*[\d.,]+%?\s*\))$")
+_SPREAD_NOTE = "The ± values were not used: a test within a data set takes each run's score."
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _WHOLE = re.compile(r"(\d{1,15})([.,]0+)?")
 _NUMBERED = re.compile(r"(\D*)(\d{1,15})")
@@ -73,6 +74,8 @@ def parse_numbers(sheet: Sheet, entries: Sequence[Entry]) -> list[float]:
     """Return the scores, with NaN where there is none. A per cent sign is passed over."""
     # Without splits, a cell may be a paper's: a mean, and then its spread.
     texts = [entry.value if entry.split else _SPREAD.sub("", entry.value) for entry in entries]
+    if texts != [entry.value for entry in entries] and _SPREAD_NOTE not in sheet.notes:
+        sheet.notes.append(_SPREAD_NOTE)
     texts = [text.removesuffix("%").strip().replace("\u2212", "-") for text in texts]
     numbers = []
     for entry, text in zip(entries, texts, strict=True):

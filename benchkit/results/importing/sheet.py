@@ -1,7 +1,7 @@
 """A table of scores as text, from a file or a DataFrame, with the options in its brackets."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from benchkit.protocols import BadInput
 from benchkit.registry.specs import Word, format_label
 
 MOST_BYTES, MOST_SCORES = 50_000_000, 500_000
+_LATEX_WITHIN = 30  # lines
 _HEADINGS = {
     "method": ("method", "model", "algorithm", "classifier", "estimator"),
     "split": ("split", "seed", "fold", "run", "repeat", "repetition", "resample", "random_state"),
@@ -28,6 +29,9 @@ ROLE_OPTIONS = ("method", "dataset", "split", "value", "metric", "shots", "targe
 _OPTIONS = (*ROLE_OPTIONS, "columns", "ignore", "keep")
 # What MLflow's and W&B's exports put before a name.
 _PREFIX = re.compile(r"(params|metrics|tags|config|summary)[./]", re.IGNORECASE)
+_EMPHASIS = re.compile(r"(\*{1,3}|_{1,2})([^*_].*?)\1(?!\w)")
+_RULE = re.compile(r"(:?-+:?)?")  # a cell of the line under a Markdown table's header
+_LATEX = re.compile(r"^\\begin\{(tabular|table|longtable)|&[^&]*\\\\\s*(\\\w+)?$")
 
 
 @dataclass
@@ -127,12 +131,35 @@ def _read_frame(sheet: Sheet, frame: pd.DataFrame) -> None:
     ]
 
 
+def _strip_markup(sheet: Sheet, lines: Iterable[Line]) -> Iterator[Line]:
+    """Yield plain cells, without Markdown's rule, outer bars and emphasis. Refuse LaTeX."""
+    is_markdown, is_framed = sheet.delimiter == "|", False
+    for place, (number, row) in enumerate(lines):
+        row = [unguard_text(cell.strip()) for cell in row]
+        if place < _LATEX_WITHIN and _LATEX.search(sheet.delimiter.join(row)):
+            raise sheet.refuse(
+                "it is a LaTeX table. Save its header and rows as CSV: put a comma for each &, ± for \\pm, "
+                "and delete the other commands, $ and \\\\, as in: Ours,80.1 ± 0.2,69.9"
+            )
+        if not place:
+            is_framed = is_markdown and not row[0] and not row[-1]
+        if is_framed and not row[0]:
+            row = row[1:] if row[-1] else row[1:-1]
+        if not (is_markdown and all(map(_RULE.fullmatch, row))):
+            yield number, [_strip_emphasis(cell, is_markdown) for cell in row]
+
+
+def _strip_emphasis(cell: str, is_markdown: bool) -> str:
+    # In any other file only a number can be bold: a name keeps its stars.
+    found = _EMPHASIS.match(cell)
+    return found[2] + cell[found.end() :] if found and (is_markdown or found[2][0] in "0123456789-") else cell
+
+
 def _read_file(sheet: Sheet, path: Path) -> None:
     sheet.require_at_most(path.stat().st_size if path.exists() else 0, MOST_BYTES, "bytes")
     named = {name for role in ROLE_OPTIONS for name in sheet.options.get(role, ())}
     sheet.delimiter, lines = read_sheet(path, lambda cell: bool(find_role(cell)) or cell.strip() in named)
-    for number, row in lines:
-        row = [unguard_text(cell.strip()) for cell in row]
+    for number, row in _strip_markup(sheet, lines):
         if not sheet.header:
             sheet.header = row
         elif any(row[len(sheet.header) :]):

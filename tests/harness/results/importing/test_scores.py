@@ -94,6 +94,23 @@ def test_a_dataframe_is_read_as_its_file(frame, load):
 
 
 @pytest.mark.parametrize(
+    "content",
+    [
+        "| **Method** | A | B |\n|:--|--:|---|\n| a_b | 71.2 | _6.5_ |\n| **c** | **80.1** ± 0.2 | - |\n",
+        "Method | A | B\n--- | --- | ---\na_b | 71.2 ± 0.4 | 6.5\nc | __80.1 ± 0.2__ | -\n",
+        "Method,A,B\na_b,71.2 ± 0.4,6.5\nc,**80.1 ± 0.2**,-\n",
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Some scores have no partner")
+def test_a_table_from_markdown_is_read_as_the_clean_one(content, load):
+    clean, pasted = (
+        load(text, metric="accuracy") for text in ("Method,A,B\na_b,71.2,6.5\nc,80.1,\n", content)
+    )
+    pd.testing.assert_frame_equal(pasted.scores, clean.scores)
+    assert "±" in " ".join(pasted.summary["notes"]) and "±" not in " ".join(clean.summary["notes"])
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
         (TEXT + "3,ours,0.5,accuracy\n", "line 18: it repeats line 5: both give ours in split 3"),
@@ -115,6 +132,8 @@ def test_a_dataframe_is_read_as_its_file(frame, load):
         (LONG.assign(score=1), "'value' and 'score' mean the same"),
         (WIDE.rename(columns={"ours": "accuracy"}), "'accuracy' is a metric"),
         (LONG[:0], "no scores"),
+        ("\\begin{tabular}{lcc}\nMethod & A & B \\\\\n", "it is a LaTeX table"),
+        ("Method & A & B \\\\ \\hline\nOurs & 80.1 & 69.9 \\\\\n", "it is a LaTeX table"),
         ("", "is empty"),
         (b"PK\x03\x04\x14\x00\x00\x00\x08\x00\xff\x81", "Save it as CSV"),
     ],
