@@ -11,6 +11,7 @@ from benchkit.reports.verdict import (
     describe_scopes,
     join_limits,
     list_limits,
+    list_tested_across,
 )
 from benchkit.results.analysis import Difference, Rule
 from benchkit.results.run import COST_ROLES, ELSEWHERE, DatasetRecord
@@ -140,9 +141,11 @@ def describe_design(findings: Findings) -> str:
         for method in findings.methods
         if any(findings.count_lacking(dataset, method) for dataset in findings.datasets)
     ]:
+        names = _join_methods(findings, lacking)
         sentences.append(
-            f"Some units have no score for {_join_methods(findings, lacking)}, as a trial failed or was not "
-            "run. They are left out of that method's means and tests."
+            f"Some data sets have no score for {names}."
+            if findings.has_one_score_per_dataset
+            else f"Some units have no score for {names}, and are left out of that method's means and tests."
         )
     if list_rules(findings.list_deciding_tests()):
         sentences += _describe_tests(findings)
@@ -276,6 +279,8 @@ def _describe_scores(findings: Findings, dataset: DatasetRecord) -> list[str]:
             f"A trial had one fixed training set, the same for all methods{seeds}.",
             f"We give {metric} over all test rows, {spread}.",
         ]
+    if most == 1 and not dataset.rows:
+        return [f"We give {metric} as a single score, {spread}."]
     splits = f"There were {most} splits" if most > 1 else "There was 1 split"
     if min(units.splits) < most:
         splits = f"There were {min(units.splits)} to {most} splits, depending on the shots"
@@ -344,8 +349,10 @@ def _describe_correction(findings: Findings, rules: Sequence[Rule]) -> str:
 def _describe_across(findings: Findings) -> list[str]:
     families = count_across_families(findings)
     divided = f", at a level divided among the {families} numbers of shots" if families > 1 else ""
-    return [
-        "Over data sets, we applied the exact Wilcoxon signed-rank test to the sets' means for all pairs of "
-        f"methods, with Holm's correction{divided}, and Friedman's test to their ranks.",
-        *describe_omissions(findings, findings.analysis.across),
-    ]
+    method = "Over data sets, we only ranked the methods, as the sets are too few for a test."
+    if list_tested_across(findings):
+        method = (
+            "Over data sets, we applied the exact Wilcoxon signed-rank test to the sets' means for all pairs "
+            f"of methods, with Holm's correction{divided}, and Friedman's test to their ranks."
+        )
+    return [method, *describe_omissions(findings, findings.analysis.across)]

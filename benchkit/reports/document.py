@@ -21,7 +21,7 @@ from benchkit.reports.findings import Findings
 from benchkit.reports.leaderboard import tabulate_grid, tabulate_leaderboards, tabulate_scores
 from benchkit.reports.paper_table import PaperTable
 from benchkit.reports.sweeps import list_sweeps
-from benchkit.reports.verdict import write_verdict
+from benchkit.reports.verdict import list_tested_across, write_verdict
 from benchkit.results.analysis import Failure
 from benchkit.results.run import DatasetRecord
 from benchkit.stats.errors import count_confusions, read_answers
@@ -125,7 +125,7 @@ def _describe_failure(findings: Findings, failure: Failure) -> str:
 
 def _list_deciding_tables(findings: Findings) -> list[Table]:
     if findings.has_one_score_per_dataset:
-        return [tables.tabulate_tests_across(findings, entry) for entry in findings.analysis.across]
+        return [tables.tabulate_tests_across(findings, entry) for entry in list_tested_across(findings)]
     return [tables.tabulate_tests(findings, findings.list_deciding_tests())]
 
 
@@ -193,6 +193,9 @@ def _show_tests(findings: Findings) -> Iterator[Block]:
 
 def _show_across(findings: Findings) -> Iterator[Block]:
     for entry in findings.analysis.across:
+        if entry not in list_tested_across(findings):
+            yield Image(f"ranks-{entry.shots}", "Mean ranks, over too few data sets for a test.")
+            continue
         yield Image(
             f"ranks-{entry.shots}",
             f"Critical-difference diagram at {format_shots(entry.shots)}. A bar joins methods among which "

@@ -1,12 +1,16 @@
 """Blocks as one self-contained page: no script, no link out, images inline."""
 
 import base64
+import re
 from collections.abc import Mapping, Sequence
 from importlib import resources
 
 import jinja2
 
 from benchkit.reports.blocks import Block
+
+# Messages put a command between backticks. Any other backtick is a user's text, and stays.
+_COMMAND = re.compile(r"`((?:benchkit|compare) [\w -]+)`")
 
 
 def render(blocks: Sequence[Block], images: Mapping[str, bytes], title: str | None) -> str:
@@ -16,6 +20,7 @@ def render(blocks: Sequence[Block], images: Mapping[str, bytes], title: str | No
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     environment.filters["inline"] = lambda png: f"data:image/png;base64,{base64.b64encode(png).decode()}"
+    environment.filters["split_commands"] = _COMMAND.split
     # At one scale, so that all have letters of one size. A PNG file gives its width at byte 16.
     widths = {name: int.from_bytes(content[16:20]) * 3 // 5 for name, content in images.items()}
     return environment.from_string(source).render(blocks=blocks, images=images, widths=widths, title=title)

@@ -225,7 +225,8 @@ def _explain_unrepeated(findings: Findings, tests: Sequence[Headline | ShotsTest
     )
     if not left_out:
         return ""
-    return f" W/T/L and Wilcoxon's p leave out the scores {format_shots_list(left_out)} that have one unit."
+    when = format_shots_list(left_out)
+    return f" W/T/L and Wilcoxon's p leave out the scores {when} where there is only one distinct split."
 
 
 def _join_first(texts: Sequence[str], most: int) -> str:

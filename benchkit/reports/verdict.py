@@ -57,14 +57,11 @@ def write_verdict(findings: Findings) -> list[str]:
     equivalent = [test for test in tests if isinstance(test, Headline) and test.decision == "equivalent"]
     undecided = [test for test in tests if test.n and not get_winner(test) and test not in equivalent]
     exceptions = _list_exceptions(findings)
-    # After a claim at one number of shots, a headline that says otherwise would read as a contradiction.
-    overall = "Averaged over the shots, " if exceptions else ""
     told = list_limits(findings, [*differing, *equivalent, *exceptions])
     lines = [
         _tell_by_scope(findings, differing, _tell_differences) + _tell_exceptions(findings, exceptions),
-        [overall + text for text in _tell_by_scope(findings, equivalent, _tell_equivalents)],
-        [overall + text for text in _tell_by_scope(findings, undecided, _tell_undecided, told)]
-        + _advise(findings, undecided),
+        _tell_by_scope(findings, equivalent, _tell_equivalents),
+        _tell_by_scope(findings, undecided, _tell_undecided, told) + _advise(findings, undecided),
         _tell_across(findings),
         _list_caveats(findings, tests),
     ]
@@ -187,11 +184,15 @@ def _tell_by_scope(
     return [
         _end_sentence(
             tell(findings, [_make_claim(findings, test) for test in members]),
-            scope,
+            f"averaged over the shots, {scope}" if any(map(_is_averaged, members)) else scope,
             [limit for limit in list_limits(findings, members) if limit not in told],
         )
         for scope, members in group_by(tests, lambda test: _describe_scope(findings, test)).items()
     ]
+
+
+def _is_averaged(test: Test) -> bool:
+    return isinstance(test, Headline) and len(test.shots) > 1
 
 
 def _end_sentence(clauses: Sequence[str], scope: str, limits: Sequence[str]) -> str:
@@ -428,14 +429,13 @@ def _tell_across(findings: Findings) -> list[str]:
         if test.better and (p := (test.p_holm or 0) * looks) < findings.question.level
     ]
     sets = max(entry.n_independent for entry in entries)
-    pairs = min(len(entry.tests) for entry in findings.whole.analysis.across)
-    needed = count_units_needed(pairs * looks, findings.question.level)
     answer = "no pair differs significantly."
     if claims:
         clauses = _tell_differences(findings, claims)
         answer = _end_sentence(clauses, "on data sets like these", list_limits(findings))
-    elif sets < needed:
-        answer = f"{'1 is' if sets == 1 else f'{sets} are'} too few for a test, which takes {needed}."
+    elif sets < (needed := count_sets_needed(findings)):
+        few = f"{sets} are" if sets == len(findings.datasets) else f"only {sets} can be used:"
+        answer = f"{few} too few for a test, which takes {needed}."
     opening = "over" if findings.has_one_score_per_dataset else "Over"
     return [f"{opening} the data sets, {answer}", *describe_omissions(findings, entries)]
 
@@ -443,6 +443,17 @@ def _tell_across(findings: Findings) -> list[str]:
 def count_across_families(findings: Findings) -> int:
     """Return the number of tests over the data sets, one per number of shots, that share the level."""
     return len(findings.whole.analysis.across) if findings.question.family == "overall" else 1
+
+
+def count_sets_needed(findings: Findings) -> int:
+    """Return the fewest data sets with which the test over them could find a difference."""
+    pairs = min(len(entry.tests) for entry in findings.whole.analysis.across)
+    return count_units_needed(pairs * count_across_families(findings), findings.question.level)
+
+
+def list_tested_across(findings: Findings) -> list[Across]:
+    """Return the rankings over the data sets that have enough of them for a test."""
+    return [entry for entry in findings.analysis.across if entry.n_independent >= count_sets_needed(findings)]
 
 
 def describe_omissions(findings: Findings, entries: Sequence[Across]) -> list[str]:
@@ -454,7 +465,7 @@ def describe_omissions(findings: Findings, entries: Sequence[Across]) -> list[st
             f"Sets that share rows count once ({_name_datasets(findings, copies)}), which leaves {counts}."
         )
     if gaps := [label for entry in entries for label in entry.datasets_left_out]:
-        sentences.append(f"That leaves out {_name_datasets(findings, gaps)}, where a score is missing.")
+        sentences.append(f"A missing score leaves out {_name_datasets(findings, gaps)} for all methods.")
     if unranked := [method for entry in entries for method in entry.left_out]:
         sentences.append(f"Not ranked, for missing scores: {_name_methods(findings, unranked)}.")
     return sentences

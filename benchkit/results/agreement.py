@@ -201,8 +201,18 @@ def check_pairing(run: Run, reference: str, metric: str | None) -> list[str]:
     if not lacking:
         return []
     lacking[5:] = [f"so do {count_noun(len(lacking) - 5, 'other method')}"] if len(lacking) > 5 else []
-    over = ", counted over data sets and shots" if len({cell[::2] for cell in planned}) > 1 else ""
-    return [
-        f"{UNPAIRED}: of {count_noun(len(planned), 'split')}{over}, {join_words(lacking)}. "
-        "Unpaired splits drop out of those methods' tests."
-    ]
+    places = {cell[::2] for cell in planned}
+    counted, effects = (
+        count_noun(len(planned), "split"),
+        ["Unpaired splits drop out of those methods' tests."],
+    )
+    if len(places) == len(planned) and len(run.datasets) > 1:
+        counted, effects = f"{len(planned)} scores per method", []
+    elif len(places) > 1:
+        counted += ", counted over data sets and shots"
+    if len(run.datasets) > 1:
+        effects.append(
+            "Over the data sets, a set with a gap is left out for all methods, "
+            "or else a method with too many gaps is."
+        )
+    return [" ".join([f"{UNPAIRED}: of {counted}, {join_words(lacking)}.", *effects])]

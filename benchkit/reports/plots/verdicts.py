@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from benchkit._utils.notices import escape_controls, format_shots
 from benchkit.reports.findings import Findings
 from benchkit.reports.plots.style import COLOURS, WIDTH, fold, fold_apart
-from benchkit.reports.verdict import describe_scopes, join_limits, list_limits
+from benchkit.reports.verdict import describe_scopes, join_limits, list_limits, list_tested_across
 from benchkit.results.analysis import Across, Headline
 
 _MOST_LINES, _LINE = 72, 0.145  # of labels: in a column they fill a page's height. Inches
@@ -47,7 +47,7 @@ def draw_differences(findings: Findings) -> Figure:
     bottom = rows[-1][0] + rows[-1][1].count("\n") / 2 + 1
     # A figure is quoted without its caption.
     scope = describe_scopes(findings, tests) + join_limits(list_limits(findings, tests))
-    scope = textwrap.fill(escape_controls(scope), 62)
+    scope = textwrap.fill(escape_controls(f"The decisions hold {scope}."), 62)
     figure = Figure((WIDTH, 1.1 + _LINE * (bottom + scope.count("\n"))), layout="constrained")
     figure.suptitle(scope, size=8)
     axes = figure.subplots()
@@ -78,7 +78,7 @@ def draw_differences(findings: Findings) -> Figure:
 
 def draw_ranks(findings: Findings, entry: Across) -> Figure:
     """Draw the critical-difference diagram of the mean ranks over the data sets."""
-    ranks, groups = entry.mean_ranks, entry.groups
+    ranks, groups = entry.mean_ranks, entry.groups if entry in list_tested_across(findings) else []
     order = list(ranks)
     labels = fold_apart(list(map(findings.format_method, order)), 26)
     height = 0.08 + 0.135 * max(label.count("\n") + 1 for label in labels)
@@ -100,6 +100,6 @@ def draw_ranks(findings: Findings, entry: Across) -> Figure:
         # Dots mark the members: groups from pairwise tests can skip a method in between.
         places = [order.index(name) for name in group]
         side.plot([column] * len(group), places, "-o", color="black", linewidth=2.5, markersize=5)
-    side.set(xlim=(-0.7, len(groups) - 0.3), title="groups")
+    side.set(xlim=(-0.7, len(groups) - 0.3), title="groups" if groups else "")
     side.axis("off")
     return figure

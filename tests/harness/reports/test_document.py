@@ -14,6 +14,7 @@ from matplotlib.text import Text
 from sklearn.dummy import DummyClassifier
 
 import benchkit
+from benchkit.reports import blocks, html
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +43,7 @@ def test_the_verdict_the_marks_and_the_figures_agree(decided):
     _, results = decided
     assert results.overall.query("metric == 'accuracy'")["decision"].tolist() == ["worse", "equivalent"]
     assert re.search(
-        r"keeper is significantly better than mean\[noise=2\] \(.*\), on new rows", results.verdict
+        r"keeper is significantly better than mean\[noise=2\] \(.*\), .*on new rows", results.verdict
     )
     assert "mean[noise=2] and mean[noise=2.0] are equivalent within 2 points" in results.verdict
     assert results.tests.query("metric == 'accuracy'")["better"].dropna().tolist() == ["keeper"] * 2
@@ -50,6 +51,7 @@ def test_the_verdict_the_marks_and_the_figures_agree(decided):
         name: [text.get_text() for text in figure.findobj(Text)] for name, figure in results.figures().items()
     }
     assert {"better", "equivalent"} <= set(texts["differences"]) and "worse" not in texts["differences"]
+    assert any(re.fullmatch(r"(?s)The decisions hold on .*\.", text) for text in texts["differences"])
     assert (results.folder / "details.tex").read_text().count(r"\tiny$\bigtriangleup$") == 2
     assert "<table>" in results._repr_html_() and "equivalent" in results._repr_html_()
 
@@ -174,3 +176,8 @@ def test_the_design_says_which_data_set_a_sentence_is_about(compare):
     assert "On b, the test rows are the official test part." in text
     assert "On a and c, there were 2 splits" in text and "On b, a trial had one fixed" in text
     assert "these classes (for a and c)" in text and "these training rows (for b)" in text
+
+
+def test_a_page_shows_a_command_as_code_and_other_backticks_as_text():
+    page = html.render([blocks.Points(["`<b>` is swept. Use `compare --tune`."], "warning")], {}, None)
+    assert "`&lt;b&gt;` is swept. Use <code>compare --tune</code>." in page

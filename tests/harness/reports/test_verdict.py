@@ -131,7 +131,13 @@ def test_a_headline_that_differs_from_one_number_of_shots_says_that_it_is_an_ave
         make_scores({"a": BASE + gaps, "b": BASE}, shots=n) for n, gaps in ((1, swing), (2, LEAD))
     )
     first, second = benchkit.load(scores).summary["verdict"]
-    assert "better than b at 2 shots" in first and second.startswith("Averaged over the shots, b against a")
+    assert "better than b at 2 shots" in first and "averaged" not in first
+    assert second.startswith("b against a") and "averaged over the shots" in second
+
+
+def test_a_lead_over_several_shots_is_said_to_be_their_mean(make_scores):
+    scores = pd.concat(make_scores({"a": BASE + n * LEAD, "b": BASE}, shots=n) for n in (1, 2))
+    assert re.search(r"by 7.95 points.*averaged over the shots", benchkit.load(scores).summary["verdict"][0])
 
 
 @pytest.fixture
@@ -155,6 +161,16 @@ def test_a_gap_drops_its_data_set_and_says_so(one_score_per_set):
     assert "best is significantly better than fair and weak" in results.verdict
     assert "leaves out set3" in results.verdict and "leave out set3" in results.table.attrs["caption"]
     assert results.table["Rank"].to_dict() == {"weak": 3, "fair": 2, "best": 1}
+
+
+def test_where_a_gap_leaves_too_few_sets_nothing_speaks_of_a_test(one_score_per_set):
+    seven = one_score_per_set.query("dataset < 'set5'")
+    assert "significantly" in benchkit.load(seven).verdict
+    results = benchkit.report(seven.query("method != 'best' or dataset != 'set3'"), out="out")
+    assert re.search("7 scores per method, best lacks 1.*for all methods", results.summary["warnings"][0])
+    assert "only 6 can be used" in results.verdict and "set3 for all methods" in results.verdict
+    for name in ("report.md", "design.tex", "details.tex"):
+        assert not re.search("Wilcoxon|Friedman|split|trial failed", Path("out", name).read_text())
 
 
 def test_a_method_with_many_gaps_is_said_not_to_be_ranked(one_score_per_set):
