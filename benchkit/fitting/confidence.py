@@ -16,6 +16,8 @@ KEPT_SHARE = 0.95  # of the rows of known classes
 _MOST_CORRELATED = 1024  # features. Beyond that only their variances are kept, so memory stays linear
 _SIMULATED_ROWS = 2000
 _EXPONENTS = np.arange(-3, 10, 1.5).tolist()
+_PRIOR_WEIGHTS = (0.0, 0.5, 1.0, 1.5)
+_LEAST_GAIN = 3  # nats over all held-out rows, for a prior to be taken
 _SPREADS = np.geomspace(0.05, 1, 12)
 
 Scorer = Callable[[NDArray, NDArray], NDArray]  # from scaled rows and labels to a column of logits for each
@@ -94,14 +96,16 @@ def _multiply(X: NDArray, factor: NDArray) -> NDArray:
     return X @ factor if factor.ndim == 2 else X * factor
 
 
-def _softmax(logits: NDArray, sharpness: float) -> NDArray:
+def _softmax(logits: NDArray, sharpness: float, offsets: NDArray | float) -> NDArray:
     # The floor keeps denormal numbers out, which are slow.
-    weights = np.exp(np.maximum(sharpness * (logits - logits.max(axis=1, keepdims=True)), -40))
+    weights = np.exp(np.maximum(sharpness * (logits - logits.max(axis=1, keepdims=True)) + offsets, -40))
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def fit_sharpness(logits: NDArray, true: NDArray, rows: int) -> float:
-    """Return the inverse temperature of the least log-loss. `true` holds columns of `logits`.
+def fit_sharpness(
+    logits: NDArray, true: NDArray, rows: int, offsets: NDArray | float = 0.0
+) -> tuple[float, float]:
+    """Return the inverse temperature of the least log-loss, and that loss. `true` holds columns of `logits`.
 
     As in Platt's method, each row gives 1 / (rows + 2) of its label to the best other class, so that a model
     which was right on all of `rows` rows is not taken to be certain. A row's loss is bounded, since otherwise
@@ -116,12 +120,19 @@ def fit_sharpness(logits: NDArray, true: NDArray, rows: int) -> float:
     other = np.where(np.arange(logits.shape[1]) == true[:, None], -np.inf, logits).argmax(axis=1)
 
     def compute_loss(exponent: float) -> float:
-        chances = _softmax(logits, float(np.exp(exponent)))[places, [true, other]].astype(np.float64)
+        chances = _softmax(logits, float(np.exp(exponent)), offsets)[places, [true, other]].astype(np.float64)
         return float(-np.log(chances + share / 10).mean(axis=1) @ [1 - share, share])
 
     start = min(_EXPONENTS, key=compute_loss)  # the loss is flat at both ends
     best = minimize_scalar(compute_loss, bounds=(start - 1.5, start + 1.5), options={"xatol": 0.01})
-    return float(np.exp(best.x) / scale)
+    return float(np.exp(best.x) / scale), float(best.fun)
+
+
+def _measure_error(confidence: NDArray, hits: NDArray, groups: NDArray) -> float:
+    """Return the mean gap between the groups' confidence and accuracy, or 0 if chance may explain it."""
+    gap = np.abs(np.bincount(groups, confidence - hits)).sum()
+    by_chance = np.sqrt(2 / np.pi * np.bincount(groups, confidence * (1 - confidence))).sum()
+    return float(gap / len(hits)) if gap > 2 * by_chance else 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,20 +149,35 @@ class Calibration:
     spread: float | None = None
     bias: float = 1.0
     root: NDArray | None = None  # of their covariance. It stays, so that a later outlier cannot blur them all
+    # For a method that takes classes to be equally common, their log sizes are added with this weight.
+    prior_weight: float = 0.0
+    sizes: NDArray | None = None
+    error: float = 0.0  # on the held-out rows: the worse of that by confidence and that by predicted class
 
     @classmethod
     def fit(cls, moments: Moments, distances: NDArray, logits: NDArray | None, true: NDArray) -> Self:
         """Calibrate on held-out rows: their distances, their logits, and the columns of their labels."""
         made = cls(moments, 0.0, len(true), 0.0, float(np.median(distances)), None)
         if logits is not None:
-            accuracy = float(np.mean(logits.argmax(axis=1) == true))
-            made = replace(made, accuracy=accuracy, sharpness=fit_sharpness(logits, true, len(true)))
+            made = made._fit_softmax(logits, true)
         novelty = compute_novelty(distances, made.compute_probabilities(logits))
         rank = int(np.ceil(KEPT_SHARE * (len(true) + 1)))
         return replace(made, threshold=float(np.sort(novelty)[rank - 1]))
 
+    def _fit_softmax(self, logits: NDArray, true: NDArray) -> Self:
+        sizes, predicted = self.moments.counts, logits.argmax(axis=1)
+        weights = _PRIOR_WEIGHTS if len(sizes) == logits.shape[1] and np.ptp(sizes) else (0.0,)
+        fits = {w: fit_sharpness(logits, true, self.rows, w and w * np.log(sizes)) for w in weights}
+        weight = min(fits, key=lambda w: self.rows * fits[w][1] + (_LEAST_GAIN if w else 0))
+        made = replace(self, sharpness=fits[weight][0], prior_weight=weight, sizes=sizes if weight else None)
+        confidence = np.asarray(made.compute_probabilities(logits))[np.arange(self.rows), predicted]
+        hits, bins = predicted == true, (10 * confidence).astype(int)
+        error = max(_measure_error(confidence, hits, groups) for groups in (bins, predicted))
+        return replace(made, accuracy=float(hits.mean()), error=error)
+
     def compute_probabilities(self, logits: NDArray | None) -> NDArray | None:
-        return None if logits is None or self.sharpness is None else _softmax(logits, self.sharpness)
+        offsets = 0.0 if self.sizes is None else self.prior_weight * np.log(self.sizes)
+        return None if logits is None or self.sharpness is None else _softmax(logits, self.sharpness, offsets)
 
     def anchor(self, score: Scorer) -> Self:
         """Match simulated rows to the held-out ones, so that they can stand in for them in later stages."""
@@ -161,7 +187,7 @@ class Calibration:
             X, true = self.moments.simulate(spread, self.moments.root)
             if np.mean((logits := score(X, self.moments.classes)).argmax(axis=1) == true) <= self.accuracy:
                 break
-        bias = self.sharpness / fit_sharpness(logits, true, self.rows)
+        bias = self.sharpness / fit_sharpness(logits, true, self.rows)[0]
         return replace(self, spread=spread, bias=bias, root=self.moments.root.astype(np.float32))
 
     def extend(self, X: NDArray, y: NDArray, score: Scorer) -> Self:
@@ -172,8 +198,12 @@ class Calibration:
         if self.spread is None or self.root is None:
             return replace(self, moments=moments, sharpness=None)
         simulated, true = moments.simulate(self.spread, self.root)
-        sharpness = self.bias * fit_sharpness(score(simulated, moments.classes), true, self.rows)
-        return replace(self, moments=moments, sharpness=sharpness)
+        sharpness = self.bias * fit_sharpness(score(simulated, moments.classes), true, self.rows)[0]
+        sizes = None
+        if self.sizes is not None:  # a few examples do not say that a new class is rare
+            sizes = np.full(len(is_new), self.sizes.mean())
+            sizes[~is_new] = self.sizes + moments.counts[~is_new] - self.moments.counts
+        return replace(self, moments=moments, sharpness=sharpness, sizes=sizes)
 
     def _measure_width(self, X: NDArray, y: NDArray) -> float:
         """Return how much farther out the new classes' rows lie, since the covariance hardly knows them."""

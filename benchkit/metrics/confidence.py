@@ -34,7 +34,8 @@ class ECE:
     def score(self, outcome: Outcome) -> float:
         if outcome.probabilities is None:
             return np.nan
-        confidence = outcome.probabilities.max(axis=1)
+        predicted = np.searchsorted(outcome.classes, outcome.predicted)
+        confidence = outcome.probabilities[np.arange(len(predicted)), predicted]
         bins = np.minimum(confidence * _BINS, _BINS - 1).astype(int)
         return float(
             np.abs(np.bincount(bins, confidence - (outcome.y == outcome.predicted))).sum() / len(bins)

@@ -46,6 +46,11 @@ class Evaluation:
 
 def evaluate_state(state: State, data: Any, options: dict[str, Any], against: State | None) -> Evaluation:
     """Score a model, and compare it with an earlier one if that is given."""
+    ours, theirs = _list_learnt(state), _list_learnt(against or state)
+    if 0 < len(ours) < len(theirs) and theirs[: len(ours)] == ours:
+        raise BadInput(
+            "--against takes the earlier model, and its lineage shows the later one. Swap the two."
+        )
     new, limits = _read_test(state, data, options)
     labels = state.summary["labels"]
     true, predicted = locate_labels(new.labels, labels), state.predict(new)
@@ -91,11 +96,14 @@ def evaluate_state(state: State, data: Any, options: dict[str, Any], against: St
     return Evaluation(json.loads(json.dumps(summary)))
 
 
+def _list_learnt(state: State) -> list[str]:
+    return [item["rows_sha256"] for item in state.summary.get("lineage", ())]
+
+
 def _read_test(state: State, data: Any, options: dict[str, Any]) -> tuple[NewRows, list[str]]:
     """Return the rows to score, and what limits a score on them."""
     new, limits = read_labelled(state, data, options), []
-    learnt = {item["rows_sha256"] for item in state.summary.get("lineage", ())}
-    if hash_rows(state.prepare_rows(new)[0]) in learnt:
+    if hash_rows(state.prepare_rows(new)[0]) in _list_learnt(state):
         limits.append("the model has learnt from these very rows, so new ones will score lower")
     parts = set(new.columns.get("part", ()))
     if len(parts) > 1:

@@ -63,7 +63,7 @@ class Model:
         reject : bool, default=False
             Answer None for a row that is like none of the classes.
         **options
-            How to read a file, such as ``sheet=2`` or ``missing=0``.
+            How to read a file, such as ``sheet=2`` or ``skip=1``.
 
         Returns
         -------
@@ -112,7 +112,7 @@ class Model:
         Returns
         -------
         ndarray of shape (n_rows, n_classes)
-            In the order of `classes_`.
+            In the order of `classes_`. If a method favours a rare class, its label may not be the likeliest.
 
         Raises
         ------

@@ -46,6 +46,7 @@ from benchkit.running.runner import Runner
 from benchkit.tracking import models as tracking
 from benchkit.tracking.errors import TrackingError
 
+_FAR_OFF = 0.1  # a calibration error
 _TOO_FEW = (
     f"it takes {FEWEST_ROWS} labelled rows that can be held out, with two or more in a typical class and, "
     "where there are subjects, of several subjects. Fit it on more."
@@ -162,6 +163,11 @@ def fit(
     summary = _describe(entry, final, fitted, main, old, written, options.seed) | lacks
     if calibrate and summary["no_confidence"]:
         say(f"The model has no confidence: {summary['no_confidence']}")
+    if fitted.calibration and (gap := fitted.calibration.error) > _FAR_OFF:
+        warn(
+            f"On held-out rows, the confidence of {entry.label} is off by {100 * gap:.0f} points on average. "
+            "Fit another method if you need --confidence."
+        )
     model = Model(state := State(fitted, main.reader, summary, memory, registry.files))
     if options.out:
         packaging.save_model(state, options.out)

@@ -28,5 +28,9 @@ def check_new_options(options: Mapping[str, Any], types: Mapping[str, Any]) -> N
                 f"The options are {', '.join(types)}."
             )
         if not isinstance(value, types[name]) or (isinstance(value, bool) and types[name] is not bool):
-            wanted = {bool: "true or false", int: "a whole number", int | float: "a number"}
+            wanted = {
+                bool: "true or false",
+                int: "a whole number",
+                int | float: "a number, or leave it out to treat gaps as the model was fitted to",
+            }
             raise BadInput(f"{name} cannot be {value!r}. Give {wanted.get(types[name], 'one value')}.")

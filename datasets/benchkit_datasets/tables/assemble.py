@@ -33,7 +33,7 @@ from benchkit_datasets.tables.labels import (
     reject_several_labels,
 )
 from benchkit_datasets.tables.leakage import reject_leaks
-from benchkit_datasets.tables.missing import find_gaps, settle_gaps
+from benchkit_datasets.tables.missing import choose_for_later_gaps, find_gaps, settle_gaps
 from benchkit_datasets.tables.options import ReadOptions, is_frame, is_pair
 from benchkit_datasets.tables.recipe import ReadData, write_recipe
 from benchkit_datasets.tables.roles import (
@@ -180,7 +180,7 @@ def _assemble_numbers(table: Table, test: Table | None, options: ReadOptions) ->
         warnings=table.warnings,
         limits=table.limits,
         columns=known,
-        missing=options.missing if options.missing in ("impute", "keep") else "refuse",
+        missing=choose_for_later_gaps(options.missing),
         feature_names=list(chain(*names.values())) if any(table.names) or categories else [],
         class_names=class_names,
         recipe=recipe,
@@ -337,7 +337,7 @@ def _find_labelled_rows(
             )
             good[end - 1] = False
     if options.unlabelled is not None:
-        if not (unlabelled := find_equal(label, options.unlabelled)).any():
+        if not (unlabelled := find_equal(label, options.unlabelled) | find_absent("label", label)).any():
             raise BadInput(f"No row has the label {quote_text(options.unlabelled)}. Leave out unlabelled=.")
         table.notes.append(f"Left out {table.rows(np.flatnonzero(unlabelled))} as unlabelled.")
         good &= ~unlabelled
@@ -352,9 +352,10 @@ def _find_labelled_rows(
             why = table.why_no_label if what == "label" else ""
             if what == "label" and str(label[bad[0]]).strip().lower() in ERRORS:
                 why = f" {quote_text(label[bad[0]])} is a spreadsheet's error."
-            raise BadInput(
-                f"There is no {what} in {table.rows(bad)}.{why} To drop such rows, give missing=drop-rows."
-            )
+            cure = "Fill in or remove such rows, or drop every row with any gap: missing=drop-rows."
+            if what == "label":
+                cure = 'To leave such rows out, give unlabelled="".'
+            raise BadInput(f"There is no {what} in {table.rows(bad)}.{why} {cure}")
         table.warnings.append(f"Dropped {table.rows(bad)} without any {what}.")
         good[bad] = False
     return np.flatnonzero(good)

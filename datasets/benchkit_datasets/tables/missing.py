@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Container, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,13 @@ def find_gaps(X: NDArray[np.floating]) -> NDArray[Any]:
     return np.logical_not(gaps, out=gaps)
 
 
+def choose_for_later_gaps(missing: str | float) -> Literal["refuse", "impute", "keep"]:
+    """Say what becomes of a gap once the file is read. A model cannot drop a new row, so it imputes."""
+    if missing == "keep":
+        return "keep"
+    return "impute" if missing in ("impute", "drop-rows", "drop-columns") else "refuse"
+
+
 def settle_gaps(
     table: Table,
     X: NDArray[np.floating],
@@ -39,9 +46,8 @@ def settle_gaps(
         return rows, set(holed)
     if (rejected := find_rejected(table, X, gaps, columns, missing)).any():
         cure = "Fill them in, leave out missing=" if missing == "refuse" else "Correct or empty them"
-        raise BadInput(
-            f"{describe_cells(table, rejected, columns)} {cure}{_advise(table, rejected, columns)}."
-        )
+        options = _advise(table, rejected, gaps, columns)
+        raise BadInput(f"{describe_cells(table, rejected, columns)} {cure}{options}.")
     if missing == "drop-rows":
         incomplete = np.flatnonzero(gaps.any(axis=1))
         table.warnings.append(f"Dropped {table.rows(incomplete)} with missing values.")
@@ -93,13 +99,15 @@ def find_rejected(
     return gaps if missing == "refuse" else mistakes
 
 
-def _advise(table: Table, rejected: NDArray[Any], columns: Sequence[int]) -> str:
-    """Name the options that get round the rejected cells, and leave rows and features."""
+def _advise(table: Table, rejected: NDArray[Any], gaps: NDArray[Any], columns: Sequence[int]) -> str:
+    """Name the options that get round the rejected cells, drop no others, and leave rows and features."""
     hit, options = _list_hit(rejected, columns), []
-    if not (rejected.any(axis=1).all() or any(table.has_words(c) and not table.find_vector(c) for c in hit)):
+    rows, is_worded = rejected.any(axis=1), any(table.has_words(c) and not table.find_vector(c) for c in hit)
+    if not (rows.all() or is_worded or gaps[~rows].any()):
         options.append("missing=drop-rows")
     if (specs := table.specs(hit)) != table.specs(columns):
-        options += ["missing=drop-columns"] + ([f"ignore={specs}"] if len(specs) < 200 else [])
+        options += ["missing=drop-columns"] if hit == _list_hit(gaps, columns) else []
+        options += [f"ignore={specs}"] if len(specs) < 200 else []
     return f", or give {join_words(options, 'or')}" if options else ""
 
 

@@ -252,7 +252,7 @@ class TableReader:
         if (gaps := find_gaps(X)).any():
             missing = fill if fill is not None else "keep" if self.leaves_gaps else "refuse"
             if (rejected := find_rejected(table, X, gaps, columns, missing)).any():
-                cure = ", or give a number to fill in, such as missing=0" if missing == "refuse" else ""
+                cure = ", or fit the model with missing=impute" if missing == "refuse" else ""
                 problem = describe_cells(table, rejected, columns)
                 raise BadInput(f"{problem} Every row gets a label, so correct it{cure}.")
             if fill is None:

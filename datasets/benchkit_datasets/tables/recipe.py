@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchkit import Data
+from benchkit_datasets.tables.missing import choose_for_later_gaps
 from benchkit_datasets.tables.options import ReadOptions
 from benchkit_datasets.tables.roles import Roles, flatten_views
 from benchkit_datasets.tables.table import Table, clean
@@ -67,7 +68,7 @@ def write_recipe(
         "keys": list(keys or (table.views if table.consumed else ())),
         "zero_based": table.zero_based,
         "fill": None if isinstance(options.missing, str) else options.missing,
-        "leaves_gaps": options.missing in ("impute", "keep"),
+        "leaves_gaps": choose_for_later_gaps(options.missing) != "refuse",
         "categories": [[place[c], names] for c, names in (categories or {}).items()],
         "classes": [str(label) for label in np.unique(y).tolist()] if len(roles.label) == 1 else [],
         "labels": _find_spellings(written, y, _find_type(table, roles, written, options)),

@@ -84,7 +84,7 @@ MASKED = {
 
 @pytest.mark.parametrize("case", MASKED)
 def test_a_masked_value_is_a_missing_value(case, read, load):
-    with pytest.raises(BadInput, match=r"missing"):
+    with pytest.raises(BadInput, match=r"missing|no label"):
         read(*MASKED[case])
     data = load(MASKED[case], missing="drop-rows")
     assert np.array_equal(data.X, X[~HIDDEN]) and data.y.tolist() == Y[~HIDDEN].tolist()
@@ -105,9 +105,10 @@ def test_a_mask_that_hides_nothing_changes_nothing(read):
 @pytest.mark.parametrize(
     "y", [["a", "b"] * 29 + ["a", np.nan], pd.Series(["a", "b"] * 29 + ["a", None], dtype="string")]
 )
-def test_a_gap_among_texts_is_no_class(y, read):
-    with pytest.raises(BadInput, match="missing"):
+def test_a_gap_among_texts_is_no_class(y, read, load):
+    with pytest.raises(BadInput, match=r"missing|no label"):
         read(X, y)
+    assert len(load((X, y), unlabelled="").y) == 59
 
 
 def test_a_plugins_data_is_held_to_the_same():

@@ -59,7 +59,6 @@ def test_one_row_however_it_is_written(text):
         ("a,b,d\n1,2,4\n", "new.csv: It lacks the column 'c'. Add it"),
         ("a,b,cc_,e\n1,2,3,4\n5,6,7,8\n", "lacks the columns 'c' and 'd'"),
         (f"a,b,c,d,a\n{ROW},7\n", "2 columns called 'a'"),
-        (f"a,b,c,d\n,,,4\n{ROW}\n{ROW}\n", "Row 2, column 'a' has a missing value"),
         (f"a,b,c,d\n{ROW}\n1,2,inf,4\n", "Row 3, column 'c' is infinite"),
         (f"a,b,c,d\n{ROW},5\n", "Row 1 has 4 names"),
         ("a,b,c,d\n", "no rows"),
@@ -69,6 +68,13 @@ def test_one_row_however_it_is_written(text):
 def test_no_row_is_dropped_and_no_column_is_guessed(text, message):
     with pytest.raises(benchkit.BadInput, match=message):
         learn(TABLE, missing="drop-rows")[0](text)
+
+
+def test_a_gap_is_left_to_the_model_unless_it_refuses_them():
+    text = f"a,b,c,d\n,,,4\n{ROW}\n{ROW}\n"
+    assert np.isnan(learn(TABLE, missing="drop-rows")[0](text).X).sum(axis=1).tolist() == [3, 0, 0]
+    with pytest.raises(benchkit.BadInput, match="Row 2, column 'a' has a missing value"):
+        learn(TABLE, missing="refuse")[0](text)
 
 
 def test_copies_and_totals_are_rows_and_blank_rows_are_named():

@@ -150,8 +150,15 @@ def test_a_bad_cell_is_refused_and_the_options_fix_it(cell, cause, frame, load, 
 
 def test_a_row_without_a_label(frame, form, load, refusal):
     frame.loc[5, "label"] = None
-    assert "no label in row" in refusal(form(frame))
-    assert len(load(form(frame), missing="drop-rows").y) == 59
+    frame.loc[9, "height"] = None
+    assert "no label in row" in (message := refusal(form(frame))) and 'unlabelled=""' in message
+    assert len(load(form(frame), unlabelled="").y) == 59
+    assert len(load(form(frame), missing="drop-rows").y) == 58
+
+
+def test_no_advice_drops_more_than_the_cells_that_it_names(frame, refusal):
+    frame.iloc[3, 0], frame.iloc[9, 1] = np.inf, np.nan
+    assert "infinite" in (message := refusal(frame)) and "missing=drop" not in message
 
 
 def test_duplicates_and_case_are_named(frame, load):

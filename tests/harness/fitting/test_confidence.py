@@ -31,13 +31,13 @@ def test_the_temperature_has_the_least_log_loss_whatever_one_outlier_does(scale)
     X, y = draw(range(5), 40, 1)
     logits, grid = X @ CENTRES[:5].T, np.geomspace(0.1, 10, 1000)
     best = min(grid, key=lambda t: -log_softmax(t * logits, axis=1)[np.arange(200), y].sum())
-    assert fit_sharpness(scale * logits, y, rows=10**9) * scale == pytest.approx(best, rel=0.02)
+    assert fit_sharpness(scale * logits, y, rows=10**9)[0] * scale == pytest.approx(best, rel=0.02)
     logits[0] *= -1e6
-    assert fit_sharpness(scale * logits, y, rows=200) * scale == pytest.approx(best, rel=0.1)
+    assert fit_sharpness(scale * logits, y, rows=200)[0] * scale == pytest.approx(best, rel=0.1)
 
 
 def test_a_model_that_was_always_right_is_not_certain():
-    sharpness = fit_sharpness(np.tile([1.0, 0.0], (18, 1)), np.zeros(18, int), rows=18)
+    sharpness = fit_sharpness(np.tile([1.0, 0.0], (18, 1)), np.zeros(18, int), rows=18)[0]
     assert 1 / (1 + np.exp(-sharpness)) == pytest.approx(19 / 20, abs=0.01)
 
 
@@ -86,6 +86,30 @@ def test_confidence_follows_the_updates(method, most):
     assert measure_gap(model, X[test], y[test]) < most
 
 
+def test_a_rare_class_gets_its_own_confidence_also_after_an_update(tmp_path):
+    common = [0] * 15 + [1] * 15 + [2]
+    train = draw(common, 15, 1, noise=2.5)
+    benchkit.fit("lda", train, out=tmp_path / "model")
+    model, plain = benchkit.load_model(tmp_path / "model"), benchkit.fit("lda", train, calibrate=False)
+    for added in ([], [3] * 10):
+        if added:
+            model, plain = (item.update(draw([3], 20, 3, noise=2.5)) for item in (model, plain))
+        X, y = draw(common + added, 200, 2, noise=2.5)
+        labels = model.predict(X, confidence=True)["label"]
+        assert labels.tolist() == plain.predict(X).tolist() and np.mean(y[labels == 2] == 2) < 0.3
+        assert max(measure_gap(model, X[labels == k], y[labels == k]) for k in set(y)) < 0.12
+
+
+def test_fit_says_when_confidence_is_far_off(capsys):
+    """Class 1 lies far out on both sides of the others, so its mean says little."""
+    random, y = np.random.default_rng(0), np.arange(600) % 3
+    X = np.c_[(y == 1) * random.choice([-9, 9], 600), y == 2, y == 1] * [1, 0.3, 0.05]
+    X += 0.03 * random.normal(size=X.shape)
+    for method, is_off in (("ncm", True), ("lda", False)):
+        benchkit.fit(method, Data(X, y))
+        assert ("is off by" in capsys.readouterr().err) == is_off
+
+
 def test_folds_keep_subjects_whole():
     """The labels are noise, which the rows of a subject give away."""
     random, subject = np.random.default_rng(0), np.repeat(np.arange(80), 5)
@@ -109,7 +133,7 @@ def test_too_few_rows_give_no_confidence(capsys):
 def test_the_metrics_by_hand():
     probabilities = np.array([[0.9, 0.1], [0.9, 0.1], [0.4, 0.6], [0.0, 1.0]])
     outcome = Outcome(
-        np.array([0, 1, 1, 1]), np.array([0, 0, 1, 1]), np.arange(2), probabilities=probabilities
+        np.array([0, 1, 1, 1]), np.array([0, 0, 0, 1]), np.arange(2), probabilities=probabilities
     )
     assert ECE().score(outcome) == pytest.approx((0.8 + 0.4) / 4)
     y, novelty = np.arange(40) % 4, np.random.default_rng(0).random(40)

@@ -40,6 +40,8 @@ def test_forgetting_is_found_by_mcnemars_test(blobs):
     assert against["p"] == pytest.approx(2 * stats.binom.cdf(gained, lost + gained, 0.5))
     assert (against["decision"], against["old"]["rows"], against["new"]["rows"]) == ("worse", 60, 20)
     assert first.evaluate(test, against=first).summary["against"]["decision"] == "undecided"
+    with pytest.raises(benchkit.BadInput, match="Swap"):
+        first.evaluate(test, against=second)
 
 
 def test_a_subjects_repeated_rows_add_no_certainty(blobs):
@@ -48,6 +50,6 @@ def test_a_subjects_repeated_rows_add_no_certainty(blobs):
     first = benchkit.fit("finetune", File(blobs("uvw").assign(who=np.arange(36) // 3), subject="who"))
     second, test = first.update(blobs("x", 5)), blobs("uvw", 10)
     repeated = pd.concat([test.assign(who=range(30))] * 10)
-    once, often = (first.evaluate(rows, against=second).summary for rows in (test, repeated))
+    once, often = (second.evaluate(rows, against=first).summary for rows in (test, repeated))
     assert often["ci_high"] - often["ci_low"] >= once["ci_high"] - once["ci_low"]
     assert often["against"]["p"] == once["against"]["p"]

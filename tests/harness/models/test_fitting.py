@@ -210,3 +210,16 @@ def test_the_seed_decides_and_the_callers_generator_is_left_alone(blobs):
     )
     assert a.equals(b) and not a.equals(c)
     assert (np.random.get_state()[1] == state).all()
+
+
+@pytest.mark.parametrize("missing", ["drop-rows", "drop-columns", "refuse"])
+def test_a_new_rows_gap_gets_the_median_and_never_zero(missing):
+    from benchkit_datasets import File
+
+    table = pd.DataFrame({"temp": np.linspace(36, 40, 41), "label": ["well"] * 10 + ["ill"] * 31})
+    model, new = benchkit.fit("lda", File(table, missing=missing)), pd.DataFrame({"temp": [np.nan, 38]})
+    if missing == "refuse":
+        with pytest.raises(benchkit.BadInput, match="missing=impute"):
+            model.predict(new)
+    else:
+        np.testing.assert_allclose(*model.predict_proba(new))
