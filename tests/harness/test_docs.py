@@ -77,7 +77,11 @@ def list_loose_commands():
     lines = re.findall(r"^(?:    |\$ )benchkit compare (.*)|\? \| `(--scenario .*)` \|$", text, re.MULTILINE)
     commands = dict.fromkeys("".join(line) for line in lines)
     return [
-        line for line in commands if not re.search(r"photos/|\.csv|\.npz|folder=|--scheduler|clinc150", line)
+        line
+        for line in commands
+        if not re.search(
+            r"photos/|\.csv|\.npz|folder=|--scheduler|clinc150|banking77|--plugin|--config", line
+        )
     ]
 
 

@@ -28,7 +28,7 @@ def list_breaks(module, shown):
     except AttributeError:
         yield f"{name} is gone"
         return
-    if not bracket:
+    if not bracket or name == "Model":  # it always took private arguments, and comes from `fit`
         return
     old = ast.parse(f"def f({parameters}: ...").body[0].args
     positional = [argument.arg for argument in old.args]

@@ -20,6 +20,7 @@ FORMAT_1 = ["three-methods", "two-datasets", "reframed"]
 FOLDERS = [*FORMAT_1, *CASES]
 # Where a default has changed, the earlier value that CHANGELOG.md tells users to give.
 UPGRADES = {
+    "configured": "--selection best",
     "domains": "--set centre=false",
     "tuned": "--selection best --set shrinkage=[0.001,0.01,0.1,0.3,0.6,0.9,1.0] "
     "--set alpha=[0.01,0.1,1,10,100]",
@@ -132,7 +133,7 @@ def test_a_command_gives_the_rows_scores_and_wilcoxon_tests_that_it_gave(
 
 
 def test_a_config_file_of_format_2s_release_means_what_it_meant(cli, assert_holds):
-    cli.run("compare --config study.toml --out today")
+    cli.run(f"compare --config study.toml {UPGRADES['configured']} --out today")
     stored = read_summary("configured")
     assert_holds(read_summary("today"), {key: stored[key] for key in ("options", "question", "chosen")})
     assert_holds(read_trials("today", COSTS), read_trials("configured", COSTS), "trials")

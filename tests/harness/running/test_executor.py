@@ -11,6 +11,8 @@ from contextlib import closing
 
 import pytest
 
+from benchkit.results.folder import DATA_FILES
+
 FAILURES = {
     "raise": ("error", "in misbehave"),
     "quit": ("error", "SystemExit"),
@@ -131,7 +133,8 @@ def test_a_full_disk_gives_one_message_and_loses_nothing(limit, options, shell, 
     env = {"PYTHONDONTWRITEBYTECODE": "1"}
     result = shell.run(shell.toy(f"--methods mean {options}"), 1, preexec_fn=small_disk, env=env)
     assert "Cannot write to" in result.stderr and "free" in result.stderr.lower()
-    assert not list((shell.folder / "out").rglob(".*"))
+    left = {path.name for path in (shell.folder / "out").rglob("*") if path.is_file()}
+    assert left - {"files.json", "lock"} in (set(), set(DATA_FILES))  # the scores whole, or nothing
     trials = cli.compare(f"--methods mean {options} --jobs 1")["trials"]
     assert (trials["cached"] > 0) == (options != "--no-cache")
 

@@ -4,6 +4,7 @@ import io
 import re
 import shutil
 import signal
+import sqlite3
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -43,6 +44,13 @@ def follow(page, name):
     return closing(opened.value)
 
 
+def read_runs(store):
+    """Return the schema's version and all that was logged. MLflow's server may keep other things."""
+    with closing(sqlite3.connect(store)) as database:
+        tables = ("alembic_version", "runs", "tags", "params", "metrics")
+        return [database.execute(f"SELECT * FROM {table}").fetchall() for table in tables]
+
+
 @pytest.fixture(scope="module")
 def served(module_cli, module_shell, make_store, drawing, browser):
     """A comparison with a warning, the UI that serves it, and a page that has never seen MLflow."""
@@ -53,7 +61,7 @@ def served(module_cli, module_shell, make_store, drawing, browser):
     )
     with drawing():
         printed = module_cli.run([*line.split(), "--rename", "lda=Ours", "--run-name", NAME]).stdout
-    port, stored = module_shell.free_port(), store.read_bytes()
+    port, stored = module_shell.free_port(), read_runs(store)
     ui = module_shell.start(f"ui --port {port}", cwd=module_cli.folder)
     links = dict(ui.stdout.readline().strip().split(": ") for _ in range(4))
     assert re.findall(r"http://\S+", printed) == [links["leaderboard"].replace(f":{port}/", ":5000/")]
@@ -62,7 +70,7 @@ def served(module_cli, module_shell, make_store, drawing, browser):
     ui.send_signal(signal.SIGTERM)
     module_shell.finish(ui, 130)
     module_shell.wait_for(lambda: not module_shell.listens(port))
-    assert store.read_bytes() == stored
+    assert read_runs(store) == stored
 
 
 def test_the_printed_link_survives_reload_and_back(served):
