@@ -11,7 +11,15 @@ from PIL import ExifTags, Image, ImageFile, PngImagePlugin, UnidentifiedImageErr
 from benchkit_datasets.backbones.resolve import VERSION
 from benchkit_datasets.folders.files import Unreadable
 
-FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", *(["AVIF"] if features.check("avif") else []))
+FORMATS = (
+    "JPEG",
+    "PNG",
+    "WEBP",
+    "BMP",
+    "TIFF",
+    "GIF",
+    *(["AVIF"] if "avif" in features.get_supported_modules() else []),
+)
 MAX_PIXELS = 89_000_000
 MAX_RATIO = 50
 # What is noted of an image with 16 bits: whether it has values above those of a 12-bit camera.
@@ -49,7 +57,7 @@ def decode_image(content: bytes, side: int, version: int = VERSION) -> tuple[Ima
         image = Image.open(io.BytesIO(content), formats=FORMATS)
         _check_header(image)
         image.draft(None, (side, side))
-        has_deep_colour = any(";16" in str(tile.args) for tile in image.tile) and image.format != "BMP"
+        has_deep_colour = any(";16" in str(tile[3]) for tile in image.tile) and image.format != "BMP"
         image.load()
         if image.mode.startswith("I;16"):
             converted, depth = _convert_deep_grey(image, version)

@@ -80,7 +80,7 @@ def test_odd_metadata_does_not_make_an_image_unreadable(encode):
     assert np.array_equal(decode(encode(PIXELS, pnginfo=history)), PIXELS)
 
 
-@pytest.mark.skipif(not features.check("avif"), reason="needs a Pillow with AVIF")
+@pytest.mark.skipif("avif" not in features.get_supported_modules(), reason="needs a Pillow with AVIF")
 def test_avif(encode):
     np.testing.assert_allclose(decode(encode(GREY, "AVIF", quality=100))[:, :, 0], GREY, atol=2)
 
