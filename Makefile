@@ -44,8 +44,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# EasyFSL goes without torchvision, which stored features do not need.
 bench: install
-	$(BIN)/uv pip install --quiet --python $(VENV) --editable '.[bench]'
+	$(BIN)/uv pip install --quiet --python $(VENV) --no-deps easyfsl==1.5.0
 	set -e; for script in tests/speed/bench_*.py; do $(BIN)/python $$script; done
 
 $(BIN)/pip:
@@ -73,6 +74,6 @@ $(VENV)/.installed-all: pyproject.toml | $(BIN)/uv
 
 $(FLOORS)/.installed: pyproject.toml | $(BIN)/uv
 	$(PYTHON) -m venv --clear --without-pip $(FLOORS)
-	$(BIN)/uv pip install --quiet --python $(FLOORS) --resolution lowest-direct --editable '.[test,bench]'
-	$(FLOORS)/bin/python .ci/floors.py dask test bench
+	$(BIN)/uv pip install --quiet --python $(FLOORS) --resolution lowest-direct --editable '.[test]'
+	$(FLOORS)/bin/python .ci/floors.py dask test
 	@touch $@

@@ -1,14 +1,17 @@
-"""This machine's cores and memory, and child processes that cannot outlive their parent."""
+"""This machine's cores and memory, and the settings that suit a worker on it."""
 
 import contextlib
 import math
 import os
-import signal
-import subprocess
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
+# A process reads these when it starts, so a fork cannot be given them later.
+WORKER_SETTINGS = {
+    "PYTHONHASHSEED": "0",  # sets of text then have one order on every worker
+    # Else glibc hands every freed matrix back to the system, and the next fit faults its pages in again.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
+}
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
@@ -53,26 +56,3 @@ def measure_process_memory() -> float:
 
     limit = resource.getrlimit(resource.RLIMIT_AS)[0]
     return min(measure_memory(), math.inf if limit == resource.RLIM_INFINITY else limit)
-
-
-class Guarded:
-    """A process in a group of its own, which ends with all that it started when we end, even by kill -9."""
-
-    def __init__(self, command: Sequence[str], **options: Any) -> None:
-        self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
-        # The guard waits for the end of its input, which only our death or `end` can bring.
-        self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", 'read -r line; kill -s KILL -- "-$0"', str(self.process.pid)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-
-    def end(self) -> None:
-        """Kill the process and all that it started, and wait for it."""
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self._guard.kill()
-        self._guard.communicate()
-        self.process.wait()

@@ -7,8 +7,6 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
 
-from filelock import FileLock
-
 from benchkit._utils.notices import warn
 
 T = TypeVar("T")
@@ -102,6 +100,8 @@ class Store:
         return self._connection
 
     def _set_aside(self, error: Exception) -> None:
+        from filelock import FileLock  # slow to import, and seldom needed
+
         with FileLock(self.path.with_suffix(".lock")):
             # Another command may have replaced the file already.
             if self.path.exists() and self.path.stat().st_ino == self._inode:

@@ -1,12 +1,16 @@
 """The whole pipeline, from options to a folder of results and runs in MLflow."""
 
 import itertools
+import operator
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from benchkit._utils import files
+from benchkit._utils.machine import count_cores
 from benchkit._utils.notices import count_noun, describe_error, say, warn
+from benchkit._utils.processes import Helper
 from benchkit.api.reporting import answer_question, log_results, name_folder
 from benchkit.api.results import Results
 from benchkit.planning.options import Options, gather_options
@@ -25,6 +29,8 @@ from benchkit.stats.analysis import take_look
 from benchkit.stats.paired import list_pairs
 from benchkit.tracking import runs
 from benchkit.tracking.store import Store
+
+_SHORT_RUN_SECONDS = 10  # MLflow waits for so long, since the end of a run leaves it a core
 
 
 def compare(methods: Any = None, dataset: Any = None, **options: Any) -> Results:
@@ -58,10 +64,14 @@ def run_comparison(
     options: Options,
     registry: Registry,
     experiment: Experiment | None = None,
-    show: Callable[[Results], None] = lambda results: None,
+    show: Callable[[Results], None] | None = None,
+    helper: Helper | None = None,
 ) -> Results:
-    """Run a comparison. `show` gets the results before the figures and MLflow."""
+    """Run a comparison. `show` gets the results before the figures and MLflow, which a `helper` works on."""
     plan = make_plan(options, registry)
+    # If a plugin has imported MLflow here, it may have configured it too.
+    tracker = None if "mlflow" in sys.modules else helper
+    call: Callable[..., Any] = tracker.call if tracker else operator.call
     names = _match_names(plan)
     runner = Runner(plan)
     store = Store.at(options.tracking_uri) if options.track else None
@@ -76,13 +86,21 @@ def run_comparison(
     is_ranked |= any(dataset.provider.generated for dataset in plan.datasets)
     if is_repeated and is_ranked and (limit := explain_too_few(options.rounds[-1], corrected, options.alpha)):
         warn(limit)
-    if store and store.database and not options.tracking_uri:
+    if store and (options.tracking_uri or not store.database or not runner.workers):
+        # A typed address may be wrong, so nothing is fitted before it has answered.
+        call(runs.check, store, options.experiment)
+    elif store and tracker:
+        if runner.workers >= count_cores():
+            tracker.pause(_SHORT_RUN_SECONDS)
+        runner.stop_if_failed(tracker.submit(runs.check, store, options.experiment))
+    elif store:
         runner.do_meanwhile(lambda: runs.check(store, options.experiment))
-    elif store:  # an address that was typed may be wrong, so nothing is fitted before it has answered
-        runs.check(store, options.experiment)
-    runner.do_meanwhile(reports.warm_up)
+    if not show:  # or it would hold up the verdict
+        runner.do_meanwhile(reports.warm_up)
 
     run, question = run_trials(plan, runner)
+    if helper:
+        helper.resume()
     question = replace(question, names=names, title=options.run_name or "")
     if experiment:
         about = ExperimentRecord(experiment.name, experiment.title, experiment.note, experiment.published)
@@ -93,9 +111,11 @@ def run_comparison(
         if warning not in run.input_warnings:  # those were given before the fitting
             warn(warning)
     reports.secure_run(folder, run, results.summary)
-    show(results)
-    reports.write_folder(folder, run, results.summary, findings, _draw_own_figure(experiment, results))
-    return log_results(results, findings, folder, store, options)
+    if show:
+        show(results)
+    figure = _draw_own_figure(experiment, results)
+    reports.write_folder(folder, run, results.summary, findings, figure, cache=options.cache, helper=helper)
+    return log_results(results, findings, folder, store, options, call)
 
 
 def _match_names(plan: Plan) -> dict[str, str]:

@@ -1,12 +1,13 @@
 """From a run to its results, its folder and MLflow. Nothing here fits."""
 
+import operator
 import os
 import re
 import shlex
 import tempfile
 import uuid
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
@@ -31,6 +32,7 @@ from benchkit.results.summary import dump_summary
 from benchkit.stats.analysis import analyse
 from benchkit.tracking import runs
 from benchkit.tracking.errors import RefusalError, TrackingError
+from benchkit.tracking.layout import TrackedComparison
 from benchkit.tracking.store import Store
 
 
@@ -246,12 +248,18 @@ def _choose_part(run: Run, question: Question, methods: Any, datasets: Any, shot
 
 
 def log_results(
-    results: Results, findings: Findings, folder: Path, store: Store | None, options: Options
+    results: Results,
+    findings: Findings,
+    folder: Path,
+    store: Store | None,
+    options: Options,
+    call: Callable[..., Any] = operator.call,
 ) -> Results:
     if store is None:
         return results
     try:
-        return replace(results, links=runs.log(store, options.experiment, findings, folder))
+        links = call(runs.log, store, options.experiment, TrackedComparison.of(findings), folder)
+        return replace(results, links=links)
     except TrackingError as error:
         words = ["benchkit", "report", str(folder), "--track"]
         same = "" if store == Store.at(None) else ", with the same --tracking-uri"

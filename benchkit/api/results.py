@@ -131,7 +131,7 @@ class Results:
         from benchkit.reports import plots
 
         with plots.use_style():
-            return dict(plots.draw_figures(self._parse()))
+            return {name: draw() for name, draw in plots.list_figures(self._parse()).items()}
 
     def _parse(self) -> Findings:
         return Findings(*parse_summary(self.summary, self.trials), self._part)

@@ -3,7 +3,7 @@
 import gc
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -50,15 +50,18 @@ def _about(
     """Which transfer-learning method is better here, and is the difference real?"""
 
 
-def main() -> None:
-    """Run the command. Bad input exits with 2 and a system error with 1, neither with a traceback."""
+def main(start: Literal["fork", "spawn"] | None = None) -> None:
+    """Run the command. Bad input exits with 2 and a system error with 1, neither with a traceback.
+
+    `start` says how a comparison may start processes ahead of need, where this process is the command's own.
+    """
     # Before NumPy loads: idle BLAS threads here would spin on the workers' cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Importing MLflow, pandas and matplotlib makes many lasting objects. Left alone, the collector
     # spends seconds searching them for garbage: again and again while they load, and once more at the exit.
     gc.set_threshold(50_000)
     try:
-        app(prog_name="benchkit")
+        app(prog_name="benchkit", obj=start)
     except BadInput as error:
         say(f"Error: {error}")
         sys.exit(2)

@@ -1,5 +1,6 @@
 """The commands `compare`, `report`, `errors`, `splits` and `reproduce`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
@@ -9,6 +10,7 @@ from benchkit._utils.notices import escape_controls, results_only, say, wrap_tex
 from benchkit.cli import flags
 
 if TYPE_CHECKING:
+    from benchkit._utils.processes import Helper
     from benchkit.api.results import Results
     from benchkit.planning.options import Options
     from benchkit.protocols import Experiment
@@ -49,16 +51,24 @@ def _say_where(results: "Results", as_json: bool, output: TextIO, fitted: bool =
 
 
 def _run(
-    options: "Options", registry: "Registry", experiment: "Experiment | None", as_json: bool, output: TextIO
+    options: "Options",
+    registry: "Registry",
+    experiment: "Experiment | None",
+    helper: "Helper | None",
+    as_json: bool,
+    output: TextIO,
 ) -> "Results":
     from benchkit.api.comparing import run_comparison
 
-    results = run_comparison(options, registry, experiment, lambda early: _show(early, as_json, output))
+    results = run_comparison(
+        options, registry, experiment, lambda early: _show(early, as_json, output), helper
+    )
     _say_where(results, as_json, output)
     return results
 
 
 def compare(
+    context: typer.Context,
     methods: flags.Methods = None,
     dataset: flags.Dataset = None,
     scenario: flags.Scenario = None,
@@ -92,13 +102,15 @@ def compare(
     no_track: flags.NoTrack = None,
 ) -> None:
     """Run methods on the same splits and test the differences."""
-    options = _given(locals(), "as_json")
+    given = _given(locals(), "context", "as_json")
     with results_only("Interrupted." if no_cache else _INTERRUPTED) as output:
+        from benchkit.cli.head_start import start_early
         from benchkit.planning.options import gather_options
-        from benchkit.planning.plan import load_registry
 
-        checked = gather_options(options)
-        results = _run(checked, load_registry(checked), None, as_json, output)
+        with start_early(options := gather_options(given), context.obj) as helper:
+            from benchkit.planning.plan import load_registry
+
+            results = _run(options, load_registry(options), None, helper, as_json, output)
     raise typer.Exit(0 if results.ok else 1)
 
 
@@ -203,6 +215,7 @@ def splits(
 
 
 def reproduce(
+    context: typer.Context,
     name: Annotated[
         str | None, typer.Argument(metavar="[NAME]", help="Without it, the experiments are listed.")
     ] = None,
@@ -227,14 +240,18 @@ def reproduce(
     no_track: flags.NoTrack = None,
 ) -> None:
     """List or run the papers' experiments."""
-    given = _given(locals(), "name", "quick", "as_json")
-    with results_only("Interrupted." if no_cache else _INTERRUPTED) as output:
+    given = _given(locals(), "context", "name", "quick", "as_json")
+    with results_only("Interrupted." if no_cache else _INTERRUPTED) as output, ExitStack() as stack:
         from dataclasses import replace
 
+        from benchkit.cli.head_start import start_early
         from benchkit.planning.options import gather_options
+
+        options = gather_options(given)
+        helper = stack.enter_context(start_early(options, context.obj if name else None))
         from benchkit.planning.plan import load_registry
 
-        registry = load_registry(gather_options(given))
+        registry = load_registry(options)
         if name is None:
             for entry in registry.experiments.entries():
                 print(
@@ -261,5 +278,5 @@ def reproduce(
             registry = load_registry(options)
         if entry.built_in:  # its config means the built-in plugins
             registry.prefer_built_ins()
-        results = _run(options, registry, chosen, as_json, output)
+        results = _run(options, registry, chosen, helper, as_json, output)
     raise typer.Exit(0 if results.ok else 1)

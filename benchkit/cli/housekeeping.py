@@ -49,6 +49,7 @@ def cache(
 ) -> None:
     """Show or clear the cached trials and embeddings. Reports and MLflow runs stay."""
     from benchkit.registry.discovery import Registry
+    from benchkit.reports.figure_cache import locate_cache
     from benchkit.running.cache import Cache
 
     if action not in ("show", "clear"):
@@ -59,6 +60,8 @@ def cache(
     if only != "features":
         with closing(Cache(files.home())) as trials:
             held.append(_show_or_clear(trials, ["data set", "method"], "trial", clear))
+        if clear:
+            locate_cache().unlink(missing_ok=True)
     if only != "trials":
         stores = [plugin.info.feature_cache for plugin in Registry().datasets.entries()]
         for store in {store.path: store for store in stores if store}.values():

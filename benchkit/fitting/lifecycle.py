@@ -297,8 +297,9 @@ def _fit_and_carry(
     assert train_step is not None
     if learner.info.carry is None:
         train = rows.gather_train(train_step <= number, number)
+        held = keep_memory((pretrained.pickled, train.X, train.y), "fit")  # before a classifier changes them
         model, seconds = _call_timed(work, method.fit, train, pretrained.copy_value(), seed=seed)
-        return model, keep_memory((pretrained.pickled, train.X, train.y), "fit"), seconds
+        return model, held, seconds
     train, value = rows.gather_train(train_step == number, number), memory.copy_value()
     model, fit_seconds = _call_timed(work, method.fit, train, value, seed=seed)
     kept, carry_seconds = _call_timed(work, lambda _: method.carry(model, train, value), seed=seed)

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchkit.fitting.problems import Features, Problem
-from benchkit.fitting.scaling import Scaler, fit_scaler
+from benchkit.fitting.scaling import Scaler, cut_blocks, fit_scaler
 from benchkit.fitting.sharing import SharedWork, WatchedRows
 from benchkit.protocols import ClassNames, Rows, Scaling, Selection
 from benchkit.registry.info import MethodInfo
 
-_BLOCK_VALUES = 2**18  # scaled at a time, since scaling works in float64
+_MOST_KEPT_BYTES = 64 * 2**20  # more rows at once are scaled anew each time, so that they are held only once
 
 
 class ScaledRows:
@@ -25,12 +25,19 @@ class ScaledRows:
         self._scaled, self._is_done = np.empty(X.shape, X.dtype.str), np.zeros(len(X), bool)
 
     def take(self, rows: NDArray) -> NDArray:
-        missing = rows[~self._is_done[rows]]
-        step = max(1, _BLOCK_VALUES // self._raw.shape[1])
-        for start in range(0, len(missing), step):
-            block = missing[start : start + step]
-            self._scaled[block], self._is_done[block] = self.scaler.transform(self._raw[block]), True
-        return _freeze(self._scaled[rows])
+        if self.scaler.is_identity:
+            return _freeze(self._raw.view(self._scaled.dtype).take(rows, axis=0))
+        if len(rows) * self._scaled[:1].nbytes > _MOST_KEPT_BYTES:
+            scaled = np.empty((len(rows), self._raw.shape[1]), self._scaled.dtype)
+            for block in cut_blocks(rows, self._raw):
+                scaled[block] = self.scaler.transform(self._raw[rows[block]])
+            return _freeze(scaled)
+        if not (is_done := self._is_done[rows]).all():
+            missing = rows[~is_done]
+            for block in cut_blocks(missing, self._raw):
+                self._scaled[missing[block]] = self.scaler.transform(self._raw[missing[block]])
+            self._is_done[missing] = True
+        return _freeze(self._scaled.take(rows, axis=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +127,10 @@ class Workspace:
     scaled: dict[tuple[Scaling, bytes], ScaledRows] = field(default_factory=dict)
     memories: dict[Hashable, Any] = field(default_factory=dict)  # from `pretrain`, or its error
 
+    def list_lasting(self) -> dict[tuple[Scaling, bytes], ScaledRows]:
+        """Return the scaled rows that the next batch can use, since their scaling has learnt nothing."""
+        return {key: rows for key, rows in self.scaled.items() if not key[1]}
+
     def scale_trial(self, problem: Problem, method: MethodInfo) -> TrialRows:
         """Return the trial's rows as the method is to see them."""
         scaling = method.choose_scaling(self.features.scaling)
@@ -131,7 +142,7 @@ class Workspace:
 
     def _scale(self, scaling: Scaling, basis: NDArray) -> ScaledRows:
         X, imputes = self.features.X, self.features.imputes
-        is_fitted = imputes or scaling != "none"
+        is_fitted = imputes or scaling not in ("none", "unit")
         if (key := (scaling, basis.astype(np.intp).tobytes() if is_fitted else b"")) not in self.scaled:
             self.scaled[key] = ScaledRows(X, fit_scaler(scaling, X, basis, imputes))
         return self.scaled[key]

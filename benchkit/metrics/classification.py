@@ -12,8 +12,9 @@ def _count_without(is_counted: NDArray, block: NDArray, count: int) -> NDArray:
     return sums.sum() - sums
 
 
-def _divide(numerator: NDArray, denominator: NDArray) -> NDArray:
-    return np.divide(numerator, denominator, out=np.full(np.shape(numerator), np.nan), where=denominator > 0)
+def divide(numerator: NDArray, denominator: NDArray) -> NDArray:
+    """Return the shares, with NaN where there was nothing to count."""
+    return numerator / np.where(denominator > 0, denominator, np.nan)
 
 
 class Accuracy:
@@ -34,7 +35,7 @@ class Accuracy:
     def score_without_blocks(self, outcome: Outcome, block: NDArray, count: int) -> NDArray:
         rows = self._select(outcome)
         hits, block = (outcome.y == outcome.predicted)[rows], block[rows]
-        return _divide(_count_without(hits, block, count), len(block) - np.bincount(block, minlength=count))
+        return divide(_count_without(hits, block, count), len(block) - np.bincount(block, minlength=count))
 
 
 class OldAccuracy(Accuracy):
@@ -74,7 +75,7 @@ class _MacroAverage:
     def score_without_blocks(self, outcome: Outcome, block: NDArray, count: int) -> NDArray:
         counts = self._count(outcome, block, count)
         numerator, denominator = self._make_ratio(*(counts.sum(axis=1, keepdims=True) - counts))
-        return _divide(
+        return divide(
             (numerator / np.maximum(denominator, 1)).sum(axis=1), np.count_nonzero(denominator, axis=1)
         )
 
@@ -154,5 +155,5 @@ class AUC:
             ordered = wins.sum() - np.bincount(block[is_positive], wins - within, count)
             ordered -= np.bincount(block[is_negative], losses, count)
             pairs = _count_without(is_positive, block, count) * _count_without(is_negative, block, count)
-            areas.append(_divide(ordered, pairs))
-        return _divide(np.nansum(areas, axis=0), np.isfinite(areas).sum(axis=0))
+            areas.append(divide(ordered, pairs))
+        return divide(np.nansum(areas, axis=0), np.isfinite(areas).sum(axis=0))

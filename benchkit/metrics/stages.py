@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchkit import Outcome
+from benchkit.metrics.classification import divide
 
 
 def _read_stages(outcome: Outcome) -> tuple[NDArray, NDArray]:
@@ -27,13 +28,9 @@ def _count_by_stage(outcome: Outcome, block: NDArray, count: int) -> tuple[NDArr
     return np.stack(right, axis=1), _count(introduced, len(hits), block, count)[:, None]
 
 
-def _divide(sums: NDArray, counts: NDArray) -> NDArray:
-    return sums / np.where(counts > 0, counts, np.nan)
-
-
 def _average(values: NDArray) -> NDArray:
     """Return the mean of each row's known values, or NaN."""
-    return _divide(np.nansum(values, axis=1), np.isfinite(values).sum(axis=1))
+    return divide(np.nansum(values, axis=1), np.isfinite(values).sum(axis=1))
 
 
 class _Staged(ABC):
@@ -57,7 +54,7 @@ class AverageAccuracy(_Staged):
 
     def score_without_blocks(self, outcome: Outcome, block: NDArray, count: int) -> NDArray:
         right, rows = _count_by_stage(outcome, block, count)
-        return _average(_divide(right.sum(axis=2), rows[:, 0].cumsum(axis=1)))
+        return _average(divide(right.sum(axis=2), rows[:, 0].cumsum(axis=1)))
 
 
 class LastAccuracy(_Staged):
@@ -68,7 +65,7 @@ class LastAccuracy(_Staged):
 
     def score_without_blocks(self, outcome: Outcome, block: NDArray, count: int) -> NDArray:
         rows = _count((outcome.y == outcome.predicted).astype(int), 2, block, count)
-        return _divide(rows[:, 1], rows.sum(axis=1))
+        return divide(rows[:, 1], rows.sum(axis=1))
 
 
 class Forgetting(_Staged):
@@ -78,7 +75,7 @@ class Forgetting(_Staged):
     higher_is_better = False
 
     def score_without_blocks(self, outcome: Outcome, block: NDArray, count: int) -> NDArray:
-        accuracy = _divide(*_count_by_stage(outcome, block, count))[..., :-1]
+        accuracy = divide(*_count_by_stage(outcome, block, count))[..., :-1]
         return _average(accuracy.max(axis=1) - accuracy[:, -1])
 
 
@@ -88,7 +85,7 @@ class BackwardTransfer(_Staged):
     name = "backward_transfer"
 
     def score_without_blocks(self, outcome: Outcome, block: NDArray, count: int) -> NDArray:
-        accuracy = _divide(*_count_by_stage(outcome, block, count))[..., :-1]
+        accuracy = divide(*_count_by_stage(outcome, block, count))[..., :-1]
         return _average(accuracy[:, -1] - accuracy.diagonal(axis1=1, axis2=2))
 
 
@@ -103,6 +100,6 @@ class HarmonicAccuracy(_Staged):
         cells, codes = np.unique(
             2 * np.unique(outcome.y, return_inverse=True)[1] + (introduced > 0), return_inverse=True
         )
-        recalls = _divide(*(_count(codes, len(cells), block, count, mask) for mask in (hits[-1], None)))
+        recalls = divide(*(_count(codes, len(cells), block, count, mask) for mask in (hits[-1], None)))
         base, later = (_average(recalls[:, cells % 2 == side]) for side in (0, 1))
-        return np.where(base + later == 0, 0.0, _divide(2 * base * later, base + later))
+        return np.where(base + later == 0, 0.0, divide(2 * base * later, base + later))

@@ -18,13 +18,12 @@ from benchkit.planning.trials import Trials, find_leaks, make_digester, validate
 from benchkit.planning.validation import hash_data
 from benchkit.protocols import BadInput, Data, Metric, Scenario, Split, Trial
 from benchkit.registry.discovery import DISTRIBUTION, Registry, runs_in
-from benchkit.registry.info import ADAPTATION, MetricInfo, ScenarioInfo
+from benchkit.registry.info import ADAPTATION, COST_ROLES, MetricInfo, ScenarioInfo
 from benchkit.registry.parameters import build, get_parameters, name_values
 from benchkit.registry.specs import format_label, parse_spec
 from benchkit.sampling import derive_seed, make_rng
 from benchkit.sampling.draws import number_items
 
-_COSTS = ("time", "memory")  # the roles of the metrics that are always recorded
 _IMBALANCE = 1.5  # the largest class's rows over the smallest's
 _BLOCKS = 40  # of the crossed test
 
@@ -230,7 +229,7 @@ def plan_dataset(provider: Provider, spec: ScenarioSpec, options: Options, regis
     # A built-in that names a metric means the built-in one, even if a plugin has taken the name.
     built_in_first = not options.metrics and (provider.package == DISTRIBUTION if metrics else spec.built_in)
     tested = _build_metrics(options.metrics or metrics or info.metrics, built_in_first, spec, registry)
-    roles = list(_COSTS)
+    roles = list(COST_ROLES)  # which are always recorded
     weighs_rows = next(iter(tested.values())).info.role == "accuracy" and data.task is None
     if weighs_rows and is_imbalanced(np.unique(data.y, return_counts=True)[1]):
         roles.append("balanced")

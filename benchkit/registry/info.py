@@ -12,6 +12,7 @@ from benchkit.protocols import Cost, Data, Pool, Reader, Rows, Scaling, Scenario
 ANYWHERE = "*"
 CLASSES = "classes"  # wherever rows have plain classes
 ADAPTATION = "adaptation"  # wherever trials have a source and a target domain
+COST_ROLES = ("time", "memory")  # the metrics with these roles describe a fit, and no test row
 _NAME_LISTS = ("scenarios", "aliases", "default_for", "reference_for", "listed_in", "metrics", "like")
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from benchkit._utils.notices import count_noun, format_shots_list, join_words
+from benchkit.registry.info import COST_ROLES
 from benchkit.reports.findings import Findings, group_by
 from benchkit.reports.verdict import (
     count_across_families,
@@ -14,7 +15,7 @@ from benchkit.reports.verdict import (
     list_tested_across,
 )
 from benchkit.results.analysis import Difference, Rule
-from benchkit.results.run import COST_ROLES, ELSEWHERE, DatasetRecord
+from benchkit.results.run import ELSEWHERE, DatasetRecord
 
 _TEST_NAMES: dict[Rule, str] = {
     "crossed": "crossed test",

@@ -1,7 +1,9 @@
 """A comparison's folder: its data files, reports and figures, which are replaced together."""
 
+import functools
 import importlib
 import json
+import pickle
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -9,9 +11,11 @@ from pathlib import Path
 
 from benchkit._utils import files, folders
 from benchkit._utils.notices import join_words, say
+from benchkit._utils.processes import Helper
 from benchkit.protocols import BadInput
 from benchkit.reports import document, html, latex, markdown
 from benchkit.reports.design import describe_design
+from benchkit.reports.figure_cache import Figures, recall_figures
 from benchkit.reports.findings import Findings
 from benchkit.reports.paper_table import PaperTable
 from benchkit.results.config import CONFIG, write_config
@@ -80,9 +84,13 @@ def write_folder(
     own_figure: Mapping[str, bytes],
     *,
     keep_trials: bool = False,
+    cache: bool = False,
+    helper: Helper | None = None,
 ) -> None:
-    """Write a comparison's whole folder, or change nothing."""
-    figures = encode_figures(findings) | ({"experiment": own_figure} if "png" in own_figure else {})
+    """Write a comparison's whole folder, or change nothing. With `cache`, the figures may come from there."""
+    draw = functools.partial(encode_figures, findings, helper)
+    drawn = recall_figures(summary, draw) if cache else draw()
+    figures = {**drawn, **({"experiment": own_figure} if "png" in own_figure else {})}
     occupant, recorded = read_occupant(folder), folders.read_hashes(folder)
     # An edited report may stay beside its own run's data, but would be a second verdict beside another's.
     essential = {*DATA_FILES, TALLIES}
@@ -108,19 +116,41 @@ def read_own_figure(folder: Path) -> dict[str, bytes]:
 
 
 def warm_up() -> None:
-    """Import matplotlib, which is slow, while the trials run."""
+    """Import matplotlib, which is slow."""
     importlib.import_module("benchkit.reports.plots")
+    importlib.import_module("matplotlib.backends.backend_pdf")
 
 
-def encode_figures(findings: Findings) -> dict[str, Mapping[str, bytes]]:
-    """Draw the figures, and return their files' contents by name and format."""
+def encode_figures(findings: Findings, helper: Helper | None = None) -> Figures:
+    """Draw the figures, and return their files' contents. A helper draws from the last one back."""
+    if helper:
+        helper.submit(warm_up)
+    from benchkit.reports import plots
+
+    figures, shared, encoded = plots.list_figures(findings), {}, {}
+    if helper:
+        pickled = pickle.dumps((replace(findings.run, predictions=b""), findings.question, findings.analysis))
+        shared = {name: helper.submit(_encode_figure, pickled, name) for name in reversed(figures)}
+    with plots.use_style():
+        for name, draw in figures.items():
+            is_done = name in shared and not shared[name].cancel() and not shared[name].exception()
+            encoded[name] = shared[name].result() if is_done else plots.encode_figure(draw())
+    return encoded
+
+
+def _encode_figure(pickled: bytes, name: str) -> Mapping[str, bytes]:
     from benchkit.reports import plots
 
     with plots.use_style():
-        return {name: plots.encode_figure(figure) for name, figure in plots.draw_figures(findings)}
+        return plots.encode_figure(plots.list_figures(_load_findings(pickled))[name]())
 
 
-def _render_reports(findings: Findings, figures: Mapping[str, Mapping[str, bytes]]) -> dict[str, str]:
+@functools.lru_cache(maxsize=1)
+def _load_findings(pickled: bytes) -> Findings:
+    return Findings(*pickle.loads(pickled))
+
+
+def _render_reports(findings: Findings, figures: Figures) -> dict[str, str]:
     """Return the two reports and the parts for a manuscript, by file name."""
     blocks = document.list_blocks(findings, figures)
     images = {name: formats["png"] for name, formats in figures.items()}

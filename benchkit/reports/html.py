@@ -5,8 +5,6 @@ import re
 from collections.abc import Mapping, Sequence
 from importlib import resources
 
-import jinja2
-
 from benchkit.reports.blocks import Block
 
 # Messages put a command between backticks. Any other backtick is a user's text, and stays.
@@ -15,6 +13,8 @@ _COMMAND = re.compile(r"`((?:benchkit|compare) [\w -]+)`")
 
 def render(blocks: Sequence[Block], images: Mapping[str, bytes], title: str | None) -> str:
     """Draw a whole page if there is a title, and else a fragment for a notebook."""
+    import jinja2  # not before the verdict is printed
+
     source = resources.files(__package__).joinpath("report.html.jinja").read_text(encoding="utf-8")
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined

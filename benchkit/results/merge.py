@@ -11,12 +11,12 @@ import pandas as pd
 
 from benchkit._utils.notices import format_shots, sort_shots
 from benchkit.protocols import Shots
+from benchkit.registry.info import COST_ROLES
 from benchkit.results import table
 from benchkit.results.agreement import Source, refuse_merge, require_agreement
 from benchkit.results.measurements import ALL_SPLITS, CELL, KEYS, Cell
 from benchkit.results.predictions import decode_predictions, encode_predictions, rename_datasets
 from benchkit.results.run import (
-    COST_ROLES,
     ELSEWHERE,
     ONE_SEED,
     Counts,

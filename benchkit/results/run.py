@@ -26,7 +26,6 @@ Scope = Literal[
 ]
 ELSEWHERE = "another program"  # the package of what was imported
 ONE_SEED = "one split tried only one seed, with which a random method may be lucky"  # a limit
-COST_ROLES = ("time", "memory")  # the metrics with these roles describe a fit, and no test row
 
 
 @dataclass(frozen=True)

@@ -40,11 +40,6 @@ class Row(NamedTuple):
     rows_sha: str = ""
 
 
-def get_learning_digest(digest: str) -> str:
-    """Return the half of a `rows_sha` that names the rows learnt from."""
-    return digest.partition("-")[0]
-
-
 def list_rows(trials: pd.DataFrame) -> list[Row]:
     columns = (trials[name].tolist() for name in Row._fields if name in trials)
     return list(itertools.starmap(Row, zip(*columns, strict=True)))

@@ -4,6 +4,7 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
@@ -45,7 +46,10 @@ class Executor:
         self._plan, options = plan, plan.options
         self._health: dict[tuple[str, str], _Health] = defaultdict(_Health)
         self._background_tasks: list[Callable[[], None]] = []
+        self._checks: list[Future] = []
         self.in_process = options.scheduler is None and (options.jobs == 0 or os.name != "posix")
+        is_local = options.scheduler is None and not self.in_process
+        self.workers = options.jobs or plan.workers if is_local else 0  # on this machine
         self._entries = {plain.label: plain for entry in plan.entries for plain in entry.list_fitted()}
         self.methods = {label: self._pack(label) for label in self._entries}
         self._cache = Cache(files.home()) if options.cache else None
@@ -55,10 +59,14 @@ class Executor:
 
     def do_meanwhile(self, task: Callable[[], None]) -> None:
         """Do a task while local workers fit, if any have to. Without local workers, do it now."""
-        if self.in_process or self._plan.options.scheduler is not None:
-            task()
-        else:
+        if self.workers:
             self._background_tasks.append(task)
+        else:
+            task()
+
+    def stop_if_failed(self, check: Future) -> None:
+        """Stop the local workers if a check elsewhere ends in `BadInput` while they fit."""
+        self._checks.append(check)
 
     @contextmanager
     def connect(self) -> Iterator[None]:
@@ -116,9 +124,8 @@ class Executor:
         if self.in_process:
             methods = {self.methods[label].pickled: entry.method for label, entry in self._entries.items()}
             return lambda jobs: local.run_in_process(jobs, methods, tracker)
-        return lambda jobs: local.run_in_sandboxes(
-            jobs, options.jobs or self._plan.workers, plugin_files, options.timeout, self._background_tasks
-        )
+        sandboxes = stack.enter_context(local.open_sandboxes(self.workers, plugin_files, options.timeout))
+        return lambda jobs: local.run_in_sandboxes(jobs, sandboxes, self._background_tasks, self._checks)
 
     def _take_cached(self, job: Job, listen: Listener) -> set[Fit]:
         if self._cache is None:

@@ -17,11 +17,12 @@ from benchkit.planning.design import Measure
 from benchkit.planning.steps import PlannedTrial, plan_trial
 from benchkit.protocols import BadInput, Selection, Trial
 from benchkit.registry.discovery import Registry
+from benchkit.registry.info import COST_ROLES
 from benchkit.results.importing.cells import match_names
 from benchkit.results.importing.scores import make_imported_run
 from benchkit.results.importing.sheet import simplify_name
 from benchkit.results.predictions import decode_predictions
-from benchkit.results.run import COST_ROLES, MetricRecord, Resampling, Run
+from benchkit.results.run import MetricRecord, Resampling, Run
 from benchkit.running.record import DatasetRecorder, make_tables
 from benchkit.running.scoring import Scorer
 

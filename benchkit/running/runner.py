@@ -48,7 +48,8 @@ class Runner:
         # With one training set: the results of splits 0 and 1 by data set, entry and split.
         self._probes: dict[tuple[DatasetPlan, str, int], list[_Result]] = defaultdict(list)
         self._random: dict[DatasetPlan, list[Entry]] = {}
-        self.do_meanwhile = self._executor.do_meanwhile
+        self.do_meanwhile, self.stop_if_failed = self._executor.do_meanwhile, self._executor.stop_if_failed
+        self.workers = self._executor.workers
 
     def run(self, splits: range) -> Record:
         """Run these splits, which follow on those of any earlier call. The record holds them all."""

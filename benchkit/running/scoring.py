@@ -15,8 +15,8 @@ from benchkit.fitting.problems import Prediction, Steps
 from benchkit.planning.design import Measure, is_imbalanced
 from benchkit.planning.steps import PlannedTrial, encode_labels, locate_labels
 from benchkit.protocols import Outcome, Selection
+from benchkit.registry.info import COST_ROLES
 from benchkit.results.measurements import Series
-from benchkit.results.run import COST_ROLES
 
 Places = NDArray | slice  # among a trial's test rows
 Groups = tuple[list[str], NDArray]  # their names, and each test row's position among them

@@ -168,7 +168,8 @@ class _Pools:
 
 def _list_class_parts(data: Data) -> dict[str, list[Label]]:
     """Return the classes of each part, if the parts divide the classes."""
-    if (part := data.columns.get("part")) is None:
+    # One class in two parts settles it, without sorting all the labels in each split.
+    if (part := data.columns.get("part")) is None or len(set(part[data.y == data.y[0]])) > 1:
         return {}
     parts = {name: np.unique(data.y[part == name]).tolist() for name in np.unique(part).tolist()}
     divides = len(parts) > 1 and sum(map(len, parts.values())) == len(np.unique(data.y))

@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from benchkit.planning.trials import get_learning_digest
 from benchkit.protocols import Shots
+from benchkit.registry.info import COST_ROLES
 from benchkit.results.analysis import Rule
 from benchkit.results.measurements import WHOLE_TRIAL
 from benchkit.results.question import Question
-from benchkit.results.run import COST_ROLES, ELSEWHERE, DatasetRecord, Resampling, Run, Scope
-from benchkit.results.table import get_learning_digest
+from benchkit.results.run import ELSEWHERE, DatasetRecord, Resampling, Run, Scope
 from benchkit.stats import crossed
 from benchkit.stats.crossed import Estimate
 from benchkit.stats.wilcoxon import get_tolerance

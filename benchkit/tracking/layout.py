@@ -11,7 +11,7 @@ from typing import Any
 
 from benchkit._utils.notices import format_shots
 from benchkit.protocols import BadInput, Shots
-from benchkit.reports import document
+from benchkit.reports import document, markdown
 from benchkit.reports.blocks import MISSING
 from benchkit.reports.findings import Findings
 from benchkit.reports.leaderboard import describe_outcome, list_caveats, list_standings
@@ -56,6 +56,31 @@ class TrackedRun:
         return all(params.get(key) == self.params.get(key) for key in _IDENTITY) and all(
             math.isclose(latest[key], data.metrics[key], rel_tol=1e-6, abs_tol=1e-12)
             for key in (latest.keys() & data.metrics.keys()) - set(STANDING_METRICS.values())
+        )
+
+
+@dataclass(frozen=True)
+class TrackedComparison:
+    """All that is logged of a comparison, but for its folder's files."""
+
+    id: str
+    name: str  # that the user gave it, if any
+    title: str
+    summary: TrackedRun
+    methods: Sequence[TrackedRun]
+    curves: Mapping[str, str]
+    leaderboard: str  # in Markdown
+
+    @classmethod
+    def of(cls, findings: Findings) -> "TrackedComparison":
+        return cls(
+            findings.run.id,
+            findings.question.title,
+            document.write_title(findings),
+            summary_run(findings),
+            method_runs(findings),
+            list_curves(findings),
+            markdown.render(document.list_mlflow_blocks(findings)),
         )
 
 

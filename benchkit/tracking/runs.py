@@ -1,8 +1,10 @@
 """Logging a comparison exactly once, however often or abruptly it is tried, and fetching it again."""
 
 import hashlib
+import importlib
 import json
 import os
+import sys
 import time
 import uuid
 from collections.abc import Mapping
@@ -15,8 +17,6 @@ from typing import TYPE_CHECKING, Any
 from benchkit._utils.folders import list_unedited
 from benchkit._utils.notices import describe_error, redact, strip_credentials, warn
 from benchkit.protocols import BadInput
-from benchkit.reports import document, markdown
-from benchkit.reports.findings import Findings
 from benchkit.results.folder import PREDICTIONS, SUMMARY, TRIALS
 from benchkit.tracking import layout, ui
 from benchkit.tracking.errors import (
@@ -26,8 +26,15 @@ from benchkit.tracking.errors import (
     is_unavailable,
     retry_on_conflict,
 )
-from benchkit.tracking.layout import COMPARISON_TAG, KIND_TAG, NAME_TAG, SUMMARY_TAG, TrackedRun
-from benchkit.tracking.store import ARTIFACTS_TAG, Store, artifact_root, local_path, read_pages
+from benchkit.tracking.layout import (
+    COMPARISON_TAG,
+    KIND_TAG,
+    NAME_TAG,
+    SUMMARY_TAG,
+    TrackedComparison,
+    TrackedRun,
+)
+from benchkit.tracking.store import ARTIFACTS_TAG, Store, artifact_root, local_path, quiet_mlflow, read_pages
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -38,6 +45,14 @@ _MOST_CURVES = 6  # links in a menu
 # The predictions hold a label for each of the user's rows, and a store is often shared.
 _PRIVATE_FILES = {PREDICTIONS}
 _SERVED = ("mlflow-artifacts:", "dbfs:")  # the server moves these files, and may list them only for a run
+
+
+def warm_up() -> None:
+    """Import MLflow and its SQL store, which takes seconds. This is for a process that does nothing else."""
+    for unused in ("polars", "pyspark"):  # MLflow imports them wherever they are installed
+        sys.modules.setdefault(unused, None)  # type: ignore[arg-type]
+    with quiet_mlflow():
+        importlib.import_module("mlflow.store.tracking.sqlalchemy_store")
 
 
 def check(store: Store, experiment: str) -> None:
@@ -53,13 +68,13 @@ def check(store: Store, experiment: str) -> None:
         ) from None
 
 
-def log(store: Store, experiment: str, findings: Findings, folder: Path) -> dict[str, str]:
+def log(store: Store, experiment: str, comparison: TrackedComparison, folder: Path) -> dict[str, str]:
     """Log a comparison or bring it up to date, and return the links to the leaderboard, report and curves."""
     with store.connect(patient=True, log=True) as client:
         experiment_id = retry_on_conflict(_open_experiment, store, client, experiment)
         _drop_unfinished(client, experiment_id, store.owner)
         try:
-            return _log_comparison(store, client, experiment_id, findings, folder)
+            return _log_comparison(store, client, experiment_id, comparison, folder)
         except BaseException as error:
             if not is_unavailable(error):
                 with suppress(Exception):  # the next command tries again
@@ -156,15 +171,15 @@ def _probe_artifacts(location: str, store: Store) -> str | None:
 
 
 def _log_comparison(
-    store: Store, client: "MlflowClient", experiment_id: str, findings: Findings, folder: Path
+    store: Store, client: "MlflowClient", experiment_id: str, comparison: TrackedComparison, folder: Path
 ) -> dict[str, str]:
     """Log a summary run for each question, and each method's run once. What is there gets the new names."""
-    logged = search(client, [experiment_id], {COMPARISON_TAG: findings.run.id})[::-1]
+    logged = search(client, [experiment_id], {COMPARISON_TAG: comparison.id})[::-1]
     summaries = [run for run in logged if run.data.tags[KIND_TAG] == "summary"]
-    summary = layout.summary_run(findings)
+    summary = comparison.summary
     existing = next((run for run in summaries if summary.is_logged_as(run.data)), None)
     earlier_names = (run.data.tags.get(NAME_TAG) for run in (existing, *summaries) if run)
-    name = findings.question.title or next(filter(None, earlier_names), "")
+    name = comparison.name or next(filter(None, earlier_names), "")
     number = summaries.index(existing) if existing else len(summaries)
     title = (name or summary.name)[:235] + f", question {number + 1}" if number else name or summary.name
     group = (existing and existing.data.tags.get(SUMMARY_TAG)) or uuid.uuid4().hex
@@ -173,13 +188,13 @@ def _log_comparison(
 
     # The summary starts first and ends last, so that a finished one stands for a whole comparison.
     summary_id = existing.info.run_id if existing else _start(client, experiment_id, summary, shared)
-    pages, curves = ui.describe_experiment(store, client, experiment_id), layout.list_curves(findings)
+    pages, curves = ui.describe_experiment(store, client, experiment_id), comparison.curves
     files = {"leaderboard": ui.LEADERBOARD, "report": "report.html"}
     links = pages.to_files(summary_id, files)
     methods = [run for run in logged if run.data.tags[KIND_TAG] == "method"]
     # The best goes last, so that MLflow's plain list, with the newest first, is in order.
-    for row in reversed(layout.method_runs(findings)):
-        named = {NAME_TAG: name or document.write_title(findings)[:250]}
+    for row in reversed(comparison.methods):
+        named = {NAME_TAG: name or comparison.title[:250]}
         if found := next((run for run in methods if row.is_logged_as(run.data)), None):
             is_same_question = found.data.tags.get(SUMMARY_TAG) == group
             _update(client, found, replace(row, tags=row.tags | named if is_same_question else named))
@@ -190,7 +205,7 @@ def _log_comparison(
     more = pages.to_files(
         summary_id, {"report": files["report"]} | dict(islice(curves.items(), _MOST_CURVES))
     )
-    body = markdown.render(document.list_mlflow_blocks(findings))
+    body = comparison.leaderboard
     page = f"{ui.write_menu(more | {'all comparisons': pages.to_overviews()['comparisons']})}\n\n{body}"
     client.log_text(summary_id, page, ui.LEADERBOARD)
     # A user's own files and notes stay private, but the report follows an edited table. The summary goes

@@ -8,7 +8,6 @@ import json
 import os
 import signal
 import socket
-import subprocess
 import sys
 import tempfile
 import time
@@ -20,8 +19,8 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
-from benchkit._utils.machine import Guarded
 from benchkit._utils.notices import redact, strip_credentials
+from benchkit._utils.processes import Guarded, start_session
 from benchkit.protocols import BadInput
 from benchkit.reports.markdown import escape
 from benchkit.tracking.errors import TrackingError, retry_on_conflict
@@ -180,7 +179,7 @@ def serve(
     settings = {"MLFLOW_BACKEND_STORE_URI": store.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryFile() as log:
-        server = Guarded(command, env=os.environ | settings, stdout=log, stderr=subprocess.STDOUT)
+        server = Guarded(start_session(command, env=os.environ | settings, stdout=log, stderr=log))
         try:
             deadline = time.monotonic() + _START_SECONDS
             while server.process.poll() is None and time.monotonic() < deadline:

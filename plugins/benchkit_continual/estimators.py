@@ -37,6 +37,7 @@ class SimpleCIL(StagedClassifier):
         Those means at unit length.
     """
 
+    _precisions = (np.float64, np.float32)
     _derived = ("prototypes_",)
 
     def _start(self, stage: Stage) -> None:
@@ -232,6 +233,7 @@ class ACIL(parameters.ACIL, StagedClassifier):
         The fitted weights.
     """
 
+    _precisions = (np.float64, np.float32)
     _derived = ("layer_", "coef_")
 
     random_state: NonNegativeInt = 0
@@ -245,7 +247,7 @@ class ACIL(parameters.ACIL, StagedClassifier):
         self.layer_ = self._draw_layer(self.width) if self.width else None
         sums = stage.widen(self.means_) * stage.earlier[:, None]
         for start in range(0, len(stage.X), BLOCK_ROWS):
-            features = self._project(stage.X[start : start + BLOCK_ROWS])
+            features = self._project(stage.X[start : start + BLOCK_ROWS].astype(np.float64))
             self.gram_ = add_outer_products(self.gram_, features)
             sums += (np.arange(len(sums))[:, None] == stage.labels[start : start + BLOCK_ROWS]) @ features
         self.means_ = sums / self.counts_[:, None]

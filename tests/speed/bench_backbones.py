@@ -1,4 +1,4 @@
-"""Extraction should cost little beside the model itself, and a second run nearly nothing.
+"""Extraction against transformers' own forward pass on ready tensors; its memory; and a second run.
 
 Times are CPU times on one thread, so decoding counts in full, although it runs on other cores.
 Both default models are downloaded. The images and texts are made up.
@@ -24,7 +24,7 @@ from benchkit_datasets import Pictures
 from benchkit_datasets.backbones import extraction, resolve, survey
 from benchkit_datasets.texts.items import survey_texts
 
-ROUNDS = 5
+ROUNDS = 3
 WORDS = "my card has not come and I would like to know why the fee for this transfer was taken twice"
 BEFORE_FITTING = """
 import sys
@@ -54,8 +54,9 @@ def measure(function):
 def compare_rates(title, count, loaded, batches, extract):
     """In turns, and the best of each, so that a busy moment falls on neither."""
     import torch
+    from transformers import AutoModel
 
-    model = loaded._network.model
+    model = AutoModel.from_pretrained(loaded._fetch(weights=True)).eval()
 
     def run_bare():
         with torch.inference_mode():
@@ -69,8 +70,8 @@ def compare_rates(title, count, loaded, batches, extract):
             bare.append(measure(run_bare))
             whole.append(measure(extract))
     print(
-        f"{title}: {count / min(whole):.1f} a second, against {count / min(bare):.1f} for the bare model, "
-        f"ratio {min(bare) / min(whole):.2f} (target: at least 0.9)",
+        f"{title}: {count / min(whole):.1f} a second, against {count / min(bare):.1f} for its forward pass, "
+        f"ratio {min(bare) / min(whole):.2f} (target: at least 1.7)",
         flush=True,
     )
 
@@ -146,4 +147,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         os.environ |= {"BENCHKIT_FEATURES": temporary, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         in_a_process(bench_rates, Path(temporary))
+        print("With MKL held to AVX2, as it holds itself on AMD's CPUs:", flush=True)
+        with mock.patch.dict(os.environ, MKL_ENABLE_INSTRUCTIONS="AVX2"):
+            in_a_process(bench_rates, Path(temporary, "again"))
         bench_many(Path(temporary))

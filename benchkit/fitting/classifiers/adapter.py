@@ -115,15 +115,16 @@ class EstimatorMethod:
         for coding in earlier:
             # It may refuse the user's labels, or drop one of them as a mark for "unlabelled".
             with contextlib.suppress(Exception):
-                model = self._fit_coded(train, coding, seed)
+                model = self._fit_coded(train, coding, seed, is_last=False)
                 if np.isin(coding.classes, model.classes_).all():
                     return model
         with add_hints():
-            return self._fit_coded(train, last, seed)
+            return self._fit_coded(train, last, seed, is_last=True)
 
-    def _fit_coded(self, train: Rows, coding: Coding, seed: int) -> Model:
+    def _fit_coded(self, train: Rows, coding: Coding, seed: int, is_last: bool) -> Model:
         model = self._prepare(train, coding, seed)
-        fit_weighted(model.fitted, present_rows(train.X, model.names), coding.encode(train.y), train.weight)
+        X = present_rows(train.X, model.names, last_use=is_last)
+        fit_weighted(model.fitted, X, coding.encode(train.y), train.weight)
         return model
 
     def _fit_partially(

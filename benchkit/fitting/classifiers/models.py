@@ -203,8 +203,14 @@ class AdaptedModel(Model):
             return getattr(self.fitted, name)(present_rows(X, self.names), **domains)
 
 
-def present_rows(X: NDArray, names: Sequence[str]) -> object:
-    """Return a copy, since some estimators work in place: a DataFrame if there are names, else an array."""
+def present_rows(X: NDArray, names: Sequence[str], last_use: bool = False) -> object:
+    """Return a copy, since some estimators work in place: a DataFrame if there are names, else an array.
+
+    Each fit gets rows of its own, so their `last_use` needs no copy.
+    """
+    if not names and last_use and X.flags.owndata:
+        X.flags.writeable = True
+        return X
     if not names:
         return X.copy()
     import pandas as pd

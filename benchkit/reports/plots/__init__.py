@@ -1,6 +1,7 @@
 """The figures."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from benchkit.reports.document import name_figure
@@ -12,17 +13,19 @@ from benchkit.reports.sweeps import list_sweeps
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-__all__ = ["draw_figures", "encode_figure", "use_style"]
+__all__ = ["encode_figure", "list_figures", "use_style"]
 
 
-def draw_figures(findings: Findings) -> Iterator[tuple[str, "Figure"]]:
-    """Yield each figure with its name. Call this within `use_style`."""
+def list_figures(findings: Findings) -> dict[str, Callable[[], "Figure"]]:
+    """Return the function that draws each figure, by its name. Call them within `use_style`."""
+    figures: dict[str, Callable[[], Figure]] = {}
     if any(test.n for test in findings.list_headlines()) and not findings.has_one_score_per_dataset:
-        yield "differences", verdicts.draw_differences(findings)
+        figures["differences"] = partial(verdicts.draw_differences, findings)
     for dataset in findings.datasets:
-        for kind, figure in scores.draw_dataset(findings, dataset):
-            yield name_figure(kind, findings, dataset), figure
+        for kind, draw in scores.list_dataset_figures(findings, dataset):
+            figures[name_figure(kind, findings, dataset)] = draw
     for sweep in list_sweeps(findings):
-        yield sweep.name, scores.draw_sweep(findings, sweep)
+        figures[sweep.name] = partial(scores.draw_sweep, findings, sweep)
     for entry in findings.analysis.across:
-        yield f"ranks-{entry.shots}", verdicts.draw_ranks(findings, entry)
+        figures[f"ranks-{entry.shots}"] = partial(verdicts.draw_ranks, findings, entry)
+    return figures

@@ -1,7 +1,8 @@
 """The figures of scores: against shots, a parameter, one another and cost, and from stage to stage."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,19 +26,21 @@ _MOST_MARKERS = 12  # on a line
 _MOST_NUMBERED = 13  # cells across the figure that have room for their numbers
 
 
-def draw_dataset(findings: Findings, dataset: DatasetRecord) -> Iterator[tuple[str, Figure]]:
-    """Yield the figures that a data set has the scores for, each with its kind."""
-    yield "curves", _draw_curves(findings, dataset)
+def list_dataset_figures(
+    findings: Findings, dataset: DatasetRecord
+) -> Iterator[tuple[str, Callable[[], Figure]]]:
+    """Yield the kind of each figure that a data set has the scores for, and the function that draws it."""
+    yield "curves", partial(_draw_curves, findings, dataset)
     if (old := findings.get_metric(dataset, "old")) and (new := findings.get_metric(dataset, "new")):
-        yield "old-new", _draw_old_against_new(findings, dataset, (old, new))
+        yield "old-new", partial(_draw_old_against_new, findings, dataset, (old, new))
     for shots in dataset.shots:
         every = findings.list_stages(dataset, shots)
         if stages := {method: every[method] for method in findings.methods if method in every}:
             title = f"{findings.name_dataset(dataset.label)}, {format_shots(shots)}"
-            yield f"stages-{shots}", _draw_stages(findings, stages, title)
-            yield f"matrices-{shots}", _draw_matrices(findings, stages, title)
+            yield f"stages-{shots}", partial(_draw_stages, findings, stages, title)
+            yield f"matrices-{shots}", partial(_draw_matrices, findings, stages, title)
     if any(findings.get_metric(dataset, role) for role in COST_FORMATS):
-        yield "cost", _draw_cost(findings, dataset)
+        yield "cost", partial(_draw_cost, findings, dataset)
 
 
 def _get_series(

@@ -75,7 +75,7 @@ def list_entries(
         scored = _choose_scores(sheet, numeric, spread, is_metric, takes_any)
     sheet.ignored += [sheet.header[column] for column in others if column not in scored]
     if sheet.ignored:
-        sheet.notes.append(f"Columns left out: {join_words(sheet.ignored)}.")
+        sheet.notes.append(f"Columns left out: {join_words(sheet.ignored).removesuffix('.')}.")
     _drop_summaries(sheet, keys, spread)
     if not sheet.lines or not (scored or "value" in keys):
         raise sheet.refuse("it has no scores. Give the columns method, split and value, and a row per score.")

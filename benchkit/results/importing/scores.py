@@ -12,6 +12,7 @@ import pandas as pd
 
 from benchkit._utils.notices import join_words, sort_shots
 from benchkit.protocols import Shots
+from benchkit.registry.info import COST_ROLES
 from benchkit.results import table
 from benchkit.results.importing import cells
 from benchkit.results.importing.layout import Entry, list_entries
@@ -19,7 +20,6 @@ from benchkit.results.importing.metrics import UNNAMED, find_metric, resolve_met
 from benchkit.results.importing.sheet import MOST_SCORES, Sheet, find_role, simplify_name
 from benchkit.results.measurements import Cell, Series, make_measurements
 from benchkit.results.run import (
-    COST_ROLES,
     ELSEWHERE,
     Counts,
     DatasetRecord,

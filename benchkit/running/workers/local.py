@@ -8,7 +8,8 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Container, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Future
+from contextlib import ExitStack, closing, contextmanager
 from typing import Generic, Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -16,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from benchkit._utils.machine import count_cores
 from benchkit.fitting.lifecycle import Learner, prepare_learner, restore_random_state
 from benchkit.fitting.problems import Features, Prediction
+from benchkit.protocols import BadInput
 from benchkit.registry.discovery import PluginFile
 from benchkit.running.dependencies import DependencyTracker
 from benchkit.running.workers.sandbox import JOBLIB_CORES, Sandbox
@@ -114,16 +116,32 @@ def _use_one_joblib_core() -> Iterator[None]:
             os.environ[JOBLIB_CORES] = before
 
 
+@contextmanager
+def open_sandboxes(
+    workers: int, files: Sequence[PluginFile], timeout: float | None
+) -> Iterator[list[Sandbox]]:
+    """Yield sandboxes for all passes of a run. Each starts its worker only with its first batch."""
+    with ExitStack() as stack:
+        threads = max(1, count_cores() // workers)
+        yield [stack.enter_context(closing(Sandbox(files, timeout, threads))) for _ in range(workers)]
+
+
 def run_in_sandboxes(
     jobs: Iterator[W],
-    workers: int,
-    files: Sequence[PluginFile],
-    timeout: float | None,
+    sandboxes: Sequence[Sandbox],
     background_tasks: list[Callable[[], None]],
+    checks: Sequence[Future],
 ) -> Events[W]:
-    """Run jobs in worker processes. Once those are busy, take the `background_tasks` and do them here."""
-    queues: WorkerQueues[W] = WorkerQueues(workers)
+    """Run jobs in worker processes, unless one of the `checks` ends in `BadInput`.
+
+    Once the workers are busy, take the `background_tasks` and do them here.
+    """
+    queues: WorkerQueues[W] = WorkerQueues(len(sandboxes))
     events: queue.SimpleQueue[tuple[W, tuple[Fit, Prediction] | None] | Exception] = queue.SimpleQueue()
+
+    def report(check: Future) -> None:
+        if not check.cancelled() and isinstance(error := check.exception(), BadInput):
+            events.put(error)
 
     def serve(number: int, sandbox: Sandbox) -> None:
         try:
@@ -133,11 +151,9 @@ def run_in_sandboxes(
                 events.put((job, None))
         except Exception as error:
             events.put(error)
-        finally:
-            sandbox.close()
 
-    # A sandbox starts its process on its first batch, so a run from the cache starts none.
-    sandboxes = [Sandbox(files, timeout, max(1, count_cores() // workers)) for _ in range(workers)]
+    for check in checks:
+        check.add_done_callback(report)
     threads = [threading.Thread(target=serve, args=pair, daemon=True) for pair in enumerate(sandboxes)]
     for thread in threads:
         thread.start()
@@ -146,7 +162,7 @@ def run_in_sandboxes(
     try:
         while True:
             # Only a few groups ahead, so that memory does not grow with their number.
-            if fresh := list(itertools.islice(groups, 2 * workers - len(unfinished))):
+            if fresh := list(itertools.islice(groups, 2 * len(sandboxes) - len(unfinished))):
                 unfinished |= {members[0].group: len(members) for members in fresh}
                 queues.add(fresh)
             if not unfinished:
@@ -162,7 +178,7 @@ def run_in_sandboxes(
             yield event
     finally:
         queues.close()
-        for sandbox in sandboxes:
+        for sandbox in sandboxes if unfinished else ():
             sandbox.stopped.set()
         for thread in threads:
             thread.join(10)

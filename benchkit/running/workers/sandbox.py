@@ -3,7 +3,6 @@
 import contextlib
 import os
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -13,24 +12,22 @@ import weakref
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from multiprocessing import reduction
-from multiprocessing.connection import Connection
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from benchkit._utils.machine import Guarded
+from benchkit._utils.machine import WORKER_SETTINGS
 from benchkit._utils.notices import HARNESS_FOLDER
+from benchkit._utils.processes import Child, Context
 from benchkit.fitting.problems import Features, Prediction
 from benchkit.registry.discovery import PluginFile
-from benchkit.running.workers.worker import LOADING, Batch, Fit, Mapped, Started
+from benchkit.running.dependencies import list_distributions
+from benchkit.running.workers.worker import LOADING, Batch, Fit, Mapped, Started, serve
 
-_PROGRAM = "from benchkit.running.workers.worker import main; main()"
 # LightGBM and every n_jobs=-1 ignore the BLAS variables, and ask joblib for the number of cores.
 JOBLIB_CORES = "LOKY_MAX_CPU_COUNT"
 _BLAS_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-# Else glibc hands every freed matrix back to the system, and the next fit faults its pages in again.
-_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20)}
 _MIN_LOADING_SECONDS = 300  # imports and compiling are not what --timeout is about
 _POLL_SECONDS = 0.1
 
@@ -58,23 +55,14 @@ class _WorkerLostError(Exception):
 
 
 class _Process:
-    """One worker process, and the socket to it."""
+    """One worker process, and the socket to it. Without a `context` it is a fork."""
 
-    def __init__(self, environment: dict[str, str]) -> None:
-        ours, theirs = socket.socketpair()
+    def __init__(self, context: Context | None) -> None:
         self._dump, their_dump = os.pipe()
         os.set_blocking(self._dump, False)
-        descriptors = (theirs.fileno(), their_dump)
-        self._guarded = Guarded(
-            [sys.executable, "-P", "-u", "-c", _PROGRAM, *map(str, descriptors)],
-            stdout=2,  # what a method prints must not mix with the results
-            pass_fds=descriptors,
-            env=environment,
-        )
-        self._child = self._guarded.process
-        theirs.close()
+        self._guarded = Child(serve, context, their_dump)
+        self._child, self._connection = self._guarded.process, self._guarded.connection
         os.close(their_dump)
-        self._connection = Connection(ours.detach())
         self._features_key: str | None = None
 
     def send(self, message: Any) -> None:
@@ -134,6 +122,21 @@ class _Process:
         os.close(self._dump)
 
 
+_forked: list[_Process] = []  # that no sandbox has taken yet
+
+
+@contextlib.contextmanager
+def fork_workers(count: int) -> Iterator[None]:
+    """Fork workers, which sandboxes take before they start new ones. It needs the `WORKER_SETTINGS`."""
+    list_distributions(sys.modules)  # which each of them, and this process, would read from the disk again
+    try:
+        _forked.extend(_Process(None) for _ in range(count))
+        yield
+    finally:
+        while _forked:
+            _forked.pop().end()
+
+
 def _describe_ending(code: int | None) -> str:
     if code is None:
         return "stopped answering"
@@ -154,12 +157,13 @@ class Sandbox:
         folders: Sequence[str] = (),
     ) -> None:
         self._files, self._timeout = list(files), timeout
-        self._environment = (
-            _KEEP_FREED_MEMORY | os.environ | dict.fromkeys([*_BLAS_THREADS, JOBLIB_CORES], "1")
+        here, one_thread = Context.capture(), dict.fromkeys([*_BLAS_THREADS, JOBLIB_CORES], "1")
+        self._context = here._replace(
+            environment={"NUMBA_NUM_THREADS": str(threads), **here.environment}
+            | WORKER_SETTINGS
+            | one_thread,
+            path=[*folders, *here.path],
         )
-        self._environment.setdefault("NUMBA_NUM_THREADS", str(threads))
-        self._environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, [*folders, *sys.path]))
-        self._environment["PYTHONHASHSEED"] = "0"  # sets of text then have one order on every worker
         self._process: _Process | None = None
         self.stopped = threading.Event()
 
@@ -189,8 +193,11 @@ class Sandbox:
 
     def _send_batch(self, batch: Batch, features: Features) -> _Process:
         if self._process is None:
-            self._process = _Process(self._environment)
-            self._process.send(self._files)
+            try:
+                self._process = _forked.pop()
+            except IndexError:
+                self._process = _Process(self._context)
+            self._process.send((self._context, self._files))
             # Sending has no time limit, so wait until the worker has loaded the plugin files and reads again.
             self._process.receive(LOADING, self._get_limit(LOADING), self.stopped)
         self._process.share(features)

@@ -17,6 +17,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from benchkit._utils.notices import HARNESS_FOLDER, describe_error
 from benchkit.fitting.lifecycle import Learner, ProtocolError, fit_trial, prepare_learner
@@ -78,6 +79,7 @@ class Fitter:
         self._tracker = tracker
         self._watch = tracker.watch if tracker else contextlib.nullcontext
         self._work, self._load, self._notify = SharedWork(), functools.cache(load), notify
+        self._lasting: dict[str, Any] = {}  # the last batch's scaled rows, by the key of its features
 
     def run(self, batch: Batch, features: Features) -> Iterator[tuple[Fit, Prediction]]:
         """Yield each fit with its prediction or its failure."""
@@ -86,6 +88,7 @@ class Fitter:
             features,
             self._work,
             lambda step: self._notify(Started(step, fits[:1] if step == "fit" else fits)),
+            self._lasting.pop(features.key, {}),
         )
         for label, group in itertools.groupby(batch.fits, lambda fit: fit.method):
             fits = list(group)
@@ -110,6 +113,7 @@ class Fitter:
                         space.announce(LOADING)  # which --timeout does not cut short
                     prediction = replace(prediction, imports=self._tracker.report())
                 yield fits.pop(0), prediction
+        self._lasting = {features.key: space.list_lasting()}
 
 
 def _describe_failure(error: BaseException) -> Prediction:
@@ -132,17 +136,19 @@ def _receive_features(connection: Connection, message: Features | Mapped) -> Fea
     return replace(message.features, X=np.frombuffer(memory, empty.dtype.str).reshape(message.rows, -1))
 
 
-def main() -> None:
+def serve(socket: int, dump: int) -> None:
     """Serve a sandbox. The arguments are the descriptors of its socket and of a pipe for stack dumps."""
-    socket, dump = map(int, sys.argv[1:])
     for descriptor in (socket, dump):
         os.set_inheritable(descriptor, False)
     # Both write from C, so they tell where a method is even when it has crashed or holds the interpreter.
     faulthandler.enable(dump, all_threads=False)
     faulthandler.register(signal.SIGUSR1, dump, all_threads=False)
+    threadpool_limits(1)  # a fork's libraries were loaded before the variables that say so were set
     connection = Connection(socket)
     with contextlib.suppress(EOFError, ConnectionError), contextlib.ExitStack() as stack:
-        files = connection.recv()
+        context, files = connection.recv()
+        context.adopt()
+        os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)  # for the processes that a method starts
         tracker = DependencyTracker([*sys.path, *(str(file.path.parent) for file in files)])
         stack.enter_context(tracker.listen())
         fitter = Fitter(lambda pickled: prepare_learner(pickle.loads(pickled)), connection.send, tracker)

@@ -4,7 +4,9 @@ A model is loaded from a folder: only safetensors, none of its own code, and no 
 `version` is that of the recipe: a saved model keeps the features that it was fitted on.
 """
 
+import functools
 import json
+import timeit
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,6 +30,7 @@ _REFUSED_KEYS = ("transformers_weights", "quantization_config")
 # The base model of these lacks the last step of their embedding: a projection, or a norm.
 _WHOLE_ARCHITECTURES = ("VisionModelWithProjection", "PoolFormerForImageClassification")
 _ENCODER_DECODERS = ("t5", "mt5", "umt5")
+_CLEAR_GAIN = 1.3  # far from both 1 and the usual gain, so that a machine makes the same choice each time
 
 
 def read_json(path: Path) -> Any:
@@ -127,6 +130,10 @@ class Network:
             raise BadInput(f"its files lack the weights {join_words(missing, most=3)}, which would be random")
         if hasattr(model, "classifier"):  # its logits are then its embedding
             model.classifier = torch.nn.Identity()
+        if self.device == "cpu" and _is_convolution_faster():
+            for layer in model.modules():
+                if type(layer) is torch.nn.Linear:
+                    layer.forward = functools.partial(_convolve, weight=layer.weight, bias=layer.bias)
         return model.eval()
 
     def _choose_class(self, config: Any) -> Any:
@@ -136,6 +143,25 @@ class Network:
         if self._version > 1 and architecture.endswith(_WHOLE_ARCHITECTURES):
             return getattr(transformers, architecture)
         return AutoModel
+
+
+def _convolve(rows: Any, weight: Any, bias: Any = None) -> Any:
+    """Compute a linear layer as a 1 x 1 convolution, which torch gives to oneDNN and not to its BLAS."""
+    image = rows.reshape(1, 1, -1, rows.shape[-1]).permute(0, 3, 1, 2)
+    # The image is one pixel high, so the stride skips nothing. Without it, one thread would get the BLAS.
+    result = torch.nn.functional.conv2d(image, weight[:, :, None, None], bias, stride=(2, 1))
+    return result.permute(0, 2, 3, 1).reshape(*rows.shape[:-1], len(weight))
+
+
+@functools.cache
+def _is_convolution_faster() -> bool:
+    """Time a typical layer both ways. MKL, the BLAS of torch on x86, leaves AVX-512 unused on AMD's CPUs."""
+    rows, weight = torch.ones(1024, 384), torch.ones(1536, 384)
+    with torch.inference_mode(), _keep_precision():
+        calls = [functools.partial(way, rows, weight) for way in (torch.nn.functional.linear, _convolve)]
+        seconds = [[timeit.timeit(call, number=1) for call in calls] for _ in range(5)]
+    usual, convolved = np.min(seconds, axis=0)
+    return bool(usual > _CLEAR_GAIN * convolved)
 
 
 @contextmanager

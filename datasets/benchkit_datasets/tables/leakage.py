@@ -267,8 +267,8 @@ def _groups_by_class(values: NDArray[np.floating], codes: NDArray[np.integer]) -
 
 def _is_cut(values: NDArray[np.floating], codes: NDArray[np.integer]) -> bool:
     """Tell whether the classes are ranges of the values, as bins or blocks of ids are."""
-    parts = [values[rows][~np.isnan(values[rows])] for rows in _list_class_rows(codes)]
-    parts = sorted((part for part in parts if len(part) >= 3), key=np.median)
+    parts = [np.sort(values[rows][~np.isnan(values[rows])]) for rows in _list_class_rows(codes)]
+    parts = sorted((part for part in parts if len(part) >= 3), key=_get_median)
     if len(parts) < 2 or 2 * sum(map(len, parts)) < len(values):
         return False
     if any(np.quantile(a, 0.75) > np.quantile(b, 0.25) for a, b in pairwise(parts)):
@@ -277,12 +277,16 @@ def _is_cut(values: NDArray[np.floating], codes: NDArray[np.integer]) -> bool:
         return all(len(np.unique(part)) > len(part) / 2 for part in parts) or _are_bins(parts)
     strays = 0
     for lower, upper in pairwise(parts):
-        edges = np.r_[np.sort(lower), np.sort(upper)]
+        edges = np.r_[lower, upper]
         # The fewest rows on the wrong side of any edge. Rounded fractions may lie on it from both sides.
         above = len(lower) - np.searchsorted(edges[: len(lower)], edges, side="right")
         side: Literal["left", "right"] = "right" if _is_whole(edges) or not np.ptp(lower) else "left"
         strays += (above + np.searchsorted(edges[len(lower) :], edges, side=side)).min()
     return strays <= TYPOS * len(values) and _are_bins(parts)
+
+
+def _get_median(ordered: NDArray[np.floating]) -> float:
+    return ordered[(len(ordered) - 1) // 2] / 2 + ordered[len(ordered) // 2] / 2
 
 
 def _are_bins(parts: Sequence[NDArray[np.floating]]) -> bool:

@@ -32,8 +32,10 @@ class _Centred(Learner):
 class _NearestMean(_Centred, ScoringClassifier):
     """The rule of NCM: the nearest class mean of the centred rows of unit length."""
 
+    _precisions = EITHER_PRECISION
+
     def _update_means(self, means: Array, stage: Stage) -> None:
-        self.means_ = stage.merge_means(means, self._normalise(stage.X))
+        self.means_ = stage.merge_means(means, stage.X, self._normalise)
         self.scorer_ = Scorer(self.means_.T, -np.vecdot(self.means_, self.means_) / 2)
 
     def _compute_scores(self, X: Array) -> Array:
@@ -110,7 +112,9 @@ class StagedNCM(_NearestMean, StagedClassifier):
     _derived = ("scorer_",)
 
     def _start(self, stage: Stage) -> None:
-        self.centre_ = stage.X.mean(axis=0) if self.centre is None else np.asarray(self.centre)
+        self.centre_ = (
+            stage.X.mean(axis=0, dtype=np.float64) if self.centre is None else np.asarray(self.centre)
+        )
         self.means_ = np.empty((0, self.n_features_in_))
 
     def _learn(self, stage: Stage) -> None:

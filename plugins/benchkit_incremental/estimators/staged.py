@@ -1,6 +1,7 @@
 """The bases of class-incremental learning: labels that grow, a compact state, and replay of a few rows."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -48,10 +49,13 @@ class Stage:
         widened[self.old] = values
         return widened
 
-    def merge_means(self, means: Array, X: Array) -> Array:
-        """Return each class's mean over all stages, from the earlier `means` and this stage's rows."""
+    def merge_means(self, means: Array, X: Array, change: Callable[[Array], Array] = np.asarray) -> Array:
+        """Return each class's mean over all stages, from the earlier `means` and this stage's rows.
+
+        `change` is applied to the rows first, block by block.
+        """
         means, share = self.widen(means), self.counts / (self.earlier + self.counts)
-        return means + share[:, None] * (average_classes(X, self.labels, len(means)) - means)
+        return means + share[:, None] * (average_classes(X, self.labels, len(means), change) - means)
 
 
 def make_stage(X: Array, labels: Array, old: Array, counts: Array) -> Stage:

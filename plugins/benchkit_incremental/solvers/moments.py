@@ -1,5 +1,6 @@
 """Class counts, means and scatter, and the ridge regression and discriminants that follow from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,7 +9,7 @@ import numpy as np
 
 from benchkit._utils.numeric import Array
 from benchkit_incremental.solvers import tuning
-from benchkit_incremental.solvers.blocks import cut_blocks, sum_classes
+from benchkit_incremental.solvers.blocks import cut_blocks, sum_classes, widen
 from benchkit_incremental.solvers.kernels import Scorer
 from benchkit_incremental.solvers.least_squares import add_outer_products, solve_with_ridge
 
@@ -16,10 +17,12 @@ RELATIVE_PENALTIES = 10.0 ** np.linspace(-6, 3, 37)  # times the features' mean 
 PENALTY_LIMITS = (1e-12, 1e3)  # less is lost in rounding, and more still gives the nearest mean
 
 
-def average_classes(X: Array, labels: Array, classes: int = 0) -> Array:
-    """Return the mean of each of at least so many classes. A class without rows gets 0."""
+def average_classes(
+    X: Array, labels: Array, classes: int = 0, change: Callable[[Array], Array] = widen
+) -> Array:
+    """Return the mean of each of at least so many classes, after a `change`. A class without rows gets 0."""
     counts = np.bincount(labels, minlength=classes)
-    return sum_classes(X, labels, len(counts)) / np.maximum(counts, 1)[:, None]
+    return sum_classes(X, labels, len(counts), change) / np.maximum(counts, 1)[:, None]
 
 
 def _add_scatter(scatter: Array, X: Array, labels: Array, means: Array) -> Array:

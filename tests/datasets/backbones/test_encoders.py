@@ -11,6 +11,7 @@ import socket
 import subprocess
 import sys
 from importlib.util import find_spec
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -138,6 +139,30 @@ def test_each_kind_of_image_model_is_pooled_rightly(torch, hf, save, plant, kind
     folder, top = save(model), plant("cat", "dog", count=3)
     expected = compute(read_pixels(torch, top))
     np.testing.assert_allclose(Pictures(top, backbone=folder).load().X, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["dinov2", "swin", "CLIP", "Siglip"])
+def test_linear_layers_as_convolutions_give_the_same_vectors(torch, hf, save, plant, kind, monkeypatch):
+    from benchkit_datasets.backbones import encoders
+
+    model, compute = build_vision(hf, kind)
+    folder, top = save(model), plant("cat", "dog", count=3)
+    monkeypatch.setattr(encoders, "_is_convolution_faster", lambda: True)
+    monkeypatch.setattr(encoders, "_convolve", convolve := mock.Mock(wraps=encoders._convolve))
+    X = Pictures(top, backbone=folder).load().X
+    np.testing.assert_allclose(X, compute(read_pixels(torch, top)), atol=1e-5)
+    assert convolve.called
+
+
+def test_a_large_linear_layer_goes_to_onednn_on_one_thread(torch):
+    from benchkit_datasets.backbones.encoders import _convolve
+
+    rows, weight, bias = torch.randn(3, 70, 128), torch.randn(96, 128), torch.randn(96)
+    with torch.profiler.profile() as profile:
+        result = _convolve(rows, weight, bias)
+    np.testing.assert_allclose(result, rows.double() @ weight.double().T + bias, atol=1e-4)
+    if torch.backends.mkldnn.is_available():
+        assert "aten::mkldnn_convolution" in {event.name for event in profile.events()}
 
 
 def test_a_model_of_the_first_recipe_keeps_the_features_that_it_was_fitted_on(torch, hf, save, plant):

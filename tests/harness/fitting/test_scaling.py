@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -80,3 +82,37 @@ def test_a_column_that_the_learning_rows_lack_says_nothing():
         [0, 1],
         [0, 3],
     ]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_blocks_change_no_digit(dtype):
+    random = np.random.default_rng(0)
+    X, rows = (5 + random.normal(size=(3000, 100))).astype(dtype), random.permutation(3000)[:2500]
+    scaler = fit_scaler("standard", X, rows)
+    assert np.array_equal(scaler.mean, X[rows].mean(axis=0, dtype=np.float64))
+    assert np.array_equal(scaler.spread, X[rows].std(axis=0, dtype=np.float64))
+    X[random.random(X.shape) < 0.1] = np.nan
+    assert np.array_equal(fit_scaler("none", X, rows, imputes=True).medians, np.nanmedian(X[rows], axis=0))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("method", ["ncm", "simplecil", "lda", "sklearn.dummy.DummyClassifier"])
+def test_a_large_trial_holds_its_rows_about_once(compare, monkeypatch, method):
+    from benchkit.running.workers import worker
+
+    monkeypatch.setattr("benchkit.fitting.workspace._MOST_KEPT_BYTES", 0)
+    X = np.random.default_rng(0).standard_normal((60_000, 64), np.float32)
+    peaks, fit_trial = [], worker.fit_trial
+
+    def measure(*arguments):
+        tracemalloc.start()
+        try:
+            return fit_trial(*arguments)
+        finally:
+            peaks.append(tracemalloc.get_traced_memory()[1] / X.nbytes)
+            tracemalloc.stop()
+
+    monkeypatch.setattr(worker, "fit_trial", measure)
+    assert compare(method, dataset=(X, np.arange(len(X)) % 5), scenario="holdout", shots="all", splits=1).ok
+    # The space for scaled rows counts here, though its pages are never touched.
+    assert max(peaks) - 1 < 1.5

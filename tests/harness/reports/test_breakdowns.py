@@ -52,7 +52,7 @@ def test_stages_are_columns_by_their_classes_or_else_by_their_number(compare):
     assert list_breakdowns(findings, findings.datasets[0])[0].header == ["method", "0", "1", "2", "memory"]
     assert np.allclose(make_frame(findings, "value")["Stage"], 100 * stages)
     with plots.use_style():
-        figure = dict(plots.draw_figures(findings))["stages-all"]
+        figure = plots.list_figures(findings)["stages-all"]()
     assert list(figure.axes[0].lines[0].get_xdata()) == [0, 1, 2]
     assert "classes so far" not in {text.get_text() for text in figure.findobj(Text)}
 

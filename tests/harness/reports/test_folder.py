@@ -25,7 +25,7 @@ def read_all(folder):
 def one_figure(monkeypatch):
     """Stand in for the figures with a file that is named after the reference."""
 
-    def encode(findings):
+    def encode(findings, helper):
         return {"cost" if findings.reference == "a" else "curves": {"png": findings.run.id.encode()}}
 
     monkeypatch.setattr("benchkit.reports.folder.encode_figures", encode)
