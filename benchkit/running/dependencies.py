@@ -36,6 +36,11 @@ _PYTHON = "python {}.{}.{}".format(*sys.version_info)
 ALL_METHODS = ""  # in place of a package's name, for the facts that count for every method
 _ALL_PACKAGES = "*"
 SHIPPED_PREFIX = "benchkit-shipped-"  # of a Dask worker's temporary folder of the client's modules
+UNUSED_BY_FITS = (
+    "__main__",
+    "__mp_main__",
+    *(f"benchkit.{part}" for part in ("__main__", "cli", "reports", "stats", "tracking")),
+)
 _LARGE_BYTES = 2**20
 # What these modules read is code, which the imports account for, or their own temporary and compiled files.
 _MACHINERY = re.compile(
@@ -341,8 +346,9 @@ class DependencyTracker(CodeIndex):
                 self._reports.clear()
 
     def _record_loaded(self) -> None:
-        for name in sorted(sys.modules.keys() - {"__main__"}):
-            self.find_spec(name)
+        for name in sorted(sys.modules):
+            if not name.startswith(UNUSED_BY_FITS):
+                self.find_spec(name)
 
     @contextlib.contextmanager
     def listen(self) -> Iterator[None]:

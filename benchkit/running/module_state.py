@@ -15,14 +15,15 @@ import numpy as np
 
 from benchkit._utils.notices import warn
 from benchkit.registry.discovery import list_built_in_packages
-from benchkit.running.dependencies import ALL_METHODS, DependencyTracker, digest_file, digest_text
-
-_UNUSED_BY_FITS = (
-    "__main__",
-    "__mp_main__",
-    __name__,
-    *(f"benchkit.{part}" for part in ("cli", "reports", "stats", "tracking")),
+from benchkit.running.dependencies import (
+    ALL_METHODS,
+    UNUSED_BY_FITS,
+    DependencyTracker,
+    digest_file,
+    digest_text,
 )
+
+_UNUSED_HERE = (*UNUSED_BY_FITS, __name__)
 _DEPTH = 8
 _MEMOISED = type(functools.cache(int))
 _as_imported: dict[str, str] = {}  # the state of the modules that a fit brought in
@@ -66,7 +67,7 @@ class InProcessTracker(DependencyTracker):
 
     def _list_loaded(self) -> dict[str, str]:
         """List the files of the user's modules, and of the installed packages' top levels."""
-        files = {name: file for name, file in _list_files().items() if not name.startswith(_UNUSED_BY_FITS)}
+        files = {name: file for name, file in _list_files().items() if not name.startswith(_UNUSED_HERE)}
         installed = {name for name, file in files.items() if "." not in name and self.find_release(file)}
         return {
             name: file
