@@ -1,16 +1,14 @@
-"""The N to N+1 methods against plain NumPy and scikit-learn, on one thread.
+"""The N to N+1 methods against the paper's Algorithm 1 and scikit-learn, on one thread.
 
 python tests/speed/bench_incremental.py [digits|caltech256]
 """
 
-import runpy
 import sys
 import tempfile
 import timeit
-from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
+from sklearn.datasets import load_digits
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
@@ -18,8 +16,60 @@ from threadpoolctl import threadpool_limits
 import benchkit
 from benchkit_incremental import LSSVM, Multiple
 
-plain = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("plain_numpy.py"))))
+STEPS, SHOTS = 10_000, (5, 10, 15, 20)
 SHAPES = {"digits": (10, 64), "caltech256": (19, 405)}  # classes and features
+
+
+def signs(y, classes):
+    return np.where(y[:, None] == np.arange(classes), 1.0, -1.0)
+
+
+def bordered(X, ridge):
+    matrix = np.ones((len(X) + 1, len(X) + 1))
+    matrix[:-1, :-1] = X @ X.T + np.eye(len(X)) * ridge
+    matrix[-1, -1] = 0
+    return matrix
+
+
+def lssvm(X, Y, C):
+    solution = np.linalg.solve(bordered(X, 1 / C), np.vstack([Y, np.zeros(Y.shape[1])]))
+    return X.T @ solution[:-1], solution[-1]
+
+
+def project(beta):
+    beta = np.maximum(beta, 0)
+    return beta / max(1.0, np.linalg.norm(beta))
+
+
+def multiple(X, y, source, C, steps=STEPS):
+    """Algorithm 1. `source` is (features, N) and the new class is number N. Returns W, b and beta."""
+    rows, new = len(X), source.shape[1]
+    Y, P = signs(y, new + 1), np.linalg.inv(bordered(X, 1 / C))
+    A1, A2, diagonal = P[:, :-1] @ Y, P[:, :-1] @ X @ source, np.diag(P)[:-1, None]
+    beta, gain, is_new, every = np.zeros(new), A2[:-1] / diagonal, y == new, np.arange(rows)
+    loo = Y - A1[:-1] / diagonal
+    loo[:, :new] += gain
+    at_zero, own, best_old = loo[:, new], loo[every, y], loo[:, :new].max(axis=1)
+    for t in range(1, steps + 1):
+        score = at_zero + gain @ beta
+        too_high = ~is_new & (1 + score - own > 0)
+        too_low = is_new & (1 + best_old - score > 0)
+        gradient = gain[too_high].sum(axis=0) - gain[too_low].sum(axis=0)
+        beta = project(beta - gradient / (rows * np.sqrt(t)))
+    A = A1 - np.column_stack([A2, A2 @ beta])
+    return np.column_stack([source, source @ beta]) + X.T @ A[:-1], A[-1], beta
+
+
+def digits(split):
+    """(classes, 80, features): each class's source, training and test rows, of unit length."""
+    X, y = load_digits(return_X_y=True)
+    X /= np.linalg.norm(X, axis=1, keepdims=True)
+    random = np.random.default_rng(split)
+    return np.array([random.permutation(X[y == label])[:80] for label in range(10)])
+
+
+def labelled(block):
+    return block.reshape(-1, block.shape[2]), np.repeat(np.arange(len(block)), block.shape[1])
 
 
 def seconds(work, repeats):
@@ -35,23 +85,21 @@ def report(work, against, ours, theirs, target):
 
 
 def one_fit():
-    data = plain.digits(0)
-    old, few = plain.labelled(data[:-1, :30]), plain.labelled(data[:, 30:50])
+    data = digits(0)
+    old, few = labelled(data[:-1, :30]), labelled(data[:, 30:50])
     source = LSSVM().fit(*old)
-    W, _ = plain.lssvm(old[0], plain.signs(old[1], 9), source.C_)
+    W, _ = lssvm(old[0], signs(old[1], 9), source.C_)
     # The two must be doing the same work.
-    np.testing.assert_allclose(
-        Multiple(source).fit(*few).beta_, plain.multiple(*few, W, source.C_)[2], atol=0.05
-    )
+    np.testing.assert_allclose(Multiple(source).fit(*few).beta_, multiple(*few, W, source.C_)[2], atol=0.05)
     ours, theirs = (
         seconds(lambda: Multiple(source).fit(*few), 101),
-        seconds(lambda: plain.multiple(*few, W, source.C_), 7),
+        seconds(lambda: multiple(*few, W, source.C_), 7),
     )
     report("one MULTIpLE fit, 200 rows, 9 sources", "Algorithm 1 in NumPy", ours, theirs, 25)
 
 
 def choosing_C():
-    old = plain.labelled(plain.digits(0)[:-1, :30])
+    old = labelled(digits(0)[:-1, :30])
     search = GridSearchCV(RidgeClassifier(), {"alpha": 10.0 ** -np.arange(-5, 9)}, cv=5)
     ours, theirs = seconds(lambda: LSSVM().fit(*old), 51), seconds(lambda: search.fit(*old), 5)
     report("choosing C, 14 values, 5 folds, 270 rows", "GridSearchCV over RidgeClassifier", ours, theirs, 15)
@@ -65,9 +113,7 @@ def every_method(dataset):
         random.normal(size=(classes, 20, features)),
         random.normal(size=(features, classes - 1)) / features,
     )
-    theirs = np.mean(
-        [seconds(lambda n=n: plain.multiple(*plain.labelled(rows[:, :n]), W, 1.0), 3) for n in plain.SHOTS]
-    )
+    theirs = np.mean([seconds(lambda n=n: multiple(*labelled(rows[:, :n]), W, 1.0), 3) for n in SHOTS])
     with tempfile.TemporaryDirectory() as folder:
         results = benchkit.compare(
             methods="all", dataset=dataset, splits=2, targets=3, jobs=1, track=False, cache=False, out=folder
