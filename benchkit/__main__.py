@@ -13,9 +13,12 @@ def main() -> None:
     may_fork &= sys.argv[1:2] in (["compare"], ["reproduce"])
     if may_fork and os.environ.get("PYTHONHASHSEED") != WORKER_SETTINGS["PYTHONHASHSEED"]:
         os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | WORKER_SETTINGS)
-    from benchkit import cli
+    try:
+        from benchkit import cli
 
-    cli.main(start="fork" if may_fork else "spawn" if os.name == "posix" else None)
+        cli.main(start="fork" if may_fork else "spawn" if os.name == "posix" else None)
+    except KeyboardInterrupt:  # before a command has started
+        sys.exit(130)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Wording messages, and printing them safely. They go to standard error; standard output is for results."""
 
 import difflib
+import io
 import math
 import os
 import re
@@ -11,7 +12,7 @@ import textwrap
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TextIO
+from typing import Any, TextIO
 from urllib.parse import unquote
 
 from benchkit.protocols import Shots
@@ -53,13 +54,28 @@ def warn(text: str) -> None:
     say(f"Warning: {text}")
 
 
+class _Outlet(io.FileIO):
+    """A descriptor whose reader may leave early, as `head` does. The command's work goes on."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+
+
+def _open_outlet(descriptor: int, encoding: str) -> TextIO:
+    outlet = io.BufferedWriter(_Outlet(descriptor, "w", closefd=descriptor != 2))
+    return io.TextIOWrapper(outlet, encoding, "backslashreplace", line_buffering=descriptor == 2)
+
+
 @contextmanager
 def results_only(interrupted: str = "Interrupted.") -> Iterator[TextIO]:
     """Yield the real standard output. What plugins print, from Python or from C, goes to standard error."""
     sys.stdout.flush()
-    with open(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace") as real:
+    with _open_outlet(os.dup(1), sys.stdout.encoding) as real:
         os.dup2(2, 1)  # never undone: C libraries flush their buffers as late as the exit
-        sys.stdout = sys.stderr
+        sys.stdout = sys.stderr = _open_outlet(2, sys.stderr.encoding)
         try:
             yield real
         except KeyboardInterrupt:
@@ -116,7 +132,8 @@ def suggest_name(typed: str, names: Iterable[str]) -> str:
     """Return a space and a sentence that offers the nearest name, or "" if none is near."""
     by_lower = {name.lower(): name for name in names}
     ending = [name for name in by_lower if name.endswith(f"-{typed.lower()}")]
-    nearest = ending or difflib.get_close_matches(typed.lower(), by_lower, n=1, cutoff=0.6)
+    swapped = [name for name in by_lower if sorted(name) == sorted(typed.lower())]
+    nearest = ending or swapped or difflib.get_close_matches(typed.lower(), by_lower, n=1, cutoff=0.6)
     return f" Did you mean '{by_lower[nearest[0]]}'?" if nearest else ""
 
 

@@ -229,7 +229,7 @@ def _show_dataset(
         table = tables.tabulate_confusions(findings, shares, findings.methods, dataset.shots[-1])
         yield replace(table, note=f"{table.note} The command benchkit errors shows the rows behind them.")
     yield show(
-        "cost", f"The score against the memory kept and the time to fit, averaged over the shots.{bars}"
+        "cost", f"The score against the time to fit and any memory kept, averaged over the shots.{bars}"
     )
     yield tables.tabulate_costs(findings, dataset)
     yield tables.tabulate_chosen(findings, dataset)

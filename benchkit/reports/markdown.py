@@ -56,4 +56,9 @@ def _render_block(block: Block) -> str:
 
 def render(blocks: Sequence[Block]) -> str:
     """Draw blocks. Figures are links to the files in the folder `figures`."""
-    return "\n\n".join(map(_render_block, blocks)) + "\n"
+    # Folded sections become headings of their own, which would leave the one above them empty.
+    pairs = zip_longest(blocks, blocks[1:])
+    shown = (
+        block for block, after in pairs if not (isinstance(block, Heading) and isinstance(after, Folded))
+    )
+    return "\n\n".join(map(_render_block, shown)) + "\n"

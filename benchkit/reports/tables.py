@@ -65,12 +65,9 @@ def tabulate_tests(findings: Findings, tests: Sequence[Headline | ShotsTest]) ->
         rows.append(row | ({"test": Cell(test.test)} if is_mixed else {}))
     if not rows:
         return Table("", [], [])
-    rival = (
-        "the second of each pair"
-        if findings.question.pairs == "all"
-        else findings.format_method(findings.reference)
-    )
-    title = f"Against {rival}, by {findings.format_metric(tests[0].metric)}"
+    rival = findings.format_method(findings.reference)
+    pairs = "Each pair, first minus second" if findings.question.pairs == "all" else f"Against {rival}"
+    title = f"{pairs}, by {findings.format_metric(tests[0].metric)}"
     if isinstance(tests[0], Headline) and len(findings.run.shots) > 1:
         title += ", over all shots"
     note = explain_tests(findings, tests) + _explain_unrepeated(findings, tests)

@@ -15,7 +15,7 @@ Entries = Mapping[str, Iterable[object]]  # by label, the values of the paramete
 # Where a label's parameters start, and each of their values.
 _BRACKETS = re.compile(r"\[\s*[\w.-]+\s*=")
 _VALUE = re.compile(r"""(?<=")[^"]+(?=")|(?<=')[^']+(?=')|(?<=[=,\[(@])\s*[^][(),='"]+""")
-_PATH = re.compile(r"(~|\.{0,2}|[A-Za-z]:)[/\\]\S.*|.*[/\\].*\.[a-z]\w{0,7}", re.DOTALL)
+_PATH = re.compile(r"(~|\.{0,2}|[A-Za-z]:)[/\\]\S.*|.*[/\\].*\.[a-z]\w{0,7}|([\w.-]+/)+", re.DOTALL)
 
 
 @dataclass(frozen=True)

@@ -181,11 +181,14 @@ def _list_ticks(low: float, high: float) -> list[float]:
 
 
 def _draw_cost(findings: Findings, dataset: DatasetRecord) -> Figure:
-    """Draw the score against the memory kept and against the time to fit."""
+    """Draw the score against the memory kept, if any is, and against the time to fit."""
     metric = dataset.tested[0]
     figure = make_figure(findings, 2.5 if len(findings.methods) <= _MOST_CURVES else 3.2, linestyle="")
-    panels = figure.subplots(1, 2, sharey=True)
-    for axes, (role, title) in zip(panels, (("memory", "memory kept"), ("time", "fit time")), strict=True):
+    titles, memory = {"memory": "memory kept", "time": "fit time"}, findings.get_metric(dataset, "memory")
+    if not any(findings.average_shots(dataset, memory, method) for method in findings.methods):
+        del titles["memory"]
+    panels = figure.subplots(1, len(titles), sharey=True, squeeze=False)[0]
+    for axes, (role, title) in zip(panels, titles.items(), strict=True):
         cost, unit = findings.get_metric(dataset, role), COST_FORMATS[role]
         points = {
             method: (x, findings.scales[metric].factor * y)

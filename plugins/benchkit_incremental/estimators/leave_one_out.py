@@ -32,8 +32,8 @@ class LeaveOneOut(parameters.LeaveOneOut, Correction):
         self._solve(X, labels, prior, self.C_)
         if can_choose and self.C is None and self.source.C is None and self._spoils_source(X, labels, prior):
             warnings.warn(
-                "The source's C suits these training rows poorly: left out, the old classes' rows are "
-                "plainly less often right than by the source alone. Try C=loo.",
+                "The C that was reused from the source may not suit so few rows: by leave-one-out, the old "
+                "classes fare worse than with the source alone. Try C=loo, as in multiple[C=loo].",
                 stacklevel=4,
             )
 

@@ -127,6 +127,7 @@ def test_methods_outside_the_scenario_are_named_with_their_own():
         (["ncm", "NCM"], "listed twice"),
         (["multiple[C=-1]"], "C must be a number above 0"),
         (["sklearn.svm.SVM"], "Did you mean 'SV[CR]'"),
+        (["sklearn.svm.SCV"], "Did you mean 'SVC'"),
         (["sklearn.svm.SVC[C=-1]"], "'C' parameter"),
         (["sklearn.svm.SVR"], "not a classifier"),
         (["nowhere.Model"], "cannot be imported"),

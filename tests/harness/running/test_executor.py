@@ -176,3 +176,13 @@ def test_the_verdict_comes_before_the_figures_and_mlflow(shell):
     assert (shell.folder / "out" / "trials.csv").exists() and not (shell.folder / "out/report.html").exists()
     (shell.folder / "open").touch()
     assert "Report: " in process.stdout.read() and process.wait() == 0
+
+
+def test_a_reader_that_leaves_early_costs_no_result(shell, empty_store):
+    reading, writing = os.pipe()
+    os.close(reading)
+    line = shell.toy("--methods mean,faulty[how=print]", track=True)
+    assert shell.start(line, stdout=writing, stderr=writing).wait(200) == 0
+    os.close(writing)
+    assert (shell.folder / "out/report.html").exists()
+    assert list(empty_store.parent.glob("artifacts/*/artifacts/report.html"))
