@@ -28,6 +28,7 @@ RELEASED = Path(__file__).parents[2] / "released/fixtures"
         {"CIFAR-10/100": "CIFAR-10/100", "ours w/o memory": "ours w/o memory", "m[r=1/2.5]": "m[r=1/2.5]"},
         {"ViT-B/16": "ViT-B/16", "ViT-L/sklearn.svm.SVC": "ViT-L/sklearn.svm.SVC"},
         {"./a.csv": "./a.csv", "a.csv": "a.csv"},
+        {"photos/": "photos", "data/more/": "more"},
     ],
 )
 def test_paths_are_cut_short_and_nothing_else(expected):
