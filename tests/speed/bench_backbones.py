@@ -140,7 +140,7 @@ def bench_many(scratch):
         [sys.executable, "-c", BEFORE_FITTING, *words], cwd=scratch, check=True, capture_output=True
     )
     seconds = sum(os.times()[2:4]) - sum(before[2:4])
-    print(f"a second run on 3,320 images: {seconds:.2f} s up to the first fit (target: under 2)")
+    print(f"a second run on 3,320 images: {seconds:.2f} s up to the first fit (torch is not imported)")
 
 
 if __name__ == "__main__":

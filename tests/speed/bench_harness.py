@@ -8,6 +8,7 @@ The sides take turns, and a figure is the median of the rounds.
 
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -28,17 +29,25 @@ class Timing(NamedTuple):
     verdict: float  # seconds until the first output
     whole: float
     cpu: float
+    # If memory was watched:
     largest: float  # bytes of the largest process, with the data that it maps
     together: float  # bytes of all processes at one moment, a shared page counted once
 
 
+def read_peak(process):
+    """Return a process's own peak. `ru_maxrss` would start at its parent's."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+    return 1024 * int(found[1]) if found else 0
+
+
 def run(command, folder, watch_memory=False):
     with tempfile.TemporaryFile("w+") as log:
-        start, together = time.perf_counter(), 0
+        start, largest, together = time.perf_counter(), 0, 0
         process = psutil.Popen(list(map(str, command)), cwd=folder, stdout=subprocess.PIPE, stderr=log)
         while watch_memory and process.status() != psutil.STATUS_ZOMBIE:
-            with contextlib.suppress(psutil.Error):
+            with contextlib.suppress(psutil.Error, OSError):
                 family = [process, *process.children(recursive=True)]
+                largest = max(largest, *map(read_peak, family))
                 together = max(together, sum(member.memory_full_info().pss for member in family))
             time.sleep(0.1)
         process.stdout.readline()
@@ -49,7 +58,7 @@ def run(command, folder, watch_memory=False):
         log.seek(0)
         if status:
             sys.exit(f"{command} failed:\n{log.read()}")
-    return Timing(verdict, whole, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, together)
+    return Timing(verdict, whole, usage.ru_utime + usage.ru_stime, largest, together)
 
 
 def compare(folder, *options, **more):
@@ -109,7 +118,6 @@ def memory(folder):
     X += 0.1 * random.standard_normal((20, 384), np.float32)[y]
     np.savez(folder / "rows.npz", X=X, y=y)
     size = X.nbytes
-    del X  # a child's peak starts at its parent's size
     for methods in ("simplecil,ncm,lda", "sklearn.naive_bayes.GaussianNB", "probe"):
         job = ["--scenario", "holdout", "--methods", methods, "--dataset", "rows.npz", "--splits", 2]
         timing = compare(folder, *job, watch_memory=True)
@@ -138,7 +146,9 @@ def workers(folder):
 def scale(folder):
     job = ["--plugin", HERE / "idle.py", "--methods", "idle", "--no-track", "--jobs", 1]
     for classes, splits in ((10, 10), (10, 100), (10, 1000), (100, 10)):
-        timing = compare(folder, *job, "--dataset", f"blank[count={classes}]", "--splits", splits)
+        timing = compare(
+            folder, *job, "--dataset", f"blank[count={classes}]", "--splits", splits, watch_memory=True
+        )
         print(
             f"{4 * classes * splits:,} trials that do nothing, on {classes} classes: {timing.whole:.1f} s, "
             f"peak {timing.largest / 1e6:.0f} MB",
