@@ -69,8 +69,11 @@ class Fork:
 
     def poll(self) -> int | None:
         with self._lock:
-            if self.returncode is None and (status := os.waitpid(self.pid, os.WNOHANG))[0]:
-                self.returncode = os.waitstatus_to_exitcode(status[1])
+            try:
+                if self.returncode is None and (status := os.waitpid(self.pid, os.WNOHANG))[0]:
+                    self.returncode = os.waitstatus_to_exitcode(status[1])
+            except ChildProcessError:  # our parent ignores SIGCHLD, so the status is lost, as it is to Popen
+                self.returncode = 0
         return self.returncode
 
     def wait(self, timeout: float | None = None) -> int:

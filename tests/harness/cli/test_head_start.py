@@ -119,3 +119,8 @@ def test_no_process_outlives_the_command(shell, empty_store, sent):
     shell.finish(process, None)
     shell.wait_for(lambda: all(map(is_gone, family)), 20)
     assert len(family) >= 4
+
+
+def test_the_command_runs_under_a_parent_that_ignores_its_children(shell):
+    ignore = {"preexec_fn": lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN)}
+    assert shell.compare("--methods mean", **ignore)["trials"]["failed"] == 0
