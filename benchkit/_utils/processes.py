@@ -30,9 +30,14 @@ class Context(NamedTuple):
     def capture(cls) -> "Context":
         return cls(dict(os.environ), list(map(os.path.abspath, sys.path)), os.getcwd())
 
+    @property
+    def variables(self) -> dict[str, str]:
+        """The environment, with the path in it for any Python that is started from there."""
+        return {**self.environment, "PYTHONPATH": os.pathsep.join(self.path)}
+
     def adopt(self) -> None:
         os.environ.clear()
-        os.environ.update(self.environment)
+        os.environ.update(self.variables)
         sys.path[:] = self.path
         os.chdir(self.folder)
 
@@ -132,9 +137,10 @@ class Child(Guarded):
                 super().__init__(Fork(lambda: main(*descriptors), descriptors))
             else:
                 program = f"from {main.__module__} import {main.__name__} as main; main(*{descriptors})"
-                environment = {**context.environment, "PYTHONPATH": os.pathsep.join(context.path)}
                 command = [sys.executable, "-P", "-u", "-c", program]
-                super().__init__(start_session(command, stdout=2, pass_fds=descriptors, env=environment))
+                super().__init__(
+                    start_session(command, stdout=2, pass_fds=descriptors, env=context.variables)
+                )
         self.connection = Connection(ours.detach())
 
 

@@ -25,19 +25,17 @@ class ScaledRows:
         self._scaled, self._is_done = np.empty(X.shape, X.dtype.str), np.zeros(len(X), bool)
 
     def take(self, rows: NDArray) -> NDArray:
-        if self.scaler.is_identity:
-            return _freeze(self._raw.view(self._scaled.dtype).take(rows, axis=0))
-        if len(rows) * self._scaled[:1].nbytes > _MOST_KEPT_BYTES:
-            scaled = np.empty((len(rows), self._raw.shape[1]), self._scaled.dtype)
-            for block in cut_blocks(rows, self._raw):
-                scaled[block] = self.scaler.transform(self._raw[rows[block]])
-            return _freeze(scaled)
-        if not (is_done := self._is_done[rows]).all():
-            missing = rows[~is_done]
-            for block in cut_blocks(missing, self._raw):
-                self._scaled[missing[block]] = self.scaler.transform(self._raw[missing[block]])
-            self._is_done[missing] = True
+        if self.scaler.is_identity or len(rows) * self._scaled[:1].nbytes > _MOST_KEPT_BYTES:
+            return _freeze(self._transform(rows))
+        if len(missing := rows[~self._is_done[rows]]):
+            self._scaled[missing], self._is_done[missing] = self._transform(missing), True
         return _freeze(self._scaled.take(rows, axis=0))
+
+    def _transform(self, rows: NDArray) -> NDArray:
+        scaled = np.empty((len(rows), self._raw.shape[1]), self._scaled.dtype)
+        for block in cut_blocks(rows, self._raw):
+            scaled[block] = self.scaler.transform(self._raw[rows[block]])
+        return scaled
 
 
 @dataclass(frozen=True, eq=False)

@@ -83,21 +83,14 @@ class Scorer:
     blocks: NDArray | None = None  # each row's block in the crossed test
     units: NDArray | None = None  # with one training set, each row's unit in Wilcoxon's test
     errors: dict[str, str] = field(default_factory=dict)  # by metric, the first that it raised
-    # Neighbouring trials share their test rows.
-    _last_groups: tuple[Selection, bool, Groups | None, Groups | None] | None = field(
-        default=None, init=False
-    )
 
     def score(self, trial: PlannedTrial, prediction: Prediction) -> tuple[list[float], list[Series]]:
         """Return the trial's value of each metric, NaN where there is none, and its measurements."""
         is_episodic, values, found = trial.steps.are_independent, [], []
 
         def group(test: Selection) -> tuple[Groups | None, Groups | None]:
-            if self._last_groups is None or self._last_groups[:2] != (test, is_episodic):
-                blocks = None if self.blocks is None or is_episodic else _encode(self.blocks, test)
-                units = None if self.units is None else _encode(self.units, test)
-                self._last_groups = test, is_episodic, blocks, units
-            return self._last_groups[2:]
+            blocks = None if self.blocks is None or is_episodic else _encode(self.blocks, test)
+            return blocks, None if self.units is None else _encode(self.units, test)
 
         plain = with_unknown = (_split_outcomes(trial, prediction), *group(trial.test))
         if trial.unknown is not None and prediction.novelty is not None:

@@ -148,7 +148,6 @@ def serve(socket: int, dump: int) -> None:
     with contextlib.suppress(EOFError, ConnectionError), contextlib.ExitStack() as stack:
         context, files = connection.recv()
         context.adopt()
-        os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)  # for the processes that a method starts
         tracker = DependencyTracker([*sys.path, *(str(file.path.parent) for file in files)])
         stack.enter_context(tracker.listen())
         fitter = Fitter(lambda pickled: prepare_learner(pickle.loads(pickled)), connection.send, tracker)
