@@ -27,8 +27,11 @@ UPGRADES = {
 }
 # The release's solver stopped short of the optimum, which turns a few of these 120 rows on a boundary.
 OTHER_SOLVER = ("episodes:logistic", "episodes:calibration[draws=30]")
-# Where the cascade's descent stops depends on the CPU's rounding, in the release too.
-ROUNDED = ("tasks:", "classes:", "novel-task:")
+# Where the cascade's batch descent stops depends on the CPU's rounding, in the release too.
+ROUNDED = (
+    *("tasks:h-cascade[phi=0.01]", "tasks:l1reg", "tasks:l12reg[phi=0.01]", "tasks:noreg", "classes:noreg"),
+    *("novel-task:kt-batch-h[phi=0.01]", "novel-task:kt-batch-noreg", "novel-task:nokt-batch"),
+)
 
 pytestmark = pytest.mark.long
 
@@ -66,7 +69,7 @@ def test_a_model_fitted_again_predicts_as_the_saved_one(name, assert_holds):
     case = MODELS[name]
     model = benchkit.fit(**case["fit"], set=UPGRADES.get(name, {}))
     pairs = zip(model.predict(case["rows"]).tolist(), case["labels"], strict=True)
-    allowed = 5 if name in OTHER_SOLVER else 2 if name.startswith(ROUNDED) else 0
+    allowed = 5 if name in OTHER_SOLVER else 2 if name in ROUNDED else 0
     assert sum(found != stored for found, stored in pairs) <= allowed
     stored = json.loads(Path(case["folder"], "model.json").read_bytes())
     assert_holds(model.summary, {key: stored[key] for key in ("parameters", "chosen", "labels", "scenario")})
